@@ -1,0 +1,3 @@
+from posekin.cli import main
+
+main()

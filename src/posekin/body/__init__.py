@@ -1,0 +1,1 @@
+"""Cameras, views of a library, kinematics and the built-in human."""

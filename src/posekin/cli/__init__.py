@@ -1,0 +1,39 @@
+"""The command line. Commands import their work when run, so that `--help` stays quick."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from posekin import progress
+from posekin.cli.display import show_progress
+from posekin.errors import InputError
+
+COMMANDS = ("demo", "lift", "train", "evaluate", "check", "repair", "info", "convert", "view",
+            "prune", "render")  # fmt: skip
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run one command and exit. A user's mistake gets a short message and status 2."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    app = typer.Typer(
+        callback=lambda: None,
+        help="Repair keypoints and infer 3D pose from one camera, learned from examples.",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
+        app.command(name)(getattr(import_module(f"posekin.cli.{name}"), name))
+    token = progress.display.set(show_progress)
+    try:
+        app(arguments, prog_name="posekin")
+    except (InputError, OSError) as error:
+        reason = str(error)
+        if isinstance(error, OSError) and error.filename:
+            reason = f"{error.filename}: {error.strerror}."
+        print(f"posekin: {reason}", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        progress.display.reset(token)

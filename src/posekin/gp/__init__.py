@@ -1,0 +1,1 @@
+"""Mixtures of local Gaussian processes (Urtasun and Darrell, 2008)."""

@@ -1,0 +1,1 @@
+"""Order constraints: learned orientations of point triplets and quadruples."""

@@ -1,0 +1,1 @@
+"""Poses, keypoint names and layouts, and tracking."""

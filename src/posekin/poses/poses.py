@@ -1,0 +1,180 @@
+"""`Poses`: named keypoints, one row per individual per frame."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from posekin.errors import InputError
+
+if TYPE_CHECKING:
+    from posekin.poses.rig import Rig
+
+UP_AXES = ("x", "y", "z", "-x", "-y", "-z")
+
+# The optional arrays that have one entry per row: n rows, K keypoints, C coordinates, T hypotheses.
+ROW_FIELDS = {
+    "confidence": "nK",
+    "clip": "n",
+    "frame": "n",
+    "time": "n",
+    "individual": "n",
+    "hypotheses": "nTKC",
+    "weights": "nT",
+    "std": "nKC",
+    "unfamiliar": "n",
+    "changed": "nK",
+}
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """Rows grouped into tracks. Track `i` is `order[bounds[i]:bounds[i + 1]]`, in time order."""
+
+    order: np.ndarray
+    bounds: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self.order[a:b] for a, b in zip(self.bounds[:-1], self.bounds[1:], strict=True))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Poses:
+    """Keypoints in 2D or 3D. One row is one individual in one frame.
+
+    Attributes:
+        positions: (n, K, 2 or 3), NaN where missing. 2D is in pixels, y down.
+        keypoints: K distinct names.
+        fps: Frames per second. With neither `fps` nor `clip`, rows are unordered stills.
+        confidence: (n, K), as the detector gave it.
+        min_confidence: Points below it count as missing for inference.
+        clip: (n,). Rows with one value are one continuous track.
+        frame, time, individual: (n,). Frame number, seconds and name in the source.
+        edges: (E, 2) keypoint indices, for drawing only.
+        pairs: (P, 2) indices of left and right keypoints, where the source states them.
+        parents: (K,) index of each keypoint's parent, or -1, where the source has a hierarchy.
+        units, up: Such as "m" or "px", and one of x, y, z, -x, -y, -z.
+        image_size: Width and height in pixels.
+        labelled: Whether people placed these points, so that a gap is deliberate.
+        hypotheses, weights: (n, T, K, 3) and (n, T), by falling weight. From `lift`.
+        std: (n, K, 3), of the pose about its root. From `lift`.
+        unfamiliar: (n,), true for frames unlike anything in the library. From `lift`.
+        changed: (n, K), true for points that `repair` moved or filled.
+        notes: What was assumed or decided on the way here, one sentence each.
+        rig: The joint hierarchy that a BVH of these poses is written onto.
+        source: What a reader kept so that its writer can give the file back unharmed.
+    """
+
+    positions: np.ndarray
+    keypoints: Sequence[str]
+    _: KW_ONLY
+    fps: float | None = None
+    confidence: np.ndarray | None = None
+    min_confidence: float = 0.0
+    clip: np.ndarray | None = None
+    frame: np.ndarray | None = None
+    time: np.ndarray | None = None
+    individual: np.ndarray | None = None
+    edges: np.ndarray | None = None
+    pairs: np.ndarray | None = None
+    parents: np.ndarray | None = None
+    units: str | None = None
+    up: str | None = None
+    image_size: tuple[int, int] | None = None
+    labelled: bool = False
+    hypotheses: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    std: np.ndarray | None = None
+    unfamiliar: np.ndarray | None = None
+    changed: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+    rig: "Rig | None" = None
+    source: object = None
+
+    def __post_init__(self) -> None:
+        positions = np.asarray(self.positions)
+        if positions.dtype not in (np.float32, np.float64):
+            positions = positions.astype(float)
+        keypoints = tuple(str(name) for name in self.keypoints)
+        if positions.shape[1:] not in ((len(keypoints), 2), (len(keypoints), 3)):
+            raise InputError(
+                f"positions has shape {positions.shape}; {len(keypoints)} keypoints need "
+                f"(rows, {len(keypoints)}, 2 or 3)."
+            )
+        if len(set(keypoints)) < len(keypoints):
+            twice = next(name for name in keypoints if keypoints.count(name) > 1)
+            raise InputError(f"Two keypoints are named {twice!r}. Give each its own name.")
+        if np.isinf(positions).any():
+            raise InputError("positions holds infinite values. Mark a missing point with NaN.")
+        if self.fps is not None and not 0 < self.fps < np.inf:
+            raise InputError(f"fps is {self.fps}; it must be a positive number.")
+        if self.up is not None and self.up not in UP_AXES:
+            raise InputError(f"up is {self.up!r}; it must be one of {', '.join(UP_AXES)}.")
+        object.__setattr__(self, "positions", positions)
+        object.__setattr__(self, "keypoints", keypoints)
+        sizes = dict(zip("nKC", positions.shape, strict=True))
+        for name, axes in ROW_FIELDS.items():
+            if (value := getattr(self, name)) is not None:
+                value = np.asarray(value)
+                sizes = dict(zip(axes, value.shape, strict=False)) | sizes
+                if value.shape != (needed := tuple(sizes.get(axis) for axis in axes)):
+                    raise InputError(f"{name} has shape {value.shape}; {needed} was needed.")
+                object.__setattr__(self, name, value)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __repr__(self) -> str:
+        kind = f"{len(self.tracks())} tracks" if self.is_video else "stills"
+        return f"<Poses: {len(self)} rows, {len(self.keypoints)} keypoints, {self.n_dims}D, {kind}>"
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        """The chosen rows."""
+        present = [name for name in ("positions", *ROW_FIELDS) if getattr(self, name) is not None]
+        return self.replace(**{name: getattr(self, name)[rows] for name in present})
+
+    @property
+    def n_dims(self) -> int:
+        """2 or 3."""
+        return int(self.positions.shape[2])
+
+    @property
+    def is_video(self) -> bool:
+        """Whether rows follow each other in time."""
+        return self.fps is not None or self.clip is not None
+
+    def replace(self, **fields: Any) -> Self:
+        """A copy with other values for `fields`."""
+        return dataclasses.replace(self, **fields)
+
+    def noting(self, *notes: str) -> Self:
+        """A copy with further notes."""
+        return self.replace(notes=self.notes + notes)
+
+    def usable(self) -> np.ndarray:
+        """A copy of `positions`, all NaN where a point is incomplete or below `min_confidence`."""
+        missing = np.isnan(self.positions).any(axis=2)
+        if self.confidence is not None:
+            missing |= self.confidence < self.min_confidence
+        return np.where(missing[..., None], np.nan, self.positions)
+
+    def tracks(self) -> Tracks:
+        """Runs of one individual at an even pace. Each still is a track of one row."""
+        n = len(self)
+        if not self.is_video or n == 0:
+            return Tracks(np.arange(n), np.arange(n + 1))
+        labels = [label for label in (self.individual, self.clip) if label is not None]
+        frame = np.arange(n) if self.frame is None else self.frame
+        order = np.lexsort([frame, *labels])
+        same = np.ones(n - 1, bool)
+        for label in labels:
+            same &= label[order[1:]] == label[order[:-1]]
+        if self.frame is not None and same.any():
+            step = np.diff(frame[order])
+            same &= step <= np.median(step[same])
+        return Tracks(order, np.flatnonzero(np.r_[True, ~same, True]))

@@ -1,0 +1,1 @@
+"""Side swaps, jumps and gaps: finding and undoing them."""

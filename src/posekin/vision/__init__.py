@@ -1,0 +1,1 @@
+"""Rendering, image features and their kernels."""
