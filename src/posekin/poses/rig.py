@@ -1,0 +1,105 @@
+"""`Rig`: a hierarchy of joints with fixed offsets, as a BVH file declares it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.poses.poses import UP_AXES
+
+MAX_JOINTS = 5000
+MAX_DEPTH = 500
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rig:
+    """Joints, depth first, that channels of motion move.
+
+    Attributes:
+        joints: J distinct names.
+        parents: (J,) index of each joint's parent, or -1.
+        offsets: (J, 3) each joint's place in its parent's frame, at rest.
+        channels: A string per joint, a letter per channel. x, y and z replace a coordinate of the
+            offset. X, Y and Z turn the joint, in degrees, multiplied left to right. A tip with no
+            channels is an End Site.
+        posture: (C,) typical values of all channels. They show which way each hinge bends, and
+            pose the joints about which nothing else is known.
+        up: The axis that points up in this rig's motion.
+    """
+
+    joints: tuple[str, ...]
+    parents: np.ndarray
+    offsets: np.ndarray
+    channels: tuple[str, ...]
+    posture: np.ndarray
+    up: str = "y"
+
+    def __post_init__(self) -> None:
+        n = len(self.joints)
+        shapes = (self.parents.shape, self.offsets.shape, len(self.channels), self.posture.shape)
+        if shapes != ((n,), (n, 3), n, (sum(map(len, self.channels)),)) or self.up not in UP_AXES:
+            raise InputError("The rig's joints, offsets and channels do not fit together.")
+        if not 0 < len(set(self.joints)) == n <= MAX_JOINTS:
+            raise InputError(f"A rig needs 1 to {MAX_JOINTS:,} joints, each with its own name.")
+        if not (np.isfinite(self.offsets).all() and np.isfinite(self.posture).all()):
+            raise InputError("The rig holds a value that is not a finite number.")
+        path = [-1]
+        for joint, (parent, letters) in enumerate(zip(self.parents, self.channels, strict=True)):
+            if parent not in path or len(set(letters) & set("xyzXYZ")) < len(letters):
+                raise InputError(f"The joint {self.joints[joint]!r} has a bad parent or channel.")
+            path[path.index(parent) + 1 :] = [joint]
+            if len(path) > MAX_DEPTH + 1:
+                raise InputError(f"The rig is more than {MAX_DEPTH} joints deep, the limit.")
+
+    def __repr__(self) -> str:
+        return f"<Rig: {len(self.joints)} joints, {len(self.posture)} channels>"
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        """Each joint's children. One more entry, at index -1, lists the roots."""
+        return children_of(self.parents)
+
+    @cached_property
+    def columns(self) -> list[dict[str, int]]:
+        """For each joint, where each of its channels stands among all channels."""
+        counter = iter(range(len(self.posture)))
+        return [{letter: next(counter) for letter in letters} for letters in self.channels]
+
+    def state(self) -> dict[str, Any]:
+        """The rig as plain data, for a model file."""
+        return {
+            "joints": list(self.joints),
+            "parents": self.parents.tolist(),
+            "offsets": self.offsets.tolist(),
+            "channels": list(self.channels),
+            "posture": self.posture.tolist(),
+            "up": self.up,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The rig again."""
+        return cls(
+            tuple(map(str, state["joints"])),
+            np.array(state["parents"], int),
+            np.array(state["offsets"], float),
+            tuple(map(str, state["channels"])),
+            np.array(state["posture"], float),
+            state["up"],
+        )
+
+
+def children_of(parents: np.ndarray | list[int]) -> list[list[int]]:
+    """Each node's children, and last the roots."""
+    children: list[list[int]] = [[] for _ in range(len(parents) + 1)]
+    for child, parent in enumerate(parents):
+        children[parent].append(child)
+    return children
+
+
+def edges_of(parents: np.ndarray) -> np.ndarray:
+    """(E, 2) each parent beside its child."""
+    children = np.flatnonzero(parents >= 0)
+    return np.column_stack([parents[children], children])
