@@ -3,11 +3,13 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from posekin.errors import InputError
+from posekin.poses.source import Source
 
 if TYPE_CHECKING:
     from posekin.poses.rig import Rig
@@ -21,12 +23,14 @@ ROW_FIELDS = {
     "frame": "n",
     "time": "n",
     "individual": "n",
+    "image": "n",
     "hypotheses": "nTKC",
     "weights": "nT",
     "std": "nKC",
     "unfamiliar": "n",
     "changed": "nK",
 }
+AXES = {"positions": "nKC", **ROW_FIELDS}
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ class Poses:
         min_confidence: Points below it count as missing for inference.
         clip: (n,). Rows with one value are one continuous track.
         frame, time, individual: (n,). Frame number, seconds and name in the source.
+        image: (n,). The name of each row's picture, where the source gives one.
         edges: (E, 2) keypoint indices, for drawing only.
         pairs: (P, 2) indices of left and right keypoints, where the source states them.
         parents: (K,) index of each keypoint's parent, or -1, where the source has a hierarchy.
@@ -67,6 +72,7 @@ class Poses:
         changed: (n, K), true for points that `repair` moved or filled.
         notes: What was assumed or decided on the way here, one sentence each.
         rig: The joint hierarchy that a BVH of these poses is written onto.
+        files: The paths that these poses were read from, which `write` will not overwrite.
         source: What a reader kept so that its writer can give the file back unharmed.
     """
 
@@ -80,6 +86,7 @@ class Poses:
     frame: np.ndarray | None = None
     time: np.ndarray | None = None
     individual: np.ndarray | None = None
+    image: np.ndarray | None = None
     edges: np.ndarray | None = None
     pairs: np.ndarray | None = None
     parents: np.ndarray | None = None
@@ -94,7 +101,8 @@ class Poses:
     changed: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     rig: "Rig | None" = None
-    source: object = None
+    files: tuple[Path, ...] = ()
+    source: Source | None = None
 
     def __post_init__(self) -> None:
         positions = np.asarray(self.positions)
@@ -125,6 +133,9 @@ class Poses:
                 if value.shape != (needed := tuple(sizes.get(axis) for axis in axes)):
                     raise InputError(f"{name} has shape {value.shape}; {needed} was needed.")
                 object.__setattr__(self, name, value)
+        for name in ("edges", "pairs", "parents"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, _indices(name, value, len(keypoints)))
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -133,10 +144,18 @@ class Poses:
         kind = f"{len(self.tracks())} tracks" if self.is_video else "stills"
         return f"<Poses: {len(self)} rows, {len(self.keypoints)} keypoints, {self.n_dims}D, {kind}>"
 
-    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+    def __getitem__(self, rows: int | slice | np.ndarray) -> Self:
         """The chosen rows."""
-        present = [name for name in ("positions", *ROW_FIELDS) if getattr(self, name) is not None]
-        return self.replace(**{name: getattr(self, name)[rows] for name in present})
+        if isinstance(rows, int | np.integer):
+            rows = np.array([rows])
+        chosen = {name: array[rows] for name, array in self.row_arrays().items()}
+        source = self.source[rows] if self.source and len(self.source.rows) == len(self) else None
+        return self.replace(**chosen, source=source)
+
+    def _repr_html_(self) -> str:
+        from posekin.report.page import notebook_html
+
+        return notebook_html(self)
 
     @property
     def n_dims(self) -> int:
@@ -155,6 +174,43 @@ class Poses:
     def noting(self, *notes: str) -> Self:
         """A copy with further notes."""
         return self.replace(notes=self.notes + notes)
+
+    def row_arrays(self) -> dict[str, np.ndarray]:
+        """`positions` and the other arrays with one entry per row, by name."""
+        arrays = {name: getattr(self, name) for name in ("positions", *ROW_FIELDS)}
+        return {name: array for name, array in arrays.items() if array is not None}
+
+    def select(self, keypoints: Sequence[str] | Sequence[int] | np.ndarray) -> Self:
+        """The chosen keypoints, by name or index, in the order given."""
+        unknown = [k for k in keypoints if isinstance(k, str) and k not in self.keypoints]
+        if unknown:
+            raise InputError(
+                f"No keypoint is named {unknown[0]!r}. There are: {', '.join(self.keypoints)}."
+            )
+        chosen = [self.keypoints.index(k) if isinstance(k, str) else int(k) for k in keypoints]
+        new_index = np.full(len(self.keypoints), -1)
+        new_index[chosen] = np.arange(len(chosen))
+        fields: dict[str, Any] = {
+            name: array.take(chosen, axis=AXES[name].index("K"))
+            for name, array in self.row_arrays().items()
+            if "K" in AXES[name]
+        }
+        for name in ("edges", "pairs"):
+            if (links := getattr(self, name)) is not None:
+                fields[name] = new_index[links][(new_index[links] >= 0).all(axis=1)]
+        if self.parents is not None:
+            above = self.parents[chosen]
+            for _ in self.keypoints:  # climb to the nearest ancestor that stays
+                above = np.where((above >= 0) & (new_index[above] < 0), self.parents[above], above)
+            fields["parents"] = np.where(above >= 0, new_index[above], -1)
+        names = [self.keypoints[k] for k in chosen]
+        return self.replace(**fields, keypoints=names, rig=None, source=None)
+
+    def plot(self, row: int | None = None, *, ax: Any = None) -> Any:
+        """Draw the poses, or one row, with Matplotlib, and return the axes."""
+        from posekin.report.plot import plot
+
+        return plot(self, row, ax=ax)
 
     def usable(self) -> np.ndarray:
         """A copy of `positions`, all NaN where a point is incomplete or below `min_confidence`."""
@@ -178,3 +234,18 @@ class Poses:
             step = np.diff(frame[order])
             same &= step <= np.median(step[same])
         return Tracks(order, np.flatnonzero(np.r_[True, ~same, True]))
+
+
+def _indices(name: str, value: object, n_keypoints: int) -> np.ndarray:
+    """`edges`, `pairs` or `parents` as checked keypoint indices."""
+    given = np.asarray(value)
+    lowest, shape = (-1, (n_keypoints,)) if name == "parents" else (0, (given.size // 2, 2))
+    if given.size and not (
+        given.shape == shape
+        and given.dtype.kind in "iu"
+        and lowest <= given.min() <= given.max() < n_keypoints
+    ):
+        raise InputError(
+            f"{name} must hold indices of the {n_keypoints} keypoints, shaped {shape}."
+        )
+    return given.astype(np.int64).reshape(shape)

@@ -1,0 +1,153 @@
+"""Which format a path holds, and which paths under a folder are separate recordings."""
+
+import os
+import re
+import zipfile
+from pathlib import Path
+
+from posekin.archive import FilePath, blaming
+from posekin.errors import InputError
+from posekin.formats.catalogue import FORMATS, Format
+from posekin.formats.text import natural_key
+
+_HEAD = 2**16  # bytes that are enough to tell text formats apart
+_BY_SUFFIX = {".trc": "trc", ".c3d": "c3d", ".bvh": "bvh", ".amc": "amc", ".tps": "tps",
+              ".slp": "sleap"}  # fmt: skip
+_JSON_MARKS = (
+    ("alphapose", rb'"AlphaPose v|^\W*"[^"]+\.\w+"\s*:\s*\{\s*"(version|people|bodies)"'),
+    ("openpose", rb'"people"\s*:\s*\['),
+    ("mmpose", rb'"(meta_info|instance_info|instances|keypoint_scores)"\s*:'),
+    ("coco", rb'"(annotations|images|categories|licenses)"\s*:\s*\['),
+    ("alphapose", rb'"image_id"\s*:\s*"|"idx"\s*:'),
+    ("coco", rb'"image_id"\s*:'),
+)
+_YOLO_LINE = rb"\W*\d+(\.0*)?([ \t]+[-+.\deE]+){6,}\s*$"
+
+
+def format_of(path: FilePath) -> Format:
+    """The format of a file, or of a folder that holds one recording, frame by frame."""
+    path = Path(path)
+    check_readable(path)
+    name = _folder_format(path) if path.is_dir() else _file_format(path)
+    if name is None:
+        raise InputError(
+            f"{path} is not in a pose format that posekin knows, or is damaged. If it is one of "
+            f"{', '.join(FORMATS)}, say which with --input-format."
+        )
+    return FORMATS[name]
+
+
+def check_readable(path: Path) -> None:
+    """Refuse a path that is absent or empty."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check its name and folder.")
+    if not path.is_dir() and not path.stat().st_size:
+        raise InputError(f"{path} is empty. Export or copy it again.")
+
+
+def recordings(path: FilePath) -> list[Path]:
+    """The separate inputs at or under `path`, in natural order.
+
+    A folder of OpenPose or YOLO frames is one. Of DeepLabCut's CSV and H5 twins only the H5 is
+    listed. Hidden entries and files of other kinds are left out.
+    """
+    path = Path(path)
+    check_readable(path)
+    if not path.is_dir():
+        return [path]
+    found = _recordings(path, set())
+    if not found:
+        raise InputError(f"{path} holds no pose files that posekin can read.")
+    return found
+
+
+def _recordings(folder: Path, visited: set[Path]) -> list[Path]:
+    if folder.resolve() in visited:  # a link back up the tree
+        return []
+    visited.add(folder.resolve())
+    framewise = _folder_format(folder)
+    found = [folder] if framewise else []
+    frames = {"openpose": ".json", "yolo": ".txt", None: "/"}[framewise]
+    for name in sorted(names_in(folder, ignoring=frames), key=natural_key):
+        entry = folder / name
+        if entry.is_dir():
+            found += _recordings(entry, visited)
+        elif entry.is_file() and _holds_poses(entry):
+            found.append(entry)
+    return found
+
+
+def _holds_poses(path: Path) -> bool:
+    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        name = _file_format(path)
+        twin = path.with_suffix(".h5")
+        if name == "dlc-csv":
+            return not (twin.is_file() and _file_format(twin) == "dlc-h5")
+        is_damaged = path.suffix.lower() == ".csv" and not path.stat().st_size
+        return is_damaged or (name == "csv" and FORMATS[name].module.has_header(path))
+    return _file_format(path) is not None
+
+
+def names_in(folder: Path, suffix: str = "", ignoring: str = "/") -> list[str]:
+    """The visible entries of a folder that end with `suffix`, in no order."""
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if not entry.name.startswith(".")]
+    return [n for n in names if n.lower().endswith(suffix) and not n.lower().endswith(ignoring)]
+
+
+def companions(path: FilePath) -> list[Path]:
+    """Other files that reading `path` may depend on."""
+    path = Path(path)
+    if path.suffix.lower() == ".amc":
+        return sorted(path.parent / name for name in names_in(path.parent, ".asf"))
+    if path.is_dir() or path.suffix.lower() == ".txt":
+        return FORMATS["yolo"].module.descriptions(path)
+    return []
+
+
+def own_suffix(path: FilePath, n_dims: int | None = None) -> str:
+    """The suffix under which a result goes back into the format of `path`, or else ".npz".
+
+    `n_dims` is given for a result with other keypoints, which has to be written afresh.
+    """
+    entry = format_of(path)
+    if n_dims is None and (entry.writable or hasattr(entry.module, "patch")):
+        return "" if Path(path).is_dir() else Path(path).suffix
+    return entry.suffix if entry.name == "csv" or entry.one_body else ".npz"
+
+
+def _folder_format(folder: Path) -> str | None:
+    for name, suffix in (("openpose", ".json"), ("yolo", ".txt")):
+        files = sorted(names_in(folder, suffix))
+        spread = files[:: max(1, len(files) // 16)]
+        if any(_file_format(folder / file) == name for file in spread):
+            return name
+    return None
+
+
+def _file_format(path: Path) -> str | None:
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        return None
+    if suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix]
+    if suffix == ".npz":
+        with blaming(path, "an .npz file"), zipfile.ZipFile(path) as archive:
+            members = set(archive.namelist())
+        if members & {"positions_2d.npy", "positions_3d.npy"}:
+            return "videopose3d"
+        return "npz"
+    if suffix in (".h5", ".hdf5", ".hdf"):
+        from posekin.formats.hdf import kind_of
+
+        return kind_of(path)
+    if suffix not in (".json", ".csv", ".tsv", ".txt"):
+        return None
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+    if suffix == ".json":
+        return next((name for name, mark in _JSON_MARKS if re.search(mark, head)), None)
+    if suffix == ".txt" and re.match(_YOLO_LINE, head.lstrip().partition(b"\n")[0]):
+        return "yolo"
+    is_deeplabcut = re.search(rb'(?im)(^|\r)[ \t,;|"]*(bodyparts|scorer)[ "]*[,;\t|]', head)
+    return "dlc-csv" if is_deeplabcut and re.search(rb"(?i)coords", head) else "csv"

@@ -1,0 +1,141 @@
+"""From a detector's unnamed, untracked points to `Poses`."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.formats.options import ReadOptions
+from posekin.formats.text import counted
+from posekin.poses import layouts
+from posekin.poses.poses import Poses
+from posekin.poses.tracking import follow, person_names
+
+MAX_KEYPOINTS = 10_000
+_MIN_CONTINUITY = 0.5  # the share of detections that go on in the next picture, in a video
+_NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
+
+
+def split_scores(values: np.ndarray, n_dims: int = 2) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of x, y, (z,) score as positions and confidence. All zero means missing."""
+    if values.shape[1] % (n_dims + 1):
+        raise InputError(
+            f"A pose lists {values.shape[1]} values, which is not {n_dims + 1} for each point."
+        )
+    points = values.reshape(len(values), -1, n_dims + 1)
+    positions, confidence = points[..., :n_dims].copy(), points[..., n_dims].copy()
+    unsure = np.nonzero(confidence <= 0)
+    at_origin = ~positions[unsure].any(axis=1)
+    positions[unsure[0][at_origin], unsure[1][at_origin]] = np.nan
+    return positions, confidence
+
+
+def layout_of(
+    positions: np.ndarray, confidence: np.ndarray | None, options: ReadOptions, floor: float = 0.0
+) -> tuple[layouts.Layout, tuple[str, ...]]:
+    """The layout that was asked for, or else the one that the poses show, with a note."""
+    if positions.shape[1] > MAX_KEYPOINTS:
+        raise InputError(
+            f"A pose has {positions.shape[1]:,} points; the limit is {MAX_KEYPOINTS:,}."
+        )
+    if options.layout is not None:
+        return layouts.named(options.layout, positions.shape[1]), ()
+    spread = slice(None, None, max(1, len(positions) // 1000))
+    sample = positions[spread]
+    if confidence is not None:
+        sample = np.where(confidence[spread, :, None] < floor, np.nan, sample)
+    layout = layouts.recognise(sample)
+    return layout, (
+        f"The poses' proportions show the {layout.name} layout; --layout overrules it.",
+    )
+
+
+def unnamed(
+    positions: np.ndarray, confidence: np.ndarray | None, options: ReadOptions, floor: float = 0.0
+) -> Poses:
+    """Stills, with their keypoints named by `layout_of`."""
+    layout, notes = layout_of(positions, confidence, options, floor)
+    return Poses(
+        positions,
+        layout.keypoints,
+        confidence=confidence,
+        min_confidence=floor,
+        edges=layout.edges,
+        units="px" if positions.shape[2] == 2 else None,
+        notes=notes,
+    )
+
+
+def in_pixels(positions: np.ndarray, size: tuple[int, int] | None, what: str) -> np.ndarray:
+    """Positions that run from 0 to 1 across and down the picture, in pixels."""
+    if size is None:
+        raise InputError(
+            f"{what} are fractions of the picture's width and height, which are not stated. "
+            "Give --image-size, as in 1920x1080."
+        )
+    return positions * size
+
+
+def in_sequence(
+    poses: Poses,
+    pictures: Sequence[str],
+    picture: np.ndarray,
+    options: ReadOptions,
+    identity: np.ndarray | None = None,
+) -> Poses:
+    """`poses` as tracks if their pictures are the frames of videos, and otherwise as stills.
+
+    `pictures` are names in natural order, and `picture` (n,) indexes them. Frames have names that
+    differ only in a number, and bodies that stay near where they were.
+    """
+    stills = poses.replace(frame=picture, image=np.array(pictures)[picture])
+    parts = [_NUMBERED.fullmatch(re.sub(r"\.[A-Za-z]\w*$", "", name)) for name in pictures]
+    if all(parts):
+        stems, video = np.unique([f"{p[1]}#{p[3]}" for p in parts if p], return_inverse=True)
+        number = np.array([int(p[2]) for p in parts if p])
+        if len(stems) == 1 or 2 * len(stems) <= len(pictures):
+            moving = stills.replace(frame=number[picture])
+            result = as_tracks(moving, options, identity, video[picture], certain=False)
+            if result.is_video:
+                return result
+    if options.fps:
+        return as_tracks(stills, options, identity)
+    if len(pictures) == 1:
+        return stills
+    return stills.noting("The pictures were taken for separate stills. For a video, give --fps.")
+
+
+def as_tracks(
+    poses: Poses,
+    options: ReadOptions,
+    identity: np.ndarray | None = None,
+    video: np.ndarray | None = None,
+    certain: bool = True,
+) -> Poses:
+    """`poses`, which have frame numbers, with a clip and an individual for each body.
+
+    `identity` (n,) is the detector's own tracking, if any, and `video` (n,) numbers the videos.
+    Unless it is `certain` that they are frames, poses that do not carry on come back as they are.
+    """
+    assert poses.frame is not None
+    video = np.zeros(len(poses), int) if video is None else video
+    if identity is not None:
+        who = np.unique(identity, return_inverse=True)[1]
+        clip = np.unique(video * len(poses) + who, return_inverse=True)[1]
+        if len(np.unique(np.c_[clip, poses.frame], axis=0)) == len(poses):
+            return poses.replace(clip=clip, individual=identity.astype(str))
+    frame = poses.frame
+    if video.any():  # lay the videos end to end, too far apart to be linked
+        frame = frame - frame.min() + video * (int(np.ptp(frame)) + 10**6)
+    floor = poses.min_confidence if options.min_confidence is None else options.min_confidence
+    points = poses.replace(min_confidence=floor).usable()
+    followed = follow(points, frame, options.fps or poses.fps)
+    if not (certain or options.fps or followed.continuity >= _MIN_CONTINUITY):
+        return poses
+    n_tracks = int(followed.track.max()) + 1
+    note = (
+        f"Detections were followed as {counted(n_tracks, 'track')}; person1 is the most prominent."
+    )
+    tracks = poses.replace(clip=followed.track, individual=person_names(followed.track))
+    return tracks.noting(note) if n_tracks > 1 else tracks

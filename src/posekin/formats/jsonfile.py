@@ -1,0 +1,59 @@
+"""JSON files, and the lists of numbers in them."""
+
+import codecs
+import itertools
+import json
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+
+from posekin.errors import InputError
+from posekin.poses.poses import Poses
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """A file's content. Nesting deeper than about a thousand levels is refused."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path per frame doubles the time)
+        data = file.read().removeprefix(codecs.BOM_UTF8)
+    if not data.strip():
+        raise InputError(f"{path} is empty. Export or copy it again.")
+    try:
+        # Python tools write NaN, which is not JSON, so only Python's own parser takes it.
+        return json.loads(data) if b"NaN" in data else orjson.loads(data)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path} is damaged or cut short at line {error.lineno}, column {error.colno} "
+            f"({error.msg})."
+        ) from error
+
+
+def dump(content: Any, path: str | os.PathLike[str]) -> None:
+    """Write `content`, which may hold NumPy arrays."""
+    with open(path, "wb") as file:  # noqa: PTH123
+        file.write(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY))
+
+
+def stacked(rows: Sequence[Sequence[Any]], where: Callable[[int], str]) -> np.ndarray:
+    """Equally long lists as a 2D array, NaN for null. `where(i)` names row i in a message."""
+    width = len(rows[0]) if rows else 0
+    if len(set(map(len, rows))) > 1:
+        odd = next(i for i, row in enumerate(rows) if len(row) != width)
+        raise InputError(f"{where(odd)} lists {len(rows[odd])} values where others list {width}.")
+    try:
+        flat = np.fromiter(itertools.chain.from_iterable(rows), float, len(rows) * width)
+    except (TypeError, ValueError) as error:
+        numbers = (int, float, type(None))
+        odd = next(i for i, row in enumerate(rows) if not all(isinstance(v, numbers) for v in row))
+        raise InputError(f"{where(odd)} has a keypoint that is not a number.") from error
+    return flat.reshape(len(rows), width)
+
+
+def scored_points(poses: Poses) -> np.ndarray:
+    """(n, K, C + 1): each point and its confidence, all zero where it is missing."""
+    scores = np.ones(poses.positions.shape[:2]) if poses.confidence is None else poses.confidence
+    points = np.concatenate([poses.positions, np.nan_to_num(scores, nan=1)[..., None]], axis=2)
+    points[np.isnan(points).any(axis=2)] = 0
+    return points

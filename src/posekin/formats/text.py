@@ -1,0 +1,51 @@
+"""Names and text, going in and out of files."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from posekin.errors import InputError
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file's text, without a byte-order mark and with every line ending as "\\n"."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise not_utf8(path) from error
+
+
+def not_utf8(path: Path) -> InputError:
+    """The error for a text file in another encoding."""
+    return InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, as “CSV UTF-8”).")
+
+
+def plain_names(names: Iterable[str], forbidden: str = r"[\s\x00-\x1f\x7f]") -> list[str]:
+    """Distinct names, with an underscore for each run of `forbidden` characters."""
+    plain: dict[str, None] = {}
+    for name in names:
+        candidate = stem = re.sub(f"(?:{forbidden})+", "_", name) or "_"
+        number = 1
+        while candidate in plain:
+            number += 1
+            candidate = f"{stem}_{number}"
+        plain[candidate] = None
+    return list(plain)
+
+
+def natural_key(name: object) -> list[str | int]:
+    """A sort key that puts frame2 before frame10."""
+    parts = re.split(r"([0-9]{1,18})", str(name))
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Some of `names`, for a message."""
+    every = [str(name) for name in names]
+    rest = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    """A number and its noun, for a message."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

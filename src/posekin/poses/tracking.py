@@ -1,0 +1,190 @@
+"""Follow untracked detections from frame to frame, and tell the bodies in a recording apart."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.poses.poses import ROW_FIELDS, Poses
+
+MAX_PER_FRAME = 1000
+MAX_ABSENT_FRAMES = 10_000_000  # that `without_absences` will fill in
+
+# Distances are in body sizes. A sprinter filmed at 30 Hz covers 0.2 from one frame to the next.
+_MAX_STEP = 0.4
+_MAX_DRIFT = 0.8  # while unseen
+_DRIFT_PER_FRAME = 0.04
+_MAX_UNSEEN_SECONDS = 0.5
+_USUAL_FPS = 30.0
+_MAX_POINTS = 33  # the body comes first in every layout; faces and fingers add only time
+_PAIRS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class Followed:
+    """Each row's track, numbered by falling prominence, and the share of rows that went on."""
+
+    track: np.ndarray
+    continuity: float
+
+
+def follow(points: np.ndarray, frame: np.ndarray, fps: float | None = None) -> Followed:
+    """Link detections (n, K, C; NaN where missing) in frames (n,) into tracks.
+
+    Neighbouring frames are linked first, nearest poses first. The ends that remain are then linked
+    across short absences. A body that moves impossibly far starts a new track.
+    """
+    order = np.argsort(frame, kind="stable")
+    numbers, rank, counts = np.unique(frame[order], return_inverse=True, return_counts=True)
+    if counts.max(initial=0) > MAX_PER_FRAME:
+        raise InputError(
+            f"Frame {numbers[counts.argmax()]} has {counts.max():,} detections; "
+            f"at most {MAX_PER_FRAME:,} a frame can be followed."
+        )
+    pace = max(1, int(np.median(np.diff(numbers)))) if len(numbers) > 1 else 1
+    links = _Links(points[order, :_MAX_POINTS], frame[order] / pace)
+    links.join(within=1)
+    could_go_on = np.minimum(counts[:-1], counts[1:]).sum()
+    continuity = (links.previous >= 0).sum() / could_go_on if could_go_on else 0.0
+    links.join(within=max(2.0, _MAX_UNSEEN_SECONDS * (fps or _USUAL_FPS) / pace))
+    first = np.where(links.previous < 0, np.arange(len(rank)), links.previous)
+    while not np.array_equal(first, further := first[first]):
+        first = further
+    track = np.unique(first, return_inverse=True)[1]
+    by_prominence = np.argsort(-np.bincount(track, links.size * links.seen), kind="stable")
+    result = np.empty_like(track)
+    result[order] = np.argsort(by_prominence)[track]
+    return Followed(result, float(continuity))
+
+
+class _Links:
+    """Each detection's predecessor, for detections in time order."""
+
+    def __init__(self, points: np.ndarray, time: np.ndarray) -> None:
+        self.points = np.ascontiguousarray(points.transpose(2, 1, 0), np.float32)  # (C, K, n)
+        self.time = time
+        self.low = np.fmin.reduce(self.points, axis=1)
+        self.high = np.fmax.reduce(self.points, axis=1)
+        self.size = np.nan_to_num(np.linalg.norm(self.high - self.low, axis=0))
+        self.seen = (~np.isnan(self.points[0])).mean(axis=0)
+        self.previous = np.full(len(time), -1)
+
+    def join(self, within: float) -> None:
+        """Link loose ends to loose starts at most `within` steps later."""
+        starts = np.flatnonzero(self.previous < 0)
+        has_next = np.zeros(len(self.time) + 1, bool)
+        has_next[self.previous] = True
+        ends = np.flatnonzero(~has_next[:-1])
+        first = np.searchsorted(self.time[starts], self.time[ends], "right")
+        count = np.searchsorted(self.time[starts], self.time[ends] + within + 1e-6, "right") - first
+        cuts = np.flatnonzero(np.diff(np.cumsum(count) // _PAIRS_AT_ONCE)) + 1
+        found = []
+        for part in np.split(np.arange(len(ends)), cuts):
+            n = count[part]
+            later = np.arange(n.sum()) + np.repeat(first[part] - (np.cumsum(n) - n), n)
+            found.append(self._plausible(np.repeat(ends[part], n), starts[later]))
+        before, after, cost = map(np.concatenate, zip(*found, strict=True))
+        order = np.argsort(cost, kind="stable")
+        before, after = before[order], after[order]
+        while len(before):  # each round takes the pairs that are first choice on both sides
+            agreed = _is_first(before, len(self.time)) & _is_first(after, len(self.time))
+            self.previous[after[agreed]] = before[agreed]
+            has_next[before[agreed]] = True
+            still_free = ~has_next[before] & (self.previous[after] < 0)
+            before, after = before[still_free], after[still_free]
+
+    def _plausible(self, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The pairs of rows that could be one body, and the cost of saying so."""
+        size = np.maximum(self.size[a], self.size[b])
+        drift = _DRIFT_PER_FRAME * (self.time[b] - self.time[a] - 1)
+        reach = size * np.minimum(_MAX_STEP + drift, _MAX_DRIFT)
+        apart = np.maximum(self.low[:, a] - self.high[:, b], self.low[:, b] - self.high[:, a])
+        near = np.flatnonzero(apart.max(axis=0) <= reach)
+        a, b, size, drift, reach = a[near], b[near], size[near], drift[near], reach[near]
+        step = self.points.take(a, axis=2) - self.points.take(b, axis=2)
+        distance = np.sqrt(np.square(step, out=step).sum(axis=0))
+        shared = (distance >= 0).sum(axis=0)
+        # One wild point must not break a track, so none counts for more than a body's size.
+        mean = np.fmax(np.minimum(distance, size), 0).sum(axis=0) / np.maximum(shared, 1)
+        keep = (shared > 0) & (mean <= reach)
+        # A fragment that happens to lie on a body must not take that body's track.
+        unshared = 1 - shared / (len(distance) * np.maximum(self.seen[a], self.seen[b]))
+        cost = mean / np.maximum(size, 1e-9) + 0.25 * drift + 0.2 * unshared
+        return a[keep], b[keep], cost[keep]
+
+
+def _is_first(values: np.ndarray, limit: int) -> np.ndarray:
+    """Whether each value, a number below `limit`, appears here for the first time."""
+    first = np.full(limit, len(values))
+    np.minimum.at(first, values, np.arange(len(values)))
+    return first[values] == np.arange(len(values))
+
+
+def person_names(track: np.ndarray) -> np.ndarray:
+    """The `individual` of rows that `follow` gave these tracks."""
+    return np.array([f"person{i + 1}" for i in range(track.max(initial=0) + 1)])[track]
+
+
+def bodies(poses: Poses) -> list[tuple[str, np.ndarray]]:
+    """The name and the rows, in time order, of each individual in each clip.
+
+    The most prominent comes first: the one seen largest, most completely and for longest.
+    """
+    n = len(poses)
+    individual = np.zeros(n, "U1") if poses.individual is None else poses.individual
+    clip = np.zeros(n, int) if poses.clip is None else poses.clip
+    order = np.lexsort([np.arange(n) if poses.frame is None else poses.frame, clip, individual])
+    starts = (individual[order[1:]] != individual[order[:-1]]) | (np.diff(_codes(clip)[order]) != 0)
+    groups = np.split(order, np.flatnonzero(starts) + 1) if n else []
+    names = [str(individual[rows[0]]) for rows in groups]
+    if len(groups) < 2:
+        return list(zip(names, groups, strict=True))
+    points = poses.usable()
+    extent = np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1)
+    weight = np.nan_to_num(np.linalg.norm(extent, axis=1)) * (~np.isnan(points[..., 0])).sum(axis=1)
+    rank = [-weight[rows].sum() for rows in groups]
+    if len(set(names)) < len(names):
+        names = [
+            f"{a}_clip{clip[rows[0]]}".lstrip("_") for a, rows in zip(names, groups, strict=True)
+        ]
+    elif all(re.fullmatch(r"person\d+", name) for name in names):
+        # Ranked when they were followed in the picture. In 3D everybody is about the same size.
+        rank = [int(name.removeprefix("person")) for name in names]
+    return [(names[i], groups[i]) for i in np.argsort(rank, kind="stable")]
+
+
+def _codes(labels: np.ndarray) -> np.ndarray:
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def without_absences(body: Poses) -> Poses:
+    """One body's rows, in time order, with a row of missing points for each absent frame."""
+    if body.frame is None or len(body) < 2:
+        return body
+    steps = np.diff(body.frame)
+    if not steps.all():
+        raise InputError(
+            f"Frame {body.frame[steps.argmin()]} has several rows, and nothing says who is who. "
+            "Give each row an individual."
+        )
+    pace = np.gcd.reduce(steps)
+    places = (body.frame - body.frame[0]) // pace
+    n = int(places[-1]) + 1
+    if n == len(body):
+        return body
+    if n - len(body) > MAX_ABSENT_FRAMES:
+        raise InputError(
+            f"Frames {body.frame[0]} to {body.frame[-1]} leave more than {MAX_ABSENT_FRAMES:,} "
+            "absent. Choose a stretch with --start and --end."
+        )
+    absent = np.ones(n, bool)
+    absent[places] = False
+    arrays = body[np.cumsum(~absent) - 1].row_arrays()
+    for name, array in arrays.items():
+        if ROW_FIELDS.get(name) != "n":
+            array[absent] = np.nan if array.dtype.kind == "f" else 0
+    arrays["frame"] = body.frame[0] + pace * np.arange(n)
+    if body.time is not None:
+        arrays["time"] = np.interp(arrays["frame"], body.frame, body.time)
+    return body.replace(**arrays, source=None)
