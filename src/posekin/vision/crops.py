@@ -1,0 +1,61 @@
+"""From footage to a standard cut-out of the subject in each frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from posekin.vision import masks
+from posekin.vision.background import Background, separator
+from posekin.vision.footage import Footage
+from posekin.vision.opencv import cv2
+
+
+@dataclass(frozen=True)
+class Crops:
+    """One row per frame.
+
+    Attributes:
+        pictures: (n, CROP, CROP), uint8.
+        boxes: (n, 3) centre and side of each in its frame, in pixels; NaN with no subject.
+        sizes: (n, 2) width and height of each frame.
+    """
+
+    pictures: np.ndarray
+    boxes: np.ndarray
+    sizes: np.ndarray
+
+    @property
+    def found(self) -> np.ndarray:
+        """Which frames show a subject."""
+        return ~np.isnan(self.boxes[:, 0])
+
+
+def crops_of(footage: Footage, background: Background, *, grey: bool) -> Crops:
+    """Cut out each frame's subject, as a silhouette or in grey.
+
+    With the background `none`, the whole picture is taken as a loose box around the subject.
+    """
+    is_whole = isinstance(background, str) and background == "none"
+    separate = None if is_whole else separator(footage, background)
+
+    def crop(number: int, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
+        size = frame.shape[1], frame.shape[0]
+        if separate is None:
+            box = np.array([(size[0] - 1) / 2, (size[1] - 1) / 2, max(size)])
+            return masks.cut_out(_grey(frame), box), box, size
+        found = masks.subject(separate(number, frame))
+        if found is None:
+            return np.zeros((masks.CROP, masks.CROP), np.uint8), np.full(3, np.nan), size
+        mask, left, top = found
+        box = masks.boxes_of(mask[None])[0]
+        tone = _grey(frame[top : top + len(mask), left : left + mask.shape[1]]) if grey else 255
+        return masks.cut_out(mask * tone, box), box + np.array([left, top, 0]), size
+
+    return Crops(*map(np.array, zip(*footage.each(crop, "Finding the subject"), strict=True)))
+
+
+def _grey(frame: np.ndarray) -> np.ndarray:
+    """Brightness as uint8, with the brightest pixel at 255."""
+    if frame.ndim == 3:
+        frame = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+    return cv2.convertScaleAbs(frame, alpha=255 / (float(frame.max()) or 1))

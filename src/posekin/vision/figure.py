@@ -1,0 +1,176 @@
+"""Flesh on a skeleton: tapered capsules between keypoints, in bodies of varied build.
+
+People and hands are known by their keypoints' names. Any other skeleton is thick at its middle and
+thin at its ends.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from posekin.archive import State
+from posekin.body.camera import body_size
+from posekin.poses.names import canonical
+from posekin.poses.poses import Poses
+
+FINGERS = ("thumb", "index", "middle", "ring", "pinky")
+TRUNK = ("left_shoulder", "right_shoulder", "left_hip", "right_hip")
+GIRTH_SPREAD, PART_SPREAD, TAPER_SPREAD = 0.18, 0.15, 0.1  # of log radii among builds
+BARE = 0.35  # the share of builds without a given extension
+
+
+class _Part(NamedTuple):
+    """A capsule. Its ends are weights on the keypoints, and an extension moves the second one."""
+
+    group: str
+    start: np.ndarray
+    end: np.ndarray
+    radii: tuple[float, float]
+    extension: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Builds:
+    """n bodies: `radii` (n, C, 2) of the capsules' ends, and how far each is extended (n, C)."""
+
+    radii: np.ndarray
+    reach: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Builds":
+        return Builds(self.radii[rows], self.reach[rows])
+
+
+@dataclass(frozen=True)
+class Figure:
+    """C capsules on K keypoints.
+
+    Attributes:
+        ends: (C, 2, K) weights that give each end's position.
+        extensions: (C, K) likewise, what is added to the second end: a hand, a foot or a skull.
+            Masks often lose these, so builds have them at any length, or not at all.
+        radii: (C, 2), in the library's units.
+        groups: (C,) equal for capsules that vary together, such as the two thighs.
+    """
+
+    ends: np.ndarray
+    extensions: np.ndarray
+    radii: np.ndarray
+    groups: np.ndarray
+
+    @classmethod
+    def of(cls, library: Poses, tree: np.ndarray) -> Self:
+        """The usual figure for a complete 3D library, whose bones `tree` (K - 1, 2) lists."""
+        names = canonical(library.keypoints, library.parents)
+        sample = library.positions[:: 1 + len(library) // 500]
+        at = dict(zip(names, np.eye(len(names)), strict=True))
+        parts = list(_person(at, sample) if is_person(library) else _hands(at, sample))
+        if not parts:
+            parts = list(
+                _creature(tree if library.edges is None else [*library.edges, *tree], sample)
+            )
+        none = np.zeros(len(names))
+        return cls(
+            np.array([(part.start, part.end) for part in parts], np.float32),
+            np.array([none if p.extension is None else p.extension for p in parts], np.float32),
+            np.array([part.radii for part in parts], np.float32),
+            np.unique([part.group for part in parts], return_inverse=True)[1],
+        )
+
+    def builds(self, rng: np.random.Generator, n: int, variety: float = 1.0) -> Builds:
+        """Random bodies from slight to heavy. With `variety` 0, all are the usual one."""
+        shape = (n, self.groups.max() + 1)
+        girth = rng.normal(0, GIRTH_SPREAD, (n, 1, 1)) + rng.normal(0, PART_SPREAD, (*shape, 1))
+        girth = girth + rng.normal(0, TAPER_SPREAD, (*shape, 2))
+        reach = np.where(rng.random(shape) < BARE, 0, rng.uniform(0.5, 1.4, shape))
+        reach = 1 + min(variety, 1) * (reach - 1)
+        radii = self.radii * np.exp(variety * girth).astype(np.float32)[:, self.groups]
+        return Builds(radii, reach.astype(np.float32)[:, self.groups])
+
+    def capsules(self, poses: np.ndarray, builds: Builds) -> np.ndarray:
+        """(n, C, 2, 4): position and radius of each end, for poses (n, K, 3)."""
+        n, n_keypoints, _ = poses.shape
+        capsules = np.empty((n, len(self.ends), 2, 4), np.float32)
+        capsules[..., :3] = (self.ends.reshape(-1, n_keypoints) @ poses).reshape(n, -1, 2, 3)
+        capsules[:, :, 1, :3] += builds.reach[..., None] * (self.extensions @ poses)
+        capsules[..., 3] = builds.radii
+        return capsules
+
+    def state(self) -> State:
+        """The arrays, for a model file."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def is_person(library: Poses) -> bool:
+    """Whether this skeleton has a person's trunk and limbs, and holds the trunk mostly upright."""
+    names = canonical(library.keypoints, library.parents)
+    has_limbs = {"left_knee", "left_elbow"} & set(names)
+    if not has_limbs or not set(TRUNK) <= set(names) or any("tail" in name for name in names):
+        return False
+    corners = library.positions[:: 1 + len(library) // 500, [names.index(k) for k in TRUNK]]
+    spine = np.abs(np.array([1, 1, -1, -1]) @ corners)
+    return library.up is None or np.median(spine, axis=0).argmax() == "xyz".index(library.up[-1])
+
+
+def _length(weights: np.ndarray, sample: np.ndarray) -> float:
+    return float(np.median(np.linalg.norm(weights @ sample, axis=1)))
+
+
+def _person(at: dict[str, np.ndarray], sample: np.ndarray) -> Iterator[_Part]:
+    """Radii are an adult's in centimetres, for 50 cm between the hips and the shoulders."""
+    chest, pelvis = ((at[f"left_{k}"] + at[f"right_{k}"]) / 2 for k in ("shoulder", "hip"))
+    spine = chest - pelvis
+    cm = _length(spine, sample) / 50
+    faces = (("left_ear", "right_ear"), ("head",), ("nose",))
+    face = next((names for names in faces if set(names) <= set(at)), None)
+    head = chest + 0.4 * spine if face is None else np.mean([at[k] for k in face], axis=0)
+    skull = (head - chest) * 8 * cm / _length(head - chest, sample)
+    yield _Part("neck", chest, head, (4.5 * cm, 4.5 * cm))
+    yield _Part("head", head, head, (9 * cm, 9 * cm), skull)
+    yield _Part("belly", pelvis + 0.15 * spine, chest - 0.2 * spine, (10.5 * cm, 10.5 * cm))
+    yield _Part("shoulders", at["left_shoulder"], at["right_shoulder"], (5.5 * cm, 5.5 * cm))
+    for side in ("left_", "right_"):
+        own = {name.removeprefix(side): w for name, w in at.items() if name.startswith(side)}
+        rib = 0.55 * own["shoulder"] + 0.45 * chest - 0.08 * spine
+        yield _Part("flank", own["hip"], rib, (7.5 * cm, 7.5 * cm), 0.4 * (own["shoulder"] - rib))
+        yield _Part("belly", (own["hip"] + pelvis) / 2, (rib + chest) / 2, (8 * cm, 7 * cm))
+        limbs = [("shoulder", "elbow", 5, 4.2), ("elbow", "wrist", 4.2, 3.4),
+                 ("hip", "knee", 8, 6), ("knee", "ankle", 5.6, 4.4)]  # fmt: skip
+        for upper, lower, thick, thin in limbs:
+            if upper in own and lower in own:
+                yield _Part(upper, own[upper], own[lower], (thick * cm, thin * cm))
+        if {"elbow", "wrist"} <= set(own):
+            hand = 0.45 * (own["wrist"] - own["elbow"])
+            yield _Part("hand", own["wrist"], own["wrist"], (3.2 * cm, 3 * cm), hand)
+        toe = own.get("toe", own.get("big_toe"))
+        if toe is not None and "ankle" in own:
+            yield _Part("foot", own["ankle"], own["ankle"], (4.2 * cm, 3 * cm), toe - own["ankle"])
+
+
+def _hands(at: dict[str, np.ndarray], sample: np.ndarray) -> Iterator[_Part]:
+    """Radii are in millimetres, for 90 mm from the wrist to the middle finger's knuckle."""
+    for side in ("", "left_", "right_"):
+        chains = [[at.get(f"{side}{finger}_{i}") for i in range(1, 5)] for finger in FINGERS]
+        digits = [[joint for joint in chain if joint is not None] for chain in chains]
+        if f"{side}wrist" not in at or min(map(len, digits)) < 4:
+            continue
+        wrist = at[f"{side}wrist"]
+        mm = _length(digits[2][0] - wrist, sample) / 90
+        for digit in digits:
+            radii = mm * np.array([16, 12, 10, 8.5] if digit is digits[0] else [11, 9, 8, 7])
+            yield _Part("palm", wrist, digit[0], (22 * mm, radii[0] + 2 * mm))
+            for i in range(3):
+                yield _Part("finger", digit[i], digit[i + 1], (radii[i], radii[i + 1]))
+        yield _Part("palm", digits[0][1], (wrist + digits[1][0]) / 2, (11 * mm, 13 * mm))
+
+
+def _creature(edges: np.ndarray | list[np.ndarray], sample: np.ndarray) -> Iterator[_Part]:
+    size, at = body_size(sample), np.eye(sample.shape[1])
+    links = np.unique(np.sort(edges, axis=1), axis=0)
+    remoteness = np.array([_length(weights - at.mean(axis=0), sample) for weights in at]) / size
+    is_tip = np.bincount(links.ravel(), minlength=len(at)) == 1
+    radii = size * (0.06 + 0.2 * np.exp(-(remoteness**2)) * np.where(is_tip, 0.3, 1))
+    for a, b in links:
+        group = str(round(float(remoteness[a] + remoteness[b]) * 2))
+        yield _Part(group, at[a], at[b], (radii[a], radii[b]))

@@ -1,0 +1,178 @@
+"""Frames from a video, a folder of pictures or an array. Colour frames are RGB."""
+
+import os
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from posekin import archive
+from posekin.errors import InputError
+from posekin.progress import tracked
+from posekin.threads import in_chunks
+from posekin.vision import sources
+from posekin.vision.opencv import cv2
+
+Result = TypeVar("Result")
+Source = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray]
+
+BATCH = 512  # pictures between two reports of progress
+
+
+class Pictures:
+    """Separate pictures, as arrays or files.
+
+    Attributes:
+        labels: What the source says of its frames, as fields of `Poses`.
+    """
+
+    def __init__(self, items: Any, **labels: Any) -> None:
+        self.items, self.labels = items, labels
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def pick(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
+        """The frames with these numbers."""
+        for number in numbers:
+            item = self.items[number]
+            yield read_picture(item) if isinstance(item, Path) else checked(item)
+
+    def each(self, work: Callable[[int, np.ndarray], Result], doing: str) -> list[Result]:
+        """`work(number, frame)` for every frame, on all cores."""
+
+        def batch(numbers: range) -> list[list[Result]]:
+            def some(start: int, stop: int) -> list[Result]:
+                return list(map(work, numbers[start:stop], self.pick(numbers[start:stop])))
+
+            return in_chunks(some, len(numbers), BATCH // 16)
+
+        batches = [range(len(self))[i : i + BATCH] for i in range(0, len(self), BATCH)]
+        done = map(batch, tracked(batches, doing, len(batches)))
+        return [result for parts in done for part in parts for result in part]
+
+
+class Video:
+    """A video file, turned upright as its metadata asks. `each` adds the frames' times."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        capture = self._open()
+        fps, self._length = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
+        self.labels: dict[str, Any] = {"fps": fps if 0 < fps < np.inf else None}
+
+    def __len__(self) -> int:
+        """As the header says, which may be an estimate."""
+        return max(int(self._length), 1)
+
+    def pick(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
+        """The frames with these rising numbers, as far as the video goes."""
+        capture, passed = self._open(), 0
+        for number in numbers:
+            while passed <= number:  # seeking is inexact in many codecs
+                if not capture.grab():
+                    return
+                passed += 1
+            yield cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)
+
+    def each(self, work: Callable[[int, np.ndarray], Result], doing: str) -> list[Result]:
+        """`work(number, frame)` for every frame, in order."""
+        capture, results, times = self._open(), [], []
+        for number, frame in enumerate(tracked(_frames(capture), doing, len(self))):
+            times.append(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+            results.append(work(number, frame))
+        if len(times) > 1 and (np.diff(times) > 0).all():
+            self.labels["time"] = np.array(times)
+        return results
+
+    def _open(self) -> Any:
+        # An absolute path cannot be mistaken for one of FFmpeg's network addresses.
+        capture = cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG)
+        if not capture.isOpened():
+            raise InputError(f"{self.path} is damaged, or is not a video. Convert it to H.264.")
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        return capture
+
+
+Footage = Pictures | Video
+
+
+def open_footage(source: Source | Footage) -> Footage:
+    """The frames of a path or an array. In a folder of folders, each one is a clip."""
+    if isinstance(source, Pictures | Video):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return _stack(source)
+    path = Path(source)
+    path.stat()
+    if path.is_dir():
+        return _folder(path)
+    if path.suffix.lower() in sources.IMAGE_SUFFIXES:
+        return Pictures([path], image=np.array([path.name]))
+    if path.suffix.lower() in sources.VIDEO_SUFFIXES:
+        return Video(path)
+    if not (key := sources.stack_key(path)):
+        raise InputError(
+            f"{path} is not footage. Give a video, a folder of pictures, or an .npz with `masks`."
+        )
+    with archive.blaming(path, "a stack of pictures"), zipfile.ZipFile(path) as stack:
+        present = [name for name in (key, "clip", "fps") if f"{name}.npy" in stack.namelist()]
+        arrays = {name: archive.read_array(stack, f"{name}.npy") for name in present}
+        fps = float(arrays["fps"]) if "fps" in arrays else None
+        return _stack(arrays[key], clip=arrays.get("clip"), fps=fps)
+
+
+def read_picture(path: Path) -> np.ndarray:
+    """A picture at its own bit depth. Of a cut-out with transparency, only the outline counts."""
+    is_photo = path.suffix.lower() in (".jpg", ".jpeg")  # IMREAD_UNCHANGED ignores their rotation
+    data = np.fromfile(path, np.uint8)
+    flags = cv2.IMREAD_ANYCOLOR if is_photo else cv2.IMREAD_UNCHANGED
+    picture = cv2.imdecode(data, flags) if len(data) else None
+    if picture is None:
+        raise InputError(f"{path} is damaged, or is not a picture. Replace or remove it.")
+    if picture.ndim == 3 and picture.shape[2] >= 3:
+        picture = cv2.cvtColor(picture, cv2.COLOR_BGRA2RGBA)
+    return checked(picture)
+
+
+def checked(picture: Any) -> np.ndarray:
+    """A contiguous frame (height, width) or (height, width, 3), as uint8 or float32."""
+    picture = np.asarray(picture)
+    if picture.ndim == 3 and picture.shape[2] in (1, 2, 4):
+        alpha = picture[..., -1]
+        colours = picture[..., :3] if picture.shape[2] == 4 else picture[..., 0]
+        picture = alpha if alpha.min() < alpha.max() else colours
+    is_shaped = picture.ndim >= 2 and picture.shape[2:] in ((), (3,)) and picture.size
+    if not is_shaped or picture.dtype.kind not in "biuf":
+        raise InputError(
+            f"A frame has shape {picture.shape} and type {picture.dtype}. Give numbers, as "
+            "(frames, height, width) or (frames, height, width, 3); [mask] for a single one."
+        )
+    if picture.dtype in (bool, np.uint8):
+        return np.ascontiguousarray(picture).view(np.uint8)
+    return np.nan_to_num(np.ascontiguousarray(picture, np.float32), posinf=0, neginf=0)
+
+
+def _stack(frames: Any, **labels: Any) -> Pictures:
+    if not len(frames):
+        raise InputError("There are no frames. Give at least one picture.")
+    return Pictures(frames, **labels)
+
+
+def _folder(folder: Path) -> Pictures:
+    files = sources.picture_files(folder)
+    if not files:
+        kinds = ", ".join(sorted(sources.IMAGE_SUFFIXES))
+        raise InputError(f"{folder} holds no pictures. They are found by their suffix: {kinds}.")
+    clip = np.cumsum(
+        [False, *(a.parent != b.parent for a, b in zip(files, files[1:], strict=False))]
+    )
+    names = np.array([file.relative_to(folder).as_posix() for file in files])
+    return Pictures(files, image=names, clip=clip if clip[-1] else None)
+
+
+def _frames(capture: Any) -> Iterator[np.ndarray]:
+    while capture.grab():
+        yield cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)

@@ -1,0 +1,138 @@
+"""Photograph a library's poses: as cut-outs to learn from, or as whole pictures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from posekin.body import camera
+from posekin.body.bones import find_bones
+from posekin.poses.names import is_symmetric, mirror_order
+from posekin.poses.poses import Poses
+from posekin.vision import drawing
+from posekin.vision.figure import Figure, is_person
+from posekin.vision.masks import CROP, boxes_of
+
+SKETCH = 32  # pixels along the side of the picture from which a box is measured
+LENGTH_SPREAD = 0.04  # of a bone's log length among builds
+ELEVATION_SPREAD = np.radians(5)  # about an elevation that the user states
+DAMAGED = 0.3  # the share of examples with holes
+N_FLAWS = 4
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Cut-outs (n, CROP, CROP) with their poses (n, K, 3) about the root, as the camera faces it.
+
+    `flat` (n, K, 2) are the keypoints in the cut-out, from -0.5 to 0.5.
+    """
+
+    pictures: np.ndarray
+    poses: np.ndarray
+    flat: np.ndarray
+
+
+class Studio:
+    """A complete 3D library with y up, its figure, and the cameras that suit it."""
+
+    def __init__(self, library: Poses, elevation: float | None = None) -> None:
+        self.bones = find_bones(library)
+        self.figure = Figure.of(library, self.bones.tree)
+        self.size = camera.body_size(library.positions)
+        self.upright, self.elevation = is_person(library), elevation
+        roots = self.bones.root @ library.positions
+        self.poses = (library.positions - roots[:, None]).astype(np.float32)
+        self.twins = mirror_order(library.keypoints, library.pairs)
+        self.is_symmetric = is_symmetric(library.keypoints, library.pairs)
+
+    def views(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        """Random rotations (n, 3, 3) from library to camera."""
+        if self.elevation is None:
+            return camera.random_views(rng, n, upright=self.upright)
+        elevation, roll = rng.normal(0, ELEVATION_SPREAD, (2, n))
+        yaw = rng.uniform(0, 2 * np.pi, n)
+        return camera.view(yaw, elevation + np.radians(self.elevation), roll)
+
+    def examples(self, rows: np.ndarray, rng: np.random.Generator, *, grey: bool) -> Examples:
+        """These rows of the library, each with a random side, build, camera and flaws."""
+        n, poses = len(rows), self.poses[rows]
+        if self.is_symmetric:
+            mirrored = rng.random(n) < 0.5
+            poses[mirrored] = poses[mirrored][:, self.twins] * np.float32([-1, 1, 1])
+        poses = self.reproportioned(poses, self.proportions(rng, n))
+        poses = poses @ self.views(rng, n).astype(np.float32).transpose(0, 2, 1)
+        distances = self.size * camera.random_distances(rng, n)
+        capsules = seen(self.figure.capsules(poses, self.figure.builds(rng, n)), distances)
+        boxes = boxes_around(capsules)
+        pictures = draw(framed(capsules, boxes, CROP), CROP, lights(rng, n) if grey else None)
+        _damage(pictures, rng)
+        flat = (seen(poses, distances)[..., :2] - boxes[:, None, :2]) / boxes[:, None, 2:]
+        return Examples(pictures, poses, flat)
+
+    def proportions(self, rng: np.random.Generator, n: int, variety: float = 1.0) -> np.ndarray:
+        """Factors (n, K) on the bone that ends at each keypoint, alike on both sides."""
+        logs = rng.normal(0, variety * LENGTH_SPREAD, (n, len(self.twins)))
+        return np.exp(logs[:, np.minimum(self.twins, np.arange(len(self.twins)))], dtype=np.float32)
+
+    def reproportioned(self, poses: np.ndarray, proportions: np.ndarray) -> np.ndarray:
+        """Poses (n, K, 3) with their bones lengthened by these factors, about the root again."""
+        changed = poses.copy()
+        for parent, child in self.bones.tree:
+            bone = poses[:, child] - poses[:, parent]
+            changed[:, child] = changed[:, parent] + proportions[:, child, None] * bone
+        return changed - (self.bones.root.astype(np.float32) @ changed)[:, None]
+
+
+def seen(points: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """Points (n, ..., 3) or capsules in perspective, at the scale of the root, which is at 0."""
+    far = distances.astype(np.float32).reshape(-1, *[1] * (points.ndim - 1))
+    return points * (far / np.maximum(far + points[..., 2:3], 0.1 * far))
+
+
+def bounds(capsules: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and greatest x and y (n, 2) that capsules (n, C, 2, 4) reach."""
+    x, y, _, radius = np.ascontiguousarray(
+        capsules.reshape(len(capsules), -1, 4).transpose(2, 1, 0)
+    )
+    places = np.stack([x, y])
+    return (places - radius).min(axis=1).T, (places + radius).max(axis=1).T
+
+
+def boxes_around(capsules: np.ndarray) -> np.ndarray:
+    """The boxes (n, 3) that `masks.boxes_of` finds for these capsules, in their own units."""
+    low, high = bounds(capsules)
+    rough = np.column_stack([(low + high) / 2, (high - low).max(axis=1)])
+    boxes = boxes_of(drawing.silhouettes(framed(capsules, rough, SKETCH), SKETCH))
+    boxes[:, :2] -= (SKETCH - 1) / 2
+    boxes *= rough[:, 2:] / SKETCH
+    boxes[:, :2] += rough[:, :2]
+    return boxes
+
+
+def framed(capsules: np.ndarray, boxes: np.ndarray, size: int) -> np.ndarray:
+    """Capsules in the pixels of a picture that shows their boxes (n, 3)."""
+    scale, shift = (size / boxes[:, 2:]).astype(np.float32), np.zeros((len(boxes), 4), np.float32)
+    shift[:, :2] = (size - 1) / 2 - boxes[:, :2] * scale
+    return capsules * scale[:, None, None] + shift[:, None, None]
+
+
+def lights(rng: np.random.Generator, n: int) -> np.ndarray:
+    """Directions (n, 3) toward a lamp above and behind the camera, more or less."""
+    directions = rng.normal([0, -0.5, -1], 0.35, (n, 3))
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def draw(capsules: np.ndarray, size: int, lamps: np.ndarray | None) -> np.ndarray:
+    """Silhouettes, or shaded pictures if there are lamps."""
+    if lamps is None:
+        return drawing.silhouettes(capsules, size)
+    return drawing.shaded(capsules, size, lamps)
+
+
+def _damage(pictures: np.ndarray, rng: np.random.Generator) -> None:
+    """Bite holes out of some pictures, as segmentation does where clothes match the scene."""
+    rows = np.flatnonzero(rng.random(len(pictures)) < DAMAGED)
+    flaws = np.zeros((len(rows), N_FLAWS, 2, 4), np.float32)
+    centres = rng.normal(CROP / 2, CROP * np.array([0.08, 0.18]), (len(rows), N_FLAWS, 1, 2))
+    flaws[..., :2] = centres + rng.normal(0, 0.01 * CROP, (len(rows), N_FLAWS, 2, 2))
+    flaws[..., 3] = rng.uniform(0.005, 0.03, (len(rows), N_FLAWS, 1)) * CROP
+    pictures[rows] = np.minimum(pictures[rows], 255 - drawing.silhouettes(flaws, CROP))
