@@ -18,7 +18,6 @@ LIMBS = ("hips", "shoulders", "spine", "neck", "upper_arm", "upper_arm", "forear
 _ADULT = {"hips": 0.20, "shoulders": 0.345, "spine": 0.48, "neck": 0.19, "upper_arm": 0.28,
           "forearm": 0.245, "thigh": 0.415, "shin": 0.405, "foot": 0.14}  # fmt: skip
 LENGTHS = np.array([_ADULT[limb] for limb in LIMBS])
-FLEXIBLE = np.isin(LIMBS, ("spine", "neck"))  # these span several joints, so their length varies
 _VARIETY = 0.04  # of each limb's length, and of the whole body's
 
 
