@@ -1,0 +1,65 @@
+"""Typical shapes, and the search for those most like a given one, however it is turned."""
+
+from typing import Self
+
+import numpy as np
+
+from posekin.order.alignment import standardise, turn, without_gaps
+
+N_SIMILAR = 4
+_MAX_CLUSTERED = 12  # examples per template that k-means looks at
+
+
+class Atlas:
+    """Standardised `templates` (m, points, d), all turned like the `reference` (points, d)."""
+
+    def __init__(self, reference: np.ndarray, templates: np.ndarray) -> None:
+        self.reference = reference
+        self.templates = templates
+        single = templates.astype(np.float32)
+        self._columns = np.ascontiguousarray(single.reshape(len(single), -1).T)
+        self._axes = np.ascontiguousarray(single.T)
+        self._squares = (self._axes**2).sum(0)
+
+    @classmethod
+    def cluster(
+        cls, reference: np.ndarray, shapes: np.ndarray, size: int, rng: np.random.Generator
+    ) -> Self:
+        """At most `size` templates, by k-means on complete shapes turned like `reference`."""
+        shapes = shapes[rng.permutation(len(shapes))[: _MAX_CLUSTERED * size]]
+        atlas = cls(reference, shapes[:size])
+        for _ in range(2 if len(shapes) > size else 0):
+            sums = atlas.templates.copy()
+            for block in np.array_split(shapes, len(shapes) // 512 + 1):
+                np.add.at(sums, atlas.likeness(block).argmax(1), block)
+            atlas = cls(reference, standardise(sums)[0])
+        return atlas
+
+    def likeness(self, turned: np.ndarray) -> np.ndarray:
+        """(n, m): inner products with shapes that are already standardised and turned."""
+        return turned.reshape(-1, len(self._columns)).astype(np.float32) @ self._columns
+
+    def search(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest templates (n, a few) by the visible points, and the shapes at their scale."""
+        standard = standardise(shapes)[0]
+        likeness = self.likeness(turn(without_gaps(standard), self.reference))
+        missing = np.isnan(shapes[:, :, 0])
+        partial = np.flatnonzero(missing.any(1))
+        if len(partial):
+            sizes = self._visible_sizes(~missing[partial])
+            likeness[partial] /= sizes
+            nearest_sizes = sizes[np.arange(len(partial)), likeness[partial].argmax(1)]
+            standard[partial] *= nearest_sizes[:, None, None]
+        nearest = np.empty((len(shapes), min(N_SIMILAR, len(self.templates))), np.intp)
+        for column in nearest.T:
+            column[:] = likeness.argmax(1)
+            likeness[np.arange(len(shapes)), column] = -np.inf
+        return nearest, standard
+
+    def _visible_sizes(self, seen: np.ndarray) -> np.ndarray:
+        """(n, m): the RMS radius of the part of each template that a shape shows."""
+        shares = (seen / np.maximum(seen.sum(1, keepdims=True), 1)).astype(np.float32)
+        variances = shares @ self._squares
+        for axis in self._axes:
+            variances -= (shares @ axis) ** 2
+        return np.sqrt(np.maximum(variances, 1e-6))

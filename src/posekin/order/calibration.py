@@ -1,0 +1,64 @@
+"""Learn local tables, and set their threshold by the scores of examples that they did not see."""
+
+import numpy as np
+
+from posekin.order.alignment import superimpose
+from posekin.order.atlas import Atlas
+from posekin.order.local import LocalTables, choose_rows
+
+_N_BLOCKS = 40
+_TAIL = 10  # scores beyond a quantile that make it worth reading off directly
+
+
+def calibrated_tables(
+    examples: np.ndarray,
+    groups: np.ndarray,
+    n_tables: int,
+    false_alarms: float,
+    rng: np.random.Generator,
+) -> LocalTables:
+    """Tables that reject a share `false_alarms` of good shapes from groups that they never saw."""
+    reference, turned = superimpose(examples)
+    seen = ~np.isnan(examples[:, :, 0])
+    rows, weights = choose_rows(turned, rng)
+
+    def learn(chosen: np.ndarray) -> LocalTables:
+        atlas = Atlas.cluster(reference, turned[chosen], n_tables, rng)
+        return LocalTables.learn(atlas, rows, weights, turned[chosen], seen[chosen])
+
+    folds = deal(groups, 4 if len(examples) > 200 else 8)
+    scores = np.zeros(len(examples))
+    for fold in range(folds.max() + 1 if folds.any() else 0):
+        scores[folds == fold] = learn(folds != fold).scores(examples[folds == fold])
+    good = scores <= fence(scores)
+    tables = learn(good)
+    tables.threshold = upper_quantile(scores[good], false_alarms)
+    return tables
+
+
+def deal(groups: np.ndarray, n_folds: int) -> np.ndarray:
+    """A fold for each example. A single group is cut into runs, since neighbours are alike."""
+    index = np.unique(groups, return_inverse=True)[1]
+    if not index.any():
+        index = np.arange(len(groups)) * min(_N_BLOCKS, len(groups)) // len(groups)
+    return index % n_folds
+
+
+def fence(scores: np.ndarray) -> float:
+    """The score beyond which an example is taken for a mistake."""
+    return np.inf
+
+
+def upper_quantile(scores: np.ndarray, share: float) -> float:
+    """The score that a `share` of new ones will exceed.
+
+    Where too few scores lie beyond it, the largest are taken for an exponential tail, and the
+    result allows for the doubt about that tail's scale.
+    """
+    falling = np.sort(scores)[::-1]
+    expected = share * (len(scores) + 1)
+    n_tail = min(_TAIL, len(scores) - 1)
+    if expected >= n_tail:
+        return float(falling[min(max(int(expected) - 1, 0), len(scores) - 1)])
+    excess = (falling[:n_tail] - falling[n_tail]).sum()
+    return float(falling[n_tail] + excess * (((n_tail + 1) / expected) ** (1 / n_tail) - 1))

@@ -1,0 +1,163 @@
+"""Tolerant tables, each learned from the examples around one typical shape.
+
+A table holds each row's mean and spread among those examples. The row must keep the mean's sign,
+and where that sign is in doubt it may cross zero, up to `MARGIN` spreads from the mean. A shape is
+judged by the tables of the few typical shapes most like it.
+"""
+
+from typing import Self
+
+import numpy as np
+from numba import njit
+
+from posekin.archive import State
+from posekin.order.alignment import without_gaps
+from posekin.order.atlas import Atlas
+from posekin.order.determinants import ROW_TYPE, all_rows, block_size, determinants
+from posekin.order.table import Table
+
+MARGIN = 2.0
+_LEAST_SPREAD = 1e-3  # of a determinant, in shapes of radius 1
+_LEAST_ROWS, _ROWS_PER_POINT = 1024, 24
+
+
+class LocalTables(Table):
+    """`means` and `spreads` (templates, rows) of the `rows`, which count by their `weights`."""
+
+    def __init__(
+        self,
+        atlas: Atlas,
+        rows: np.ndarray,
+        weights: np.ndarray,
+        means: np.ndarray,
+        spreads: np.ndarray,
+    ) -> None:
+        self.atlas, self.rows, self.weights = atlas, rows, weights
+        self.layout = atlas.reference.shape
+        self.means, self.spreads = means.astype(np.float16), spreads.astype(np.float16)
+        means, spreads = self.means.astype(np.float32), self.spreads.astype(np.float32)
+        self._slopes = np.sign(means) * weights / spreads
+        self._offsets = np.minimum(np.abs(means) / spreads - MARGIN, 0) * weights * (means != 0)
+
+    @classmethod
+    def learn(
+        cls,
+        atlas: Atlas,
+        rows: np.ndarray,
+        weights: np.ndarray,
+        turned: np.ndarray,
+        seen: np.ndarray,
+    ) -> Self:
+        """From examples, as `superimpose` leaves them, and their `seen` (n, points)."""
+        n_near = min(len(turned), round(10 * len(turned) ** 0.2))
+        examples = Atlas(atlas.reference, turned)
+        gapped = np.where(seen[:, :, None], turned, np.nan)
+        step = max(1, 4 * block_size(rows) // n_near)
+        moments = []
+        for start in range(0, len(atlas.templates), step):
+            near = _largest(examples.likeness(atlas.templates[start : start + step]), n_near)
+            values = determinants(gapped[near.ravel()], rows).astype(np.float32)
+            moments.append(_moments(values.reshape(*near.shape, len(rows))))
+        return cls(atlas, rows, weights, *np.concatenate(moments, axis=1))
+
+    def depths(self, shapes: np.ndarray) -> np.ndarray:
+        return self.measure(shapes)[0]
+
+    def measure(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Depths (n, rows), and how fast each falls as its standardised determinant grows."""
+        nearest, standard = self.atlas.search(shapes)
+        values = determinants(standard, self.rows).astype(np.float32)
+        depths, pulls = np.zeros_like(values), np.zeros_like(values)
+        _add_depths(values, nearest, self._slopes, self._offsets, depths, pulls)
+        return depths, pulls
+
+    def state(self) -> State:
+        return {
+            "reference": self.atlas.reference,
+            "templates": self.atlas.templates,
+            "rows": self.rows,
+            "weights": self.weights,
+            "means": self.means,
+            "spreads": self.spreads,
+            "threshold": self.threshold,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        reference, templates, rows = state["reference"], state["templates"], state["rows"]
+        n_points, n_dims = reference.shape
+        if not (
+            n_dims in (2, 3)
+            and templates.shape[1:] == reference.shape
+            and rows.dtype == ROW_TYPE
+            and rows.shape == (*state["weights"].shape, n_dims + 1)
+            and (rows < n_points).all()
+            and state["means"].shape == state["spreads"].shape == (len(templates), len(rows))
+        ):
+            raise ValueError("the order constraints' tables do not fit together")
+        atlas = Atlas(reference.astype(float), templates.astype(float))
+        weights = state["weights"].astype(np.float32)
+        tables = cls(atlas, rows, weights, state["means"], state["spreads"])
+        tables.threshold = float(state["threshold"])
+        return tables
+
+
+def choose_rows(turned: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to watch, and their weights, which sum to 1.
+
+    Points that lie close together are the ones that get confused, and their rows are the first to
+    turn over, so a row counts by the inverse cube of its shortest side. Where there are too many
+    rows, priority sampling keeps some whose weighted sum estimates that of all.
+    """
+    n_points, n_dims = turned.shape[1:]
+    sample = turned[:: len(turned) // 1000 + 1]
+    products = np.tensordot(sample, sample, ([0, 2], [0, 2])) / len(sample)
+    squares = products.diagonal()[:, None] + products.diagonal() - 2 * products
+    np.fill_diagonal(squares, np.inf)
+    # Without a floor, two points that nearly coincide would drown all the others.
+    squares = np.maximum(squares, max(np.quantile(squares.min(1), 0.25), 1e-4))
+    closeness = (squares**-1.5).astype(np.float32)
+    rows = all_rows(n_points, n_dims)
+    weights = np.zeros(len(rows), np.float32)
+    for a, b in all_rows(n_dims + 1, 1):
+        np.maximum(weights, closeness[rows[:, a], rows[:, b]], out=weights)
+    n_kept = max(_LEAST_ROWS, _ROWS_PER_POINT * n_points)
+    if len(rows) > n_kept:
+        priorities = weights / (1 - rng.random(len(rows), np.float32))
+        cut = np.partition(priorities, -n_kept - 1)[-n_kept - 1]
+        rows, weights = rows[priorities > cut], np.maximum(weights[priorities > cut], cut)
+    return rows, weights / weights.sum()
+
+
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    return np.argpartition(values, -count, axis=1)[:, -count:]
+
+
+def _moments(values: np.ndarray) -> np.ndarray:
+    """Means and spreads over axis 1. A row that too few examples show gets no sign."""
+    counts = (~np.isnan(values)).sum(1)
+    means = without_gaps(values).sum(1) / np.maximum(counts, 1).astype(np.float32)
+    deviations = without_gaps(values - means[:, None])
+    variances = np.einsum("tnr,tnr->tr", deviations, deviations) / np.maximum(counts - 1, 1)
+    enough = counts >= min(5, values.shape[1])
+    return np.stack([means * enough, np.maximum(np.sqrt(variances), _LEAST_SPREAD)])
+
+
+@njit(cache=True, nogil=True)
+def _add_depths(
+    values: np.ndarray,
+    nearest: np.ndarray,
+    slopes: np.ndarray,
+    offsets: np.ndarray,
+    depths: np.ndarray,
+    pulls: np.ndarray,
+) -> None:
+    zero = np.float32(0)
+    for i in range(len(values)):
+        for j in range(nearest.shape[1]):
+            table = nearest[i, j]
+            for r in range(values.shape[1]):
+                slope = slopes[table, r]
+                depth = offsets[table, r] - slope * values[i, r]
+                depths[i, r] += depth if depth > zero else zero  # NaN adds nothing
+                pulls[i, r] += slope if depth > zero else zero

@@ -1,0 +1,76 @@
+"""The paper's smoothing (section 3): small steps from an example towards the input."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from posekin.order.alignment import place
+from posekin.order.determinants import block_size, derivatives, determinants
+from posekin.order.projection import approach
+from posekin.order.strict import NO_SIGN, StrictTable
+
+_N_COMBINED = 8
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """The settings of `OrderConstraints.paper`."""
+
+    step: float
+    n_steps: int
+    start: str
+    depth: float
+
+    def run(
+        self, table: StrictTable, shape: np.ndarray, weights: np.ndarray, random_state: int | None
+    ) -> np.ndarray:
+        """Smooth one standardised shape. Violations may remain."""
+        examples = place(table.atlas.templates, shape, weights.mean(1))
+        if self.start == "example":
+            current = examples[np.random.default_rng(random_state).integers(len(examples))]
+        else:
+            current = _combination(table, examples, shape, weights)
+        for _ in range(self.n_steps):
+            current = current + self.step * weights * (shape - current)  # equation 3
+            current = enforce(table.rows, current, self.depth)
+        return current
+
+
+def enforce(rows: np.ndarray, shape: np.ndarray, depth: float) -> np.ndarray:
+    """Section 3.3: move the point in most violations across one line, for as long as that helps."""
+    violated = determinants(shape[None], rows)[0] <= NO_SIGN
+    while violated.any():
+        point = np.bincount(rows[violated].ravel()).argmax()
+        involved = np.flatnonzero(rows.ravel() == point) // rows.shape[1]
+        own = rows[involved]
+        candidates = _crossings(shape, point, own[violated[involved]], depth)
+        step = block_size(own)
+        blocks = (candidates[start : start + step] for start in range(0, len(candidates), step))
+        counts = np.concatenate([(determinants(b, own) <= NO_SIGN).sum(1) for b in blocks])
+        if counts.min() >= violated[involved].sum():
+            break
+        shape = candidates[counts.argmin()]
+        violated[involved] = determinants(shape[None], own)[0] <= NO_SIGN
+    return shape
+
+
+def _crossings(shape: np.ndarray, point: np.intp, rows: np.ndarray, depth: float) -> np.ndarray:
+    """For each row, `shape` with `point` put `depth` beyond the line or plane of the others."""
+    normals = derivatives(shape[None], np.zeros(len(rows), np.intp), rows)[rows == point]
+    lengths = np.maximum(np.linalg.norm(normals, axis=1), NO_SIGN)
+    distances = depth - determinants(shape[None], rows)[0] / lengths
+    candidates = np.repeat(shape[None], len(rows), axis=0)
+    candidates[:, point] += normals * (distances / lengths)[:, None]
+    return candidates
+
+
+def _combination(
+    table: StrictTable, examples: np.ndarray, shape: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Section 3.1: the linear combination of examples nearest to `shape`, kept on the manifold."""
+    order = np.argsort((weights * (examples - shape) ** 2).sum((1, 2)))
+    nearest = examples[order[:_N_COMBINED]]
+    roots = np.sqrt(weights)
+    basis = (roots * nearest).reshape(len(nearest), -1).T
+    shares = np.linalg.lstsq(basis, (roots * shape).ravel(), rcond=None)[0]
+    return approach(table, nearest[:1], np.tensordot(shares, nearest, 1)[None])[0]
