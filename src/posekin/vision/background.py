@@ -110,10 +110,7 @@ def _border(frame: np.ndarray) -> np.ndarray:
 
 def _spread(footage: Footage, numbers: np.ndarray, count: int) -> list[np.ndarray]:
     chosen = np.unique(np.linspace(0, len(numbers) - 1, count).round().astype(int))
-    frames = list(footage.pick(numbers[chosen]))
-    if not frames:
-        raise InputError("No frame of the video can be decoded. Convert it to H.264.")
-    return frames
+    return list(footage.pick(numbers[chosen]))
 
 
 def _median(frames: list[np.ndarray]) -> np.ndarray:

@@ -26,10 +26,17 @@ class Pictures:
 
     Attributes:
         labels: What the source says of its frames, as fields of `Poses`.
+        files: Where they are read from.
+        notes: What the user should know of the reading.
     """
 
-    def __init__(self, items: Any, **labels: Any) -> None:
-        self.items, self.labels = items, labels
+    def __init__(self, items: Any, files: Sequence[Path] = (), **labels: Any) -> None:
+        if not len(items):
+            raise InputError("There are no frames. Give at least one picture.")
+        if labels.get("clip") is not None and np.shape(labels["clip"]) != (len(items),):
+            raise InputError(f"clip has shape {np.shape(labels['clip'])}; give one for each frame.")
+        self.items, self.files, self.labels = items, tuple(files), labels
+        self.notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.items)
@@ -40,8 +47,11 @@ class Pictures:
             item = self.items[number]
             yield read_picture(item) if isinstance(item, Path) else checked(item)
 
-    def each(self, work: Callable[[int, np.ndarray], Result], doing: str) -> list[Result]:
-        """`work(number, frame)` for every frame, on all cores."""
+    def each(
+        self, work: Callable[[int, np.ndarray], Result], doing: str, *, in_order: bool = False
+    ) -> list[Result]:
+        """`work(number, frame)` for every frame: on all cores, unless it must be `in_order`."""
+        size = 1 if in_order else BATCH
 
         def batch(numbers: range) -> list[list[Result]]:
             def some(start: int, stop: int) -> list[Result]:
@@ -49,7 +59,7 @@ class Pictures:
 
             return in_chunks(some, len(numbers), BATCH // 16)
 
-        batches = [range(len(self))[i : i + BATCH] for i in range(0, len(self), BATCH)]
+        batches = [range(len(self))[i : i + size] for i in range(0, len(self), size)]
         done = map(batch, tracked(batches, doing, len(batches)))
         return [result for parts in done for part in parts for result in part]
 
@@ -58,7 +68,8 @@ class Video:
     """A video file, turned upright as its metadata asks. `each` adds the frames' times."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.files = path, (path,)
+        self.notes: tuple[str, ...] = ()
         capture = self._open()
         fps, self._length = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
         self.labels: dict[str, Any] = {"fps": fps if 0 < fps < np.inf else None}
@@ -73,16 +84,24 @@ class Video:
         for number in numbers:
             while passed <= number:  # seeking is inexact in many codecs
                 if not capture.grab():
+                    if not passed:
+                        raise self._unreadable()
                     return
                 passed += 1
             yield cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)
 
-    def each(self, work: Callable[[int, np.ndarray], Result], doing: str) -> list[Result]:
-        """`work(number, frame)` for every frame, in order."""
+    def each(
+        self, work: Callable[[int, np.ndarray], Result], doing: str, *, in_order: bool = True
+    ) -> list[Result]:
+        """`work(number, frame)` for every frame, always in order."""
         capture, results, times = self._open(), [], []
         for number, frame in enumerate(tracked(_frames(capture), doing, len(self))):
             times.append(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
             results.append(work(number, frame))
+        if not results:
+            raise self._unreadable()
+        if len(results) < 0.9 * len(self):
+            self.notes = (f"{self.path} ends after {len(results)} of its {len(self)} frames.",)
         if len(times) > 1 and (np.diff(times) > 0).all():
             self.labels["time"] = np.array(times)
         return results
@@ -91,9 +110,12 @@ class Video:
         # An absolute path cannot be mistaken for one of FFmpeg's network addresses.
         capture = cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG)
         if not capture.isOpened():
-            raise InputError(f"{self.path} is damaged, or is not a video. Convert it to H.264.")
+            raise self._unreadable()
         capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
         return capture
+
+    def _unreadable(self) -> InputError:
+        return InputError(f"{self.path} is damaged, or is not a video. Convert it to H.264.")
 
 
 Footage = Pictures | Video
@@ -104,13 +126,13 @@ def open_footage(source: Source | Footage) -> Footage:
     if isinstance(source, Pictures | Video):
         return source
     if not isinstance(source, str | os.PathLike):
-        return _stack(source)
+        return Pictures(source)
     path = Path(source)
     path.stat()
     if path.is_dir():
         return _folder(path)
     if path.suffix.lower() in sources.IMAGE_SUFFIXES:
-        return Pictures([path], image=np.array([path.name]))
+        return Pictures([path], [path], image=np.array([path.name]))
     if path.suffix.lower() in sources.VIDEO_SUFFIXES:
         return Video(path)
     if not (key := sources.stack_key(path)):
@@ -121,7 +143,7 @@ def open_footage(source: Source | Footage) -> Footage:
         present = [name for name in (key, "clip", "fps") if f"{name}.npy" in stack.namelist()]
         arrays = {name: archive.read_array(stack, f"{name}.npy") for name in present}
         fps = float(arrays["fps"]) if "fps" in arrays else None
-        return _stack(arrays[key], clip=arrays.get("clip"), fps=fps)
+        return Pictures(arrays[key], [path], clip=arrays.get("clip"), fps=fps)
 
 
 def read_picture(path: Path) -> np.ndarray:
@@ -155,12 +177,6 @@ def checked(picture: Any) -> np.ndarray:
     return np.nan_to_num(np.ascontiguousarray(picture, np.float32), posinf=0, neginf=0)
 
 
-def _stack(frames: Any, **labels: Any) -> Pictures:
-    if not len(frames):
-        raise InputError("There are no frames. Give at least one picture.")
-    return Pictures(frames, **labels)
-
-
 def _folder(folder: Path) -> Pictures:
     files = sources.picture_files(folder)
     if not files:
@@ -170,7 +186,7 @@ def _folder(folder: Path) -> Pictures:
         [False, *(a.parent != b.parent for a, b in zip(files, files[1:], strict=False))]
     )
     names = np.array([file.relative_to(folder).as_posix() for file in files])
-    return Pictures(files, image=names, clip=clip if clip[-1] else None)
+    return Pictures(files, files, image=names, clip=clip if clip[-1] else None)
 
 
 def _frames(capture: Any) -> Iterator[np.ndarray]:
