@@ -5,7 +5,7 @@ that starts there, so its `forearm` is at the elbow. A marker called `forearm` i
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 # For each joint, the names of the point and the names of the bone that starts at it, best first.
 _LIMB_JOINTS = {
@@ -32,6 +32,10 @@ _CENTRAL = {
     "head_top": "headtop tophead headtopend headend headnub",
     "nose": "nose snout",
 }
+# An AMC file's keypoints are the far ends of the bones that they are named after.
+_FAR_ENDS = {"hipjoint": "hip", "femur": "knee", "tibia": "ankle", "foot": "toe", "wrist": "wrist",
+             "clavicle": "shoulder", "humerus": "elbow", "root": "pelvis", "thorax": "neck",
+             "upperneck": "head", "head": "head_top"}  # fmt: skip
 _FINGERS = ("thumb", "index", "middle", "ring", "pinky")
 _FINGER_ALIASES = {"forefinger": "index", "mid": "middle", "little": "pinky"}
 _KNUCKLES = {"mcp": 1, "pip": 2, "dip": 3, "proximal": 1, "intermediate": 2, "distal": 3,
@@ -51,7 +55,30 @@ def is_body_part(stem: str) -> bool:
     return stem in _PARTS
 
 
-def sided_joints(stems: Mapping[str, int], above: Callable[[int], list[int]]) -> dict[int, str]:
+def find_joints(
+    stems: Mapping[str, Mapping[str, int]], parents: Sequence[int] | None
+) -> dict[int, str]:
+    """Standard names by index, for the known joints among `stems[side][stem] = index`."""
+
+    def above(index: int) -> list[int]:
+        chain: list[int] = []
+        while parents and (index := parents[index]) >= 0 and index not in chain:
+            chain.append(index)
+        return chain
+
+    if {"hipjoint", "femur"} <= stems["left"].keys() and "toesend" not in stems["left"]:
+        sides = {
+            side: {index: _FAR_ENDS[stem] for stem, index in named.items() if stem in _FAR_ENDS}
+            for side, named in stems.items()
+        }
+    else:
+        sides = {side: _sided_joints(stems[side], above) for side in ("left", "right")}
+        found = {joint for joints in sides.values() for joint in joints.values()}
+        sides[""] = _central_joints(stems[""], found, is_rig=parents is not None)
+    return {i: f"{side}_{joint}".lstrip("_") for side in sides for i, joint in sides[side].items()}
+
+
+def _sided_joints(stems: Mapping[str, int], above: Callable[[int], list[int]]) -> dict[int, str]:
     """The joints among one side's keypoints, given as stem: index. `above` lists ancestors."""
     joints: dict[int, str] = {}
 
@@ -79,7 +106,7 @@ def sided_joints(stems: Mapping[str, int], above: Callable[[int], list[int]]) ->
     return joints
 
 
-def central_joints(stems: Mapping[str, int], sided: set[str], is_rig: bool) -> dict[int, str]:
+def _central_joints(stems: Mapping[str, int], sided: set[str], is_rig: bool) -> dict[int, str]:
     """The joints among keypoints without a side. `sided` holds the joints found on the sides."""
     joints = {}
     for joint, names in _CENTRAL.items():

@@ -142,17 +142,7 @@ def _canonical(keypoints: tuple[str, ...], parents: tuple[int, ...] | None) -> t
 
 def _joints(spelled: list[Spelling], parents: tuple[int, ...] | None) -> dict[int, str]:
     """The standard names of the keypoints that are known joints, by index."""
-
-    def above(index: int) -> list[int]:
-        chain: list[int] = []
-        while parents and (index := parents[index]) >= 0 and index not in chain:
-            chain.append(index)
-        return chain
-
-    def stems(side: str) -> dict[str, int]:
-        return {spelling.stem: i for i, spelling in enumerate(spelled) if spelling.side == side}
-
-    sides = {side: anatomy.sided_joints(stems(side), above) for side in ("left", "right")}
-    found = {joint for joints in sides.values() for joint in joints.values()}
-    central = anatomy.central_joints(stems(""), found, is_rig=parents is not None)
-    return central | {i: f"{side}_{joint}" for side in sides for i, joint in sides[side].items()}
+    stems: dict[str, dict[str, int]] = {"": {}, "left": {}, "right": {}}
+    for index, spelling in enumerate(spelled):
+        stems[spelling.side][spelling.stem] = index
+    return anatomy.find_joints(stems, parents)
