@@ -1,0 +1,155 @@
+"""From the experts' answers to a mixture, with weights and variances fitted to held-out rows.
+
+Log variances and log weights are linear in a few clues. The paper's rule is one setting of the
+coefficients: equation 5 as it stands, and weights that are its inverse.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from posekin.archive import State
+from posekin.gp.experts import Answers
+from posekin.gp.mixture import Mixture
+from posekin.gp.search import checked
+
+_GP_VARIANCE, _SCATTER, _GAP, _SHARE, _REMOTENESS = range(5)  # the clues
+_MAX_VALUES = 200_000  # rows × experts × outputs that the likelihood is summed over
+_COVERAGE = (0.89, 0.91)  # allowed to the 90 % interval on held-out rows
+
+
+@dataclass(frozen=True)
+class Calibration:
+    slopes: np.ndarray  # (5, 2): of log variance and of log weight, on each clue
+    own_slope: float  # of an output's log variance on the log of its own scatter
+    levels: np.ndarray  # (D,) each output's log variance where the clues are zero
+    typical_scatter: np.ndarray  # (D,)
+    typical_gap: float
+
+    @classmethod
+    def paper(cls, n_outputs: int) -> Calibration:
+        slopes = np.zeros((5, 2))
+        slopes[_GP_VARIANCE] = 1, -1
+        slopes[_SHARE, 1] = 1
+        return cls(slopes, 0.0, np.zeros(n_outputs), np.ones(n_outputs), 1.0)
+
+    def mixture(self, answers: Answers) -> Mixture:
+        clues, variances = self._clues(answers)
+        logs = clues @ self.slopes
+        variances *= self.own_slope
+        variances += self.levels.astype(variances.dtype)
+        variances += logs[:, :, :1].astype(variances.dtype)
+        np.exp(np.minimum(variances, 80, out=variances), out=variances)
+        return Mixture(answers.means, variances, _softmax(logs[:, :, 1]), answers.selection.gap)
+
+    def _clues(self, answers: Answers) -> tuple[np.ndarray, np.ndarray]:
+        """Those that the outputs share (n, T, 5), and each output's own (n, T, D)."""
+        selection = answers.selection
+        own = answers.scatter / self.typical_scatter.astype(answers.scatter.dtype)
+        own += 0.01
+        clues = np.empty((*answers.variance.shape, 5))
+        clues[..., _GP_VARIANCE] = answers.variance
+        clues[..., _SCATTER] = np.einsum("ntd->nt", own) / own.shape[2]
+        clues[..., _GAP] = selection.gap[:, None] / self.typical_gap + 0.01
+        clues[..., _SHARE] = selection.share
+        clues[..., _REMOTENESS] = selection.remoteness + 0.05
+        return np.log(clues, out=clues), np.log(own, out=own)
+
+    def state(self) -> State:
+        return dict(vars(self))
+
+    @classmethod
+    def from_state(cls, state: State, n_outputs: int) -> Calibration:
+        levels, scatter = (
+            checked(state[name], n_outputs) for name in ("levels", "typical_scatter")
+        )
+        slopes, own_slope = checked(state["slopes"], 5, 2), float(state["own_slope"])
+        return cls(slopes, own_slope, levels, scatter, float(state["typical_gap"]))
+
+
+def calibrate(answers: Answers, truth: np.ndarray) -> Calibration:
+    """Maximise the marginal likelihood of `truth` (n, D), then keep the 90 % interval honest."""
+    from scipy.optimize import minimize
+
+    n, n_experts, n_outputs = answers.means.shape
+    base = replace(
+        Calibration.paper(n_outputs),
+        typical_scatter=answers.scatter.mean((0, 1), float) + 1e-20,
+        typical_gap=float(answers.selection.gap.mean()) + 1e-20,
+    )
+    clues, own = base._clues(answers)
+    centre = clues.mean((0, 1))
+    clues -= centre
+    errors = np.square(answers.means - truth[:, None]) + 1e-20
+    unit = np.einsum("nt,ntd->d", _softmax(clues[..., _SHARE]), errors) / n
+    # With many outputs, each row speaks for a few of them, in turn.
+    few = min(n_outputs, max(2, _MAX_VALUES // (n * n_experts)))
+    picked = np.arange(n * few).reshape(n, 1, few) % n_outputs
+    some_errors, some_own = (np.take_along_axis(a, picked, 2) for a in (errors / unit, own))
+    start = np.zeros(12)
+    start[2 * _SHARE + 1] = 1
+    # Variance may not fall as the GP's own grows, nor with distance from the examples.
+    bounds = [(-3.0, 3.0)] * 10 + [(0.0, 1.5), (-30.0, 30.0)]
+    bounds[2 * _GP_VARIANCE], bounds[2 * _GAP] = (0.0, 3.0), (0.0, 1.5)
+
+    def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = marginal_loss(x, clues, some_own, some_errors)
+        pull = (x - start) * (np.arange(12) < 11) * 2 / n  # a prior, which matters on few rows
+        return value + pull @ (x - start) / 2, gradient + pull
+
+    x = minimize(objective, start, jac=True, bounds=bounds, options={"maxiter": 30, "ftol": 1e-5}).x
+    slopes = x[:10].reshape(5, 2)
+    levels = np.log(unit) + x[11] - centre @ slopes[:, 0]
+    fitted = replace(base, slopes=slopes, own_slope=float(x[10]), levels=levels)
+    return replace(fitted, levels=levels + _widening(fitted.mixture(answers), truth, picked))
+
+
+def marginal_loss(
+    x: np.ndarray, clues: np.ndarray, own: np.ndarray, errors: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """Mean negative log density of squared `errors` (n, T, D), and its gradient by `x`.
+
+    `x` holds the slopes, the own slope and one level.
+    """
+    logs = clues @ x[:10].reshape(5, 2)
+    weights = _softmax(logs[:, :, 1])
+    log_variance = x[10] * own + (logs[:, :, :1] + x[11])
+    ratio = errors * np.exp(-log_variance)
+    terms = np.log(weights + 1e-300)[:, :, None] - (log_variance + ratio) / 2
+    peak = terms.max(1, keepdims=True)
+    blame = np.exp(terms - peak)
+    density = blame.sum(1, keepdims=True)
+    blame /= density * density.size
+    by_variance = blame * (1 - ratio) / 2
+    by_logs = np.stack([by_variance.sum(2), weights / len(weights) - blame.sum(2)], axis=2)
+    by_slopes = clues.reshape(-1, 5).T @ by_logs.reshape(-1, 2)
+    gradient = np.append(by_slopes, [(by_variance * own).sum(), by_variance.sum()])
+    return -float(np.mean(np.log(density) + peak)), gradient
+
+
+def _widening(mixture: Mixture, truth: np.ndarray, picked: np.ndarray) -> float:
+    """The least change of log variance that brings the 90 % interval's coverage into range."""
+    from scipy.special import ndtr
+
+    z = np.take_along_axis((truth[:, None] - mixture.means) / np.sqrt(mixture.variances), picked, 2)
+
+    def coverage(change: float) -> float:
+        level = np.einsum("nt,ntd->nd", mixture.weights, ndtr(z * np.exp(-change / 2)))
+        return float(np.mean(np.abs(level - 0.5) < 0.45))
+
+    now = coverage(0.0)
+    wanted = np.clip(now, *_COVERAGE)
+    if wanted == now or z.size < 200:
+        return 0.0
+    low, high = (0.0, 2.0) if now < wanted else (-2.0, 0.0)
+    for _ in range(8):
+        middle = (low + high) / 2
+        low, high = (middle, high) if coverage(middle) < wanted else (low, middle)
+    return high
+
+
+def _softmax(logs: np.ndarray) -> np.ndarray:
+    weights = np.exp(logs - logs.max(1, keepdims=True))
+    return weights / weights.sum(1, keepdims=True)

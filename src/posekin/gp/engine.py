@@ -1,0 +1,131 @@
+"""A fitted mixture of local GP experts. `fitting.fit_engine` makes one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from posekin.archive import State
+from posekin.errors import InputError
+from posekin.gp.calibration import Calibration
+from posekin.gp.database import Database, Selection
+from posekin.gp.experts import PREPARED_BYTES, Experts
+from posekin.gp.hyperparameters import Hyperparameters
+from posekin.gp.mixture import Mixture
+from posekin.gp.search import checked
+from posekin.gp.settings import Settings, with_functions, without_functions
+from posekin.gp.spaces import Vectors, rounded
+from posekin.gp.trust import Trust
+from posekin.threads import in_chunks
+
+
+@dataclass(frozen=True)
+class Engine:
+    """Takes inputs and outputs as they are: finite, and of roughly unit scale."""
+
+    database: Database
+    hyper: Hyperparameters
+    calibration: Calibration
+    trust: Trust  # call it on a mixture from `predict`
+    pose_map: np.ndarray  # (P + 1, at most P): an affine map from callers' poses to the database's
+
+    def __len__(self) -> int:
+        return len(self.database)
+
+    @property
+    def settings(self) -> Settings:
+        return self.database.settings
+
+    @cached_property
+    def experts(self) -> Experts:
+        return Experts(self.database, self.hyper, PREPARED_BYTES)
+
+    def predict(self, X: np.ndarray) -> Mixture:
+        """The mixture for each row of `X`, on all cores."""
+        return self.in_chunks(self.predict_chunk, X)
+
+    def predict_chunk(self, X: np.ndarray) -> Mixture:
+        """The mixture for a few rows, on this thread."""
+        selection = self.database.select(self.database.space.accept(X))
+        return self.calibration.mixture(self.experts.answer(selection))
+
+    def in_chunks(self, predict: Callable[[np.ndarray], Mixture], X: np.ndarray) -> Mixture:
+        """Call `predict` on chunks of bounded memory, and write its mixtures into one."""
+        database = self.database
+        per_expert = database.padded_outputs.shape[1] + database.size
+        if not isinstance(database.space, Vectors):
+            per_expert += database.size**2 // 8
+        chunk = int(min(max(2**18 // (database.n_experts * per_expert), 1), 512))
+        if len(X) <= chunk:
+            return predict(X)
+        first = vars(predict(X[:1])).values()
+        whole = [np.empty((len(X), *part.shape[1:]), part.dtype) for part in first]
+
+        def some(start: int, stop: int) -> None:
+            for array, part in zip(whole, vars(predict(X[start:stop])).values(), strict=True):
+                array[start:stop] = part
+
+        in_chunks(some, len(X), chunk)
+        return Mixture(*whole)
+
+    def prepare(self) -> None:
+        """Find and factorise the experts now, instead of when a query first needs each."""
+        database, experts = self.database, self.experts
+
+        def some(start: int, stop: int) -> None:
+            rows = np.arange(start, stop, dtype=np.int32)
+            members = database.members(rows)
+            if start < len(experts.ready):
+                queries = database.space.accept(database.space.items[rows])
+                experts.weigh(Selection.of(queries, rows[:, None], members))
+
+        if not database.local:
+            in_chunks(some, len(database), 1024)
+
+    def extended(
+        self,
+        X: np.ndarray,
+        Y: np.ndarray,
+        *,
+        pose: np.ndarray | None = None,
+        noise: np.ndarray | None = None,
+    ) -> Engine:
+        """An engine with these examples too, and all else as it was learned."""
+        pose = Y if pose is None else pose
+        if pose.shape[1] != len(self.pose_map) - 1:
+            raise InputError(f"pose needs {len(self.pose_map) - 1} columns; got {pose.shape[1]}.")
+        X, Y, pose = (rounded(a, self.settings) for a in (X, Y, mapped(pose, self.pose_map)))
+        added = (X, Y, pose, np.ones(len(Y)) if noise is None else noise)
+        return replace(self, database=self.database.changed(np.arange(len(self)), added))
+
+    def take(self, rows: np.ndarray) -> Engine:
+        """An engine with only these examples, given by number."""
+        return replace(self, database=self.database.changed(rows))
+
+    def state(self) -> State:
+        parts = ("database", "hyper", "calibration", "trust")
+        own = {"settings": without_functions(vars(self.settings)), "pose_map": self.pose_map}
+        return own | {name: getattr(self, name).state() for name in parts}
+
+    @classmethod
+    def from_state(cls, state: State, **functions: Any) -> Engine:
+        """The engine again. `functions` are the kernel, distance and search that were your own."""
+        settings = Settings(**with_functions(state["settings"], functions))
+        database = Database.from_state(state["database"], settings)
+        pose_dims = database.pose.shape[1]
+        return cls(
+            database,
+            Hyperparameters.from_state(state["hyper"], pose_dims),
+            Calibration.from_state(state["calibration"], database.outputs.shape[1]),
+            Trust.from_state(state["trust"]),
+            checked(state["pose_map"], None, pose_dims),
+        )
+
+
+def mapped(pose: np.ndarray, pose_map: np.ndarray) -> np.ndarray:
+    """Callers' poses as the database holds them."""
+    return pose.astype(np.float32, copy=False) @ pose_map[:-1] + pose_map[-1]

@@ -1,0 +1,190 @@
+"""The examples' inputs: vectors, or any objects under a user's own distance or kernel."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from posekin.archive import State
+from posekin.errors import InputError
+from posekin.gp.search import Index, checked
+from posekin.gp.settings import Settings
+from posekin.gp.simd import padded
+
+_FARTHEST = (
+    1e6  # queries are clipped to this many times the examples' extent, lest squares overflow
+)
+
+
+class Vectors:
+    """Rows of numbers under Euclidean distance."""
+
+    def __init__(self, items: np.ndarray, settings: Settings, index: Index) -> None:
+        self.settings, self.index = settings, index
+        self.points = padded(items, settings.dtype)
+        self.items = self.points[:, : items.shape[1]]
+        self.limit = _FARTHEST * max(float(self.points.max()), -float(self.points.min()), 1e-6)
+
+    def over(self, items: np.ndarray, kept: np.ndarray) -> Vectors:
+        """The same space for other `items`: first our rows `kept`, then any new ones."""
+        return Vectors(items, self.settings, self.index.over(items, kept))
+
+    def accept(self, queries: np.ndarray) -> np.ndarray:
+        """Queries as `neighbours` and the solver need them."""
+        if queries.shape[1:] != self.items.shape[1:]:
+            raise InputError(f"Queries need {self.items.shape[1]} columns; got {queries.shape}.")
+        points = np.zeros((len(queries), self.points.shape[1]), self.points.dtype)
+        np.fmax(np.fmin(queries, self.limit), -self.limit, out=points[:, : queries.shape[1]])
+        return points
+
+    def neighbours(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and squared distances, (n, k) each, nearest first."""
+        return self.index.search(queries, k)
+
+    def among(self, members: np.ndarray) -> np.ndarray:
+        """Squared distances within each row of `members` (B, S): (B, S, S)."""
+        return squared_among(self.items[members].astype(float))
+
+    def state(self) -> State:
+        return {"items": stored(self.items, self.settings), "index": self.index.state()}
+
+
+class Objects:
+    """Anything that a user's function compares. It returns kernel values or distances."""
+
+    def __init__(self, items: np.ndarray, settings: Settings) -> None:
+        self.items, self.settings = items, settings
+        self.is_kernel = callable(settings.kernel)
+        self.find = settings.search(items) if callable(settings.search) else None
+
+    def over(self, items: np.ndarray, kept: np.ndarray) -> Objects:
+        return Objects(items, self.settings)
+
+    def accept(self, queries: np.ndarray) -> np.ndarray:
+        return queries
+
+    def neighbours(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        if self.find is None:
+            step = max(1, 2**22 // len(self.items))
+            parts = [self._scan(queries[i : i + step], k) for i in range(0, len(queries), step)]
+            rows, squared = (np.concatenate(part) for part in zip(*parts, strict=True))
+        else:
+            rows = np.asarray(self.find(queries, k))
+            if rows.shape != (len(queries), k) or rows.min() < 0 or rows.max() >= len(self.items):
+                raise InputError(
+                    f"Your search must return {(len(queries), k)} rows from 0 to "
+                    f"{len(self.items) - 1}; got shape {rows.shape}, {rows.min()} to {rows.max()}."
+                )
+            squared = self.squared(queries, rows)
+        order = np.argsort(squared, axis=1, kind="stable")
+        rows, squared = (np.take_along_axis(a, order, 1) for a in (rows, squared))
+        return rows.astype(np.int32), squared.astype(np.float32)
+
+    def among(self, members: np.ndarray) -> np.ndarray:
+        """Kernel values or squared distances within each row of `members`, made symmetric."""
+        blocks = np.empty((*members.shape, members.shape[1]))
+        for block, rows in zip(blocks, members, strict=True):
+            items = self.items[rows]
+            block[:] = self.compare(items, items)
+        return (blocks + blocks.transpose(0, 2, 1)) / 2
+
+    def cross(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Kernel values or squared distances from each query to its own `rows` (n, m)."""
+        values = np.empty(rows.shape)
+        for i, own in enumerate(rows):
+            distinct, back = np.unique(own, return_inverse=True)
+            values[i] = self.compare(queries[i : i + 1], self.items[distinct])[0, back]
+        return values
+
+    def squared(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Squared distances from each query to its own `rows` (n, m)."""
+        return self._as_squared(self.cross(queries, rows), queries, rows)
+
+    def diagonal(self, items: np.ndarray) -> np.ndarray:
+        """Each item's correlation with itself."""
+        if not self.is_kernel:
+            return np.ones(len(items))
+        batches = (items[i : i + 8] for i in range(0, len(items), 8))
+        return np.concatenate([self.compare(batch, batch).diagonal() for batch in batches])
+
+    def compare(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Kernel values or squared distances between two batches."""
+        assert self.settings.pairwise is not None
+        values = np.asarray(self.settings.pairwise(a, b), float)
+        if values.shape != (len(a), len(b)) or not np.isfinite(values).all():
+            raise InputError(
+                f"Your {'kernel' if self.is_kernel else 'distance'} must return a finite matrix "
+                f"with a value for each pair from two batches, here {(len(a), len(b))}; got shape "
+                f"{values.shape} with {np.sum(~np.isfinite(values))} values that are not finite."
+            )
+        return values if self.is_kernel else values**2
+
+    def state(self) -> State:
+        if self.items.dtype == object:
+            raise InputError(
+                "A model file holds arrays, and these examples are Python objects. "
+                "Use pickle, or fit on an array of numbers."
+            )
+        return {"items": self.items}
+
+    @cached_property
+    def _own(self) -> np.ndarray:
+        return self.diagonal(self.items)
+
+    def _as_squared(self, values: np.ndarray, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        if not self.is_kernel:
+            return values
+        return np.maximum(self.diagonal(queries)[:, None] + self._own[rows] - 2 * values, 0)
+
+    def _scan(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        everything = np.arange(len(self.items))
+        squared = self._as_squared(self.compare(queries, self.items), queries, everything)
+        rows = np.argpartition(squared, k - 1, axis=1)[:, :k]
+        return rows, np.take_along_axis(squared, rows, 1)
+
+
+Space = Vectors | Objects
+
+
+def build_space(items: np.ndarray, settings: Settings, rng: np.random.Generator) -> Space:
+    if settings.pairwise is not None:
+        return Objects(items, settings)
+    return Vectors(items, settings, build_index(items, settings, rng))
+
+
+def build_index(points: np.ndarray, settings: Settings, rng: np.random.Generator) -> Index:
+    return Index(points) if settings.search == "exact" else Index.build(points, rng)
+
+
+def space_from_state(state: State, settings: Settings) -> Space:
+    if settings.pairwise is not None:
+        return Objects(state["items"], settings)
+    items = restored(state["items"], None, None)
+    return Vectors(items, settings, Index.from_state(state["index"], items))
+
+
+def squared_among(points: np.ndarray) -> np.ndarray:
+    """Squared distances (B, S, S) within each set of `points` (B, S, d)."""
+    points = points - points[:, :1]
+    gram = points @ points.transpose(0, 2, 1).copy()
+    norms = np.einsum("bii->bi", gram)
+    return np.maximum(norms[:, :, None] + norms[:, None, :] - 2 * gram, 0)
+
+
+def stored(array: np.ndarray, settings: Settings) -> np.ndarray:
+    """An array at the precision that the model keeps."""
+    if settings.half and array.dtype.kind == "f" and np.abs(array).max(initial=0) < 6e4:
+        return array.astype(np.float16)
+    return array
+
+
+def rounded(array: np.ndarray, settings: Settings) -> np.ndarray:
+    """The values that a model file will hold, so that saving changes no answer."""
+    half = stored(array, settings)
+    return array if half is array else half.astype(np.float32)
+
+
+def restored(array: np.ndarray, *shape: int | None) -> np.ndarray:
+    """A checked array from a model file, in a type that is quick to compute with."""
+    return checked(array.astype(np.promote_types(array.dtype, np.float32), copy=False), *shape)
