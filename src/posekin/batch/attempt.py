@@ -1,0 +1,61 @@
+"""What a worker does with one job, in this process, in another, or on a cluster."""
+
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from posekin import progress
+from posekin.batch import fingerprints
+from posekin.batch.job import Failure, Job, Summary, Work
+from posekin.errors import InputError
+from posekin.formats.detect import check_readable
+
+
+@dataclass(frozen=True)
+class Task:
+    """A job, and the folder under which to write its results. With none, they go to its targets."""
+
+    job: Job
+    stage: Path | None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Results that wait in `folder`: the digest of each by name, and that of the input."""
+
+    summary: Summary
+    folder: Path | None = None
+    made: dict[str, str] = field(default_factory=dict)
+    input: str = ""
+
+
+def attempt(work: Work, task: Task) -> Attempt | Failure:
+    """Do one job. Whatever goes wrong is returned, so that the other jobs carry on."""
+    token = progress.display.set(None)
+    try:
+        if task.stage is None:
+            return Attempt(work(task.job))
+        check_readable(task.job.source)
+        # Taken first, so that an input that changes meanwhile counts as changed next time.
+        digest = fingerprints.of_input(task.job.source)
+        # A cluster may run a task twice at once, so each attempt has a folder of its own.
+        folder = task.stage / uuid.uuid4().hex[:12]
+        folder.mkdir(parents=True)
+        summary = task.job.run_as(task.job.redirected(lambda path: folder / path.name), work)
+        made = {path.name: fingerprints.of_contents(path) for path in sorted(folder.iterdir())}
+        return Attempt(summary, folder, made, digest)
+    except Exception as error:
+        return failure_of(error)
+    finally:
+        progress.display.reset(token)
+
+
+def failure_of(error: BaseException) -> Failure:
+    """An error in words for the user."""
+    if isinstance(error, InputError | OSError):
+        return Failure(str(error))
+    if isinstance(error, MemoryError):
+        return Failure("There was not enough memory. Try fewer --jobs, or --start and --end.")
+    return Failure(
+        f"posekin failed ({type(error).__name__}: {error}). Run this file alone for the details."
+    )

@@ -1,0 +1,58 @@
+"""One recording's work, as a command sees it. Imports no NumPy, so that `--help` stays quick."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from posekin.errors import InputError
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to read, and where to write the result and any extras, such as a report."""
+
+    source: Path
+    output: Path | None
+    extras: Mapping[str, Path] = field(default_factory=dict)
+
+    @property
+    def targets(self) -> list[Path]:
+        """The output, if there is one, and the extras."""
+        return [path for path in (self.output, *self.extras.values()) if path is not None]
+
+    def redirected(self, move: Callable[[Path], Path]) -> "Job":
+        """The same job, writing to `move(target)` for each target."""
+        extras = {name: move(path) for name, path in self.extras.items()}
+        return Job(self.source, self.output and move(self.output), extras)
+
+    def run_as(self, stand_in: "Job", work: "Work") -> "Summary":
+        """Do `stand_in`, a redirected copy, but name this job's targets in whatever is said."""
+
+        def reworded(text: str) -> str:
+            for hidden, path in zip(stand_in.targets, self.targets, strict=True):
+                text = text.replace(str(hidden), str(path))
+            return text
+
+        try:
+            summary = work(stand_in)
+        except InputError as error:
+            raise InputError(reworded(str(error))) from error
+        return Summary([reworded(line) for line in summary.lines], bool(summary.faulty))
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What to tell the user about a finished job, and whether `check` found faults."""
+
+    lines: Sequence[str]
+    faulty: bool = False
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a job gave no result."""
+
+    reason: str
+
+
+Work = Callable[[Job], Summary]
