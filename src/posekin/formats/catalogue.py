@@ -53,10 +53,10 @@ class Format:
                 f"Choose one of: {', '.join(WRITABLE)}."
             )
         if n_dims not in self.dims:
-            cure = "Make them 3D with `posekin lift`" if n_dims == 2 else "Write .trc or .c3d"
+            cure = "Lift them with `posekin lift`, or write" if n_dims == 2 else "Write .trc, .c3d,"
             return (
                 f"{self.title} holds {self.dims[0]}D points, and these poses are {n_dims}D. "
-                f"{cure}, or write .npz or .csv."
+                f"{cure} .npz or .csv."
             )
         if self.one_body and poses.fps is None:
             what = "no frame rate" if poses.is_video else "no frame rate, being stills"
@@ -72,16 +72,18 @@ FORMATS = {
     entry.name: entry
     for entry in (
         Format("npz", "posekin .npz", ".npz", dims=_BOTH, keeps=_EVERYTHING, chunked=True),
-        Format("csv", "CSV", ".csv", dims=_BOTH, chunked=True,
-               keeps=("confidence", "fps", "time", "std", "unfamiliar", "changed")),
+        Format("csv", "CSV", ".csv", dims=_BOTH, chunked=True, min_confidence=0.1,
+               keeps=("confidence", "fps", "time", "units", "std", "unfamiliar", "changed")),
         Format("trc", "TRC", ".trc", dims=(3,), keeps=_MOTION, one_body=True),
         Format("c3d", "C3D", ".c3d", dims=(3,), keeps=(*_MOTION, "changed"), one_body=True),
         Format("bvh", "BVH", ".bvh", dims=(3,), keeps=_MOTION, one_body=True),
         Format("amc", "ASF/AMC", ".amc", writable=False, dims=(3,)),
         Format("dlc-csv", "DeepLabCut CSV", ".csv", dims=_BOTH, min_confidence=0.1),
         Format("dlc-h5", "DeepLabCut H5", ".h5", dims=_BOTH, min_confidence=0.1),
-        Format("sleap", "SLEAP .slp", ".slp", keeps=("confidence", "edges")),
-        Format("sleap-analysis", "SLEAP analysis H5", ".h5", keeps=("confidence", "edges")),
+        Format("sleap", "SLEAP .slp", ".slp", min_confidence=0.1,
+               keeps=("confidence", "edges", "fps", "image_size")),
+        Format("sleap-analysis", "SLEAP analysis H5", ".h5", min_confidence=0.1,
+               keeps=("confidence", "edges")),
         Format("coco", "COCO JSON", ".json", keeps=("confidence", "edges", "image_size", "fps")),
         Format("openpose", "OpenPose JSON", "", dims=_BOTH, min_confidence=0.1),
         Format("alphapose", "AlphaPose JSON", ".json", writable=False, min_confidence=0.1),

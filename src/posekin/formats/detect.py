@@ -14,12 +14,13 @@ _HEAD = 2**16  # bytes that are enough to tell text formats apart
 _BY_SUFFIX = {".trc": "trc", ".c3d": "c3d", ".bvh": "bvh", ".amc": "amc", ".tps": "tps",
               ".slp": "sleap"}  # fmt: skip
 _JSON_MARKS = (
-    ("alphapose", rb'"AlphaPose v|^\W*"[^"]+\.\w+"\s*:\s*\{\s*"(version|people|bodies)"'),
+    ("alphapose", rb'^\W*"[^"]+\.\w+"\s*:\s*\{\s*"(version|people|bodies)"'),
     ("openpose", rb'"people"\s*:\s*\['),
-    ("mmpose", rb'"(meta_info|instance_info|instances|keypoint_scores)"\s*:'),
+    ("mmpose", rb'"(meta_info|instance_info|instances)"\s*:'),
     ("coco", rb'"(annotations|images|categories|licenses)"\s*:\s*\['),
     ("alphapose", rb'"image_id"\s*:\s*"|"idx"\s*:'),
     ("coco", rb'"image_id"\s*:'),
+    ("mmpose", rb'"keypoint_scores"\s*:'),
 )
 _YOLO_LINE = rb"\W*\d+(\.0*)?([ \t]+[-+.\deE]+){6,}\s*$"
 
@@ -78,14 +79,18 @@ def _recordings(folder: Path, visited: set[Path]) -> list[Path]:
 
 
 def _holds_poses(path: Path) -> bool:
-    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
-        name = _file_format(path)
-        twin = path.with_suffix(".h5")
+    """Whether a file found in a folder is an input. A damaged one is, so that it gets reported."""
+    if path.suffix.lower() in (".csv", ".json") and not path.stat().st_size:
+        return True
+    try:
+        name = _file_format(path, among_others=True)
         if name == "dlc-csv":
-            return not (twin.is_file() and _file_format(twin) == "dlc-h5")
-        is_damaged = path.suffix.lower() == ".csv" and not path.stat().st_size
-        return is_damaged or (name == "csv" and FORMATS[name].module.has_header(path))
-    return _file_format(path) is not None
+            return _file_format(path.with_suffix(".h5")) != "dlc-h5"
+    except InputError:
+        return True
+    if name == "csv":
+        return bool(FORMATS[name].module.has_header(path))
+    return name is not None and path.suffix.lower() != ".npy"
 
 
 def names_in(folder: Path, suffix: str = "", ignoring: str = "/") -> list[str]:
@@ -125,7 +130,7 @@ def _folder_format(folder: Path) -> str | None:
     return None
 
 
-def _file_format(path: Path) -> str | None:
+def _file_format(path: Path, among_others: bool = False) -> str | None:
     suffix = path.suffix.lower()
     if not path.is_file():
         return None
@@ -136,7 +141,9 @@ def _file_format(path: Path) -> str | None:
             members = set(archive.namelist())
         if members & {"positions_2d.npy", "positions_3d.npy"}:
             return "videopose3d"
-        return "npz"
+        return "npz" if "positions.npy" in members or not among_others else None
+    if suffix == ".npy":
+        return "videopose3d"
     if suffix in (".h5", ".hdf5", ".hdf"):
         from posekin.formats.hdf import kind_of
 

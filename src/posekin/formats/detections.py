@@ -31,6 +31,12 @@ def split_scores(values: np.ndarray, n_dims: int = 2) -> tuple[np.ndarray, np.nd
     return positions, confidence
 
 
+def identities(numbers: Sequence[object]) -> np.ndarray | None:
+    """A detector's own track numbers, if it gave one to everybody."""
+    is_tracked = all(isinstance(number, int) and number >= 0 for number in numbers)
+    return np.array(numbers) if is_tracked else None
+
+
 def layout_of(
     positions: np.ndarray, confidence: np.ndarray | None, options: ReadOptions, floor: float = 0.0
 ) -> tuple[layouts.Layout, tuple[str, ...]]:
@@ -130,6 +136,8 @@ def as_tracks(
         frame = frame - frame.min() + video * (int(np.ptp(frame)) + 10**6)
     floor = poses.min_confidence if options.min_confidence is None else options.min_confidence
     points = poses.replace(min_confidence=floor).usable()
+    doubted = np.isnan(points[..., 0]).all(axis=1)  # entirely, yet it is still somewhere
+    points[doubted] = poses.positions[doubted]
     followed = follow(points, frame, options.fps or poses.fps)
     if not (certain or options.fps or followed.continuity >= _MIN_CONTINUITY):
         return poses

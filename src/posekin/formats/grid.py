@@ -38,7 +38,7 @@ class Grid:
             frames, place = np.arange(first, first + n_frames), frame - first
         else:
             frames, place = np.unique(frame, return_inverse=True)
-            if poses.individual is None:
+            if poses.individual is None or len(frames) == len(set(poses.individual)) == n:
                 order = np.argsort(place, kind="stable")
                 column = np.empty(n, int)
                 column[order] = np.arange(n) - np.searchsorted(place[order], place[order])
@@ -56,6 +56,12 @@ class Grid:
         table = values[self.rows[frames]].astype(float, copy=False)
         table[self.rows[frames] < 0] = np.nan
         return table
+
+    def pictures(self, poses: Poses) -> np.ndarray:
+        """A picture's name for each frame: its own, or else one made from its number."""
+        if poses.image is not None:
+            return poses.image[self.rows.max(axis=1)].astype(str)
+        return np.array([f"img{frame:06d}.png" for frame in self.frames.tolist()])
 
 
 def in_order_of_appearance(labels: np.ndarray) -> tuple[list[str], np.ndarray]:

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,11 @@ def dump(content: Any, path: str | os.PathLike[str]) -> None:
     """Write `content`, which may hold NumPy arrays."""
     with open(path, "wb") as file:  # noqa: PTH123
         file.write(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY))
+
+
+def dump_as_loaded(content: Any, path: Path) -> None:
+    """Write back what `load` gave, with NaN as NaN and not null."""
+    path.write_text(json.dumps(content), encoding="utf-8")
 
 
 def stacked(rows: Sequence[Sequence[Any]], where: Callable[[int], str]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The .npz pose file: every field of `Poses`, as an array under its own name."""
 
+import json
 import tempfile
 import zipfile
 from collections.abc import Iterable
@@ -13,10 +14,11 @@ from posekin.archive import read_array
 from posekin.errors import InputError
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.poses.poses import AXES, Poses
+from posekin.poses.rig import Rig
 
 _SCALARS = {"fps": float, "min_confidence": float, "labelled": bool, "units": str, "up": str}
 _OTHERS = ("keypoints", "edges", "pairs", "parents", "image_size", "notes")
-_NUMBERS = ("positions", "confidence", "time", "hypotheses", "weights", "std")
+_NUMBERS = ("positions", "confidence", "time", "hypotheses", "weights", "std", "vertical")
 
 
 def read(path: Path, options: ReadOptions) -> Poses:
@@ -28,6 +30,8 @@ def read(path: Path, options: ReadOptions) -> Poses:
         fields: dict[str, Any] = {
             key: _member(archive, key) for key in (*AXES, *_SCALARS, *_OTHERS) if key in keys
         }
+        if "rig" in keys:
+            fields["rig"] = Rig.from_state(json.loads(_member(archive, "rig").item()))
     for key, kind in _SCALARS.items():
         if key in fields:
             fields[key] = kind(fields[key].item())
@@ -98,6 +102,8 @@ def _shapes(poses: Poses) -> dict[str, tuple[int, ...]]:
 
 def _constants(poses: Poses) -> dict[str, np.ndarray]:
     values = {key: getattr(poses, key) for key in (*_SCALARS, *_OTHERS)}
+    if poses.rig:
+        values["rig"] = json.dumps(poses.rig.state(), default=np.ndarray.tolist)
     said = {key: v for key, v in values.items() if isinstance(v, np.ndarray) or v}
     return {key: np.asarray(value) for key, value in said.items()}
 

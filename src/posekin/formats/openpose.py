@@ -12,10 +12,12 @@ from posekin.errors import InputError
 from posekin.formats import jsonfile
 from posekin.formats.catalogue import FORMATS
 from posekin.formats.detect import names_in
-from posekin.formats.detections import in_pixels, in_sequence, layout_of, split_scores
+from posekin.formats.detections import identities, in_pixels, in_sequence, layout_of, split_scores
+from posekin.formats.grid import Grid
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.formats.text import listed, natural_key
 from posekin.poses import layouts
+from posekin.poses.names import match
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 from posekin.progress import tracked
@@ -85,10 +87,14 @@ def read(path: Path, options: ReadOptions) -> Poses:
         edges=layouts.Layout("openpose", tuple(names)).edges,
         units="px" if n_dims == 2 else None,
         notes=notes,
-        source=Source(_Kept(files, rows, columns, scale)),
     )
     picture = np.array([i for i, _ in rows])
-    return in_sequence(poses, files, picture, options, _identities(people)).replace(image=None)
+    somebody = np.flatnonzero(~np.isnan(positions[..., 0]).all(axis=1))  # others hold a place
+    if len(somebody) < len(people):
+        poses, picture = poses[somebody], picture[somebody]
+        people, rows = [people[i] for i in somebody], [rows[i] for i in somebody]
+    poses = in_sequence(poses, files, picture, options, _identities(people))
+    return poses.replace(image=None, source=Source(_Kept(files, rows, columns, scale)))
 
 
 def _lists_in_use(people: list[dict[str, Any]]) -> tuple[dict[str, str], int]:
@@ -116,13 +122,8 @@ def _scale(positions: np.ndarray, options: ReadOptions) -> np.ndarray:
 
 def _identities(people: list[dict[str, Any]]) -> np.ndarray | None:
     """OpenPose's own tracking, which is -1 unless it was switched on."""
-    ids = []
-    for person in people:
-        given = person.get("person_id")
-        ids.append(given[0] if isinstance(given, list) and given else given)
-        if not isinstance(ids[-1], int) or ids[-1] < 0:
-            return None
-    return np.array(ids)
+    given = (person.get("person_id") for person in people)
+    return identities([value[0] if isinstance(value, list) and value else value for value in given])
 
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
@@ -149,14 +150,12 @@ def patch(poses: Poses, source: Source, path: Path) -> list[str]:
             if not person.get(key):
                 person[key] = [0] * width * sum(other == key for other, _ in kept.columns)
             person[key][place * width : (place + 1) * width] = points[row, k].tolist()
-        jsonfile.dump(content, new)
+        jsonfile.dump_as_loaded(content, new)
     return []
 
 
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     """A file for each frame from the first to the last, with people numbered by track."""
-    from posekin.formats.grid import Grid
-
     grid = Grid.of(poses, MAX_FILES)
     columns, notes = _arranged(poses)
     points = np.pad(jsonfile.scored_points(poses), ((0, 0), (0, 1), (0, 0)))  # -1 picks zeros
@@ -181,8 +180,6 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
 
 def _arranged(poses: Poses) -> tuple[dict[str, np.ndarray], list[str]]:
     """For each part of the body, which keypoint goes in each of its places, or -1."""
-    from posekin.poses.names import match
-
     index = {name: k for k, name in enumerate(poses.keypoints)}
     columns = {
         part: np.array([index.get(name, -1) for name in names])

@@ -11,7 +11,7 @@ from posekin.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """The options of `read`. Each is also an option of every command that reads poses.
+    """The options of `read`. All but `world` are options of every command that reads poses.
 
     Attributes:
         format: The input's format, where its name and content mislead.
@@ -23,6 +23,7 @@ class ReadOptions:
         min_confidence: Points below it count as missing for inference.
         map: New names by old name, or "old=new,old=new".
         pairs: Left and right keypoints' names, or "left:right,left:right".
+        world: Whether to take MediaPipe's world landmarks, in 3D, and not those in the picture.
         negative_missing: Whether a negative coordinate marks a missing point, as in tpsDig.
     """
 
@@ -39,6 +40,7 @@ class ReadOptions:
     map: Mapping[str, str] | None = None
     pairs: Sequence[Sequence[str]] | None = None
     negative_missing: bool = False
+    world: bool = False
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:

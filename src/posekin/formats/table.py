@@ -1,5 +1,6 @@
 """`read` and `write`: any file in the table of formats, to and from `Poses`."""
 
+import functools
 import itertools
 import os
 import struct
@@ -27,6 +28,7 @@ from posekin.progress import tracked
 class Written:
     """The files that `write` made, the one asked for first, and what it decided or lost."""
 
+    format: Format
     paths: tuple[Path, ...]
     notes: tuple[str, ...]
 
@@ -109,9 +111,8 @@ def write(
     if not isinstance(poses, Poses):
         raise InputError(f"write takes Poses, then a path; it got a {type(poses).__name__} first.")
     target, parsed = target_of(path, format, poses), WriteOptions(**options)
-    return _publish(
-        Path(path), [*poses.files, *inputs], lambda place: _write(poses, place, target, parsed)
-    )
+    make = functools.partial(_write, poses, target=target, options=parsed)
+    return _publish(Path(path), target, [*poses.files, *inputs], make)
 
 
 def write_chunks(
@@ -133,10 +134,12 @@ def write_chunks(
         target.module.write_chunks(itertools.chain([first], rest), place)
         return losses(first, target)
 
-    return _publish(Path(path), [*first.files, *inputs], make)
+    return _publish(Path(path), target, [*first.files, *inputs], make)
 
 
-def _publish(path: Path, inputs: list[FilePath], make: Callable[[Path], list[str]]) -> Written:
+def _publish(
+    path: Path, target: Format, inputs: list[FilePath], make: Callable[[Path], list[str]]
+) -> Written:
     protect([path], inputs)
     with staged(path) as place:
         notes = make(place)
@@ -144,7 +147,7 @@ def _publish(path: Path, inputs: list[FilePath], make: Callable[[Path], list[str
             path.with_name(made.name) for made in place.parent.iterdir() if made != place
         )
         protect(beside, inputs)
-    return Written((path, *beside), tuple(dict.fromkeys(notes)))
+    return Written(target, (path, *beside), tuple(dict.fromkeys(notes)))
 
 
 def _write(poses: Poses, path: Path, target: Format, options: WriteOptions) -> list[str]:

@@ -26,11 +26,15 @@ def concatenate(parts: Sequence[Poses]) -> Poses:
     return first.replace(**joined, notes=notes, files=files, source=None)
 
 
-def merge(parts: Sequence[Poses]) -> Poses:
-    """Separate recordings, each with clips of its own, over all their keypoints' names."""
+def merge(parts: Sequence[Poses], *, alike: bool = True) -> Poses:
+    """Separate recordings, each with clips of its own, over all their keypoints' names.
+
+    With `alike`, they must agree in dimensions, units, up axis and most keypoints.
+    """
     if len(parts) == 1:
         return parts[0]
-    _check_alike(parts)
+    if alike:
+        _check_alike(parts)
     names = tuple(dict.fromkeys(name for part in parts for name in part.keypoints))
     rates = {part.fps for part in parts}
     is_video = any(part.is_video for part in parts)
@@ -38,7 +42,7 @@ def merge(parts: Sequence[Poses]) -> Poses:
     named = any(part.individual is not None for part in parts)
     notes = []
     if any(len(part.keypoints) < len(names) for part in parts):
-        notes.append("Some keypoints are in only some of the files, and missing in the others.")
+        notes.append("Keypoints that only some of the poses have are missing in the others.")
     if len(rates) > 1:
         notes.append("The files have different frame rates, so the whole has none.")
     aligned, n_clips, next_still = [], 0, 0

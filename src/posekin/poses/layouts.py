@@ -112,30 +112,28 @@ _MAX_MISFIT = 0.1
 _CLEAR_RATIO = 2.0
 
 
-def named(layout: str | Sequence[str], n_points: int) -> Layout:
-    """The layout that a user asked for: a known one, `numbered`, or the names themselves."""
+def look_up(layout: str | Sequence[str]) -> Layout | None:
+    """A layout by its name, or from its keypoints' names."""
     if not isinstance(layout, str):
-        found = Layout("given", tuple(layout))
-    elif "," in layout:
-        found = Layout("given", tuple(name.strip() for name in layout.split(",")))
-    else:
-        key = "".join(filter(str.isalnum, layout.lower()))
-        if key == "numbered":
-            return numbered(n_points)
-        if _OTHER_NAMES.get(key, key) not in LAYOUTS:
-            raise InputError(f"No layout is called {layout!r}. {_choices(n_points)}")
-        found = LAYOUTS[_OTHER_NAMES.get(key, key)]
+        return Layout("given", tuple(layout))
+    if "," in layout:
+        return Layout("given", tuple(name.strip() for name in layout.split(",")))
+    key = "".join(filter(str.isalnum, layout.lower()))
+    return LAYOUTS.get(_OTHER_NAMES.get(key, key))
+
+
+def named(layout: str | Sequence[str], n_points: int) -> Layout:
+    """The layout that a user asked for: a known one, the names themselves, or `numbered`."""
+    if isinstance(layout, str) and layout.lower() == "numbered":
+        return Layout("numbered", tuple(f"point{i + 1}" for i in range(n_points)))
+    if (found := look_up(layout)) is None:
+        raise InputError(f"No layout is called {layout!r}. {_choices(n_points)}")
     if len(found.keypoints) != n_points:
         raise InputError(
             f"The {found.name} layout has {len(found.keypoints)} points, and these poses have "
             f"{n_points}. {_choices(n_points)}"
         )
     return found
-
-
-def numbered(n_points: int) -> Layout:
-    """Points that have no names: point1, point2 and so on."""
-    return Layout("numbered", tuple(f"point{i + 1}" for i in range(n_points)))
 
 
 def recognise(points: np.ndarray) -> Layout:

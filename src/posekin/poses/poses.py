@@ -27,6 +27,7 @@ ROW_FIELDS = {
     "hypotheses": "nTKC",
     "weights": "nT",
     "std": "nKC",
+    "vertical": "nC",
     "unfamiliar": "n",
     "changed": "nK",
 }
@@ -68,6 +69,7 @@ class Poses:
         labelled: Whether people placed these points, so that a gap is deliberate.
         hypotheses, weights: (n, T, K, 3) and (n, T), by falling weight. From `lift`.
         std: (n, K, 3), of the pose about its root. From `lift`.
+        vertical: (n, 3), the direction of up in the camera's frame. From `lift`.
         unfamiliar: (n,), true for frames unlike anything in the library. From `lift`.
         changed: (n, K), true for points that `repair` moved or filled.
         notes: What was assumed or decided on the way here, one sentence each.
@@ -97,6 +99,7 @@ class Poses:
     hypotheses: np.ndarray | None = None
     weights: np.ndarray | None = None
     std: np.ndarray | None = None
+    vertical: np.ndarray | None = None
     unfamiliar: np.ndarray | None = None
     changed: np.ndarray | None = None
     notes: tuple[str, ...] = ()

@@ -13,6 +13,7 @@ MAX_ABSENT_FRAMES = 10_000_000  # that `without_absences` will fill in
 
 # Distances are in body sizes. A sprinter filmed at 30 Hz covers 0.2 from one frame to the next.
 _MAX_STEP = 0.4
+_USUAL_STEP = 0.15
 _MAX_DRIFT = 0.8  # while unseen
 _DRIFT_PER_FRAME = 0.04
 _MAX_UNSEEN_SECONDS = 0.5
@@ -44,9 +45,9 @@ def follow(points: np.ndarray, frame: np.ndarray, fps: float | None = None) -> F
         )
     pace = max(1, int(np.median(np.diff(numbers)))) if len(numbers) > 1 else 1
     links = _Links(points[order, :_MAX_POINTS], frame[order] / pace)
-    links.join(within=1)
+    costs = links.join(within=1)
     could_go_on = np.minimum(counts[:-1], counts[1:]).sum()
-    continuity = (links.previous >= 0).sum() / could_go_on if could_go_on else 0.0
+    continuity = (costs < _USUAL_STEP).sum() / could_go_on if could_go_on else 0.0
     links.join(within=max(2.0, _MAX_UNSEEN_SECONDS * (fps or _USUAL_FPS) / pace))
     first = np.where(links.previous < 0, np.arange(len(rank)), links.previous)
     while not np.array_equal(first, further := first[first]):
@@ -70,8 +71,8 @@ class _Links:
         self.seen = (~np.isnan(self.points[0])).mean(axis=0)
         self.previous = np.full(len(time), -1)
 
-    def join(self, within: float) -> None:
-        """Link loose ends to loose starts at most `within` steps later."""
+    def join(self, within: float) -> np.ndarray:
+        """Link loose ends to loose starts at most `within` steps later; return the links' costs."""
         starts = np.flatnonzero(self.previous < 0)
         has_next = np.zeros(len(self.time) + 1, bool)
         has_next[self.previous] = True
@@ -87,12 +88,14 @@ class _Links:
         before, after, cost = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(cost, kind="stable")
         before, after = before[order], after[order]
+        all_before, all_after = before, after
         while len(before):  # each round takes the pairs that are first choice on both sides
             agreed = _is_first(before, len(self.time)) & _is_first(after, len(self.time))
             self.previous[after[agreed]] = before[agreed]
             has_next[before[agreed]] = True
             still_free = ~has_next[before] & (self.previous[after] < 0)
             before, after = before[still_free], after[still_free]
+        return cost[order][self.previous[all_after] == all_before]
 
     def _plausible(self, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, ...]:
         """The pairs of rows that could be one body, and the cost of saying so."""
@@ -119,6 +122,15 @@ def _is_first(values: np.ndarray, limit: int) -> np.ndarray:
     first = np.full(limit, len(values))
     np.minimum.at(first, values, np.arange(len(values)))
     return first[values] == np.arange(len(values))
+
+
+def moves_smoothly(points: np.ndarray) -> bool:
+    """Whether rows (n, K, C) are much nearer their neighbours than other rows, as frames are."""
+    n = len(points)
+    rows = np.arange(0, n - 1, max(1, n // 500))
+    steps = [np.abs(points[rows] - points[(rows + lag) % n]) for lag in (1, n // 2)]
+    near, far = (step[~np.isnan(step)] for step in steps)
+    return bool(n > 3 and near.size and far.size and np.median(near) <= 0.6 * np.median(far))
 
 
 def person_names(track: np.ndarray) -> np.ndarray:

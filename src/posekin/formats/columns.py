@@ -1,0 +1,109 @@
+"""Tables whose columns each hold one coordinate of one keypoint."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.formats.text import counted
+from posekin.poses.poses import Poses
+from posekin.poses.source import Source
+
+Label = tuple[str, str, str]  # individual, keypoint, and x, y, z, confidence or another quantity
+
+
+@dataclass(frozen=True)
+class Columns:
+    """`where[quantity][i, k]` is the column for individual i's keypoint k, or -1."""
+
+    individuals: list[str]
+    keypoints: list[str]
+    where: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, labels: Mapping[int, Label]) -> Self:
+        """From each column's label. Names are in order of appearance."""
+        points = [label for label in labels.values() if label[2] in ("x", "y")]
+        individuals = {name: i for i, name in enumerate(dict.fromkeys(p[0] for p in points))}
+        keypoints = {name: k for k, name in enumerate(dict.fromkeys(p[1] for p in points))}
+        shape = (len(individuals), len(keypoints))
+        where = {quantity: np.full(shape, -1) for quantity in ("x", "y")}
+        for column, (individual, keypoint, quantity) in labels.items():
+            if individual in individuals and keypoint in keypoints:
+                place = individuals[individual], keypoints[keypoint]
+                if quantity not in where:
+                    where[quantity] = np.full(shape, -1)
+                if where[quantity][place] >= 0:
+                    raise InputError(f"Two columns hold the {quantity} of {keypoint}. Remove one.")
+                where[quantity][place] = column
+        found = cls(list(individuals), list(keypoints), where)
+        present = np.stack([where[axis] >= 0 for axis in found.axes])
+        for axis, _, k in np.argwhere(present.any(axis=0) & ~present)[:1]:
+            raise InputError(f"{found.keypoints[k]} has no {found.axes[axis]} column.")
+        return found
+
+    @property
+    def axes(self) -> str:
+        """Either "xy" or "xyz"."""
+        return "xyz" if "z" in self.where else "xy"
+
+    @property
+    def used(self) -> list[int]:
+        """The columns that hold anything."""
+        return sorted(
+            {j for columns in self.where.values() for j in columns.ravel().tolist()} - {-1}
+        )
+
+    def gather(self, numbers: np.ndarray, *quantities: str) -> np.ndarray:
+        """(rows × individuals, K, quantities), from a table's numbers."""
+        columns = np.stack([self.where[quantity] for quantity in quantities], axis=-1)
+        values = numbers.take(columns.ravel(), axis=1)
+        values[:, columns.ravel() < 0] = np.nan
+        return values.reshape(-1, *columns.shape[1:])
+
+    def confidence(self, numbers: np.ndarray) -> np.ndarray | None:
+        """(rows × individuals, K), if the table has any."""
+        return self.gather(numbers, "confidence")[..., 0] if "confidence" in self.where else None
+
+    def edits(self, poses: Poses, source: Source) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The table's row, its column and the new value, for each cell of an edited point."""
+        rows, keypoints = np.nonzero(source.edited(poses))
+        table_rows, individuals = np.divmod(rows, len(self.individuals))
+        return self.cells(poses, (rows, keypoints), table_rows, (individuals, keypoints))
+
+    def cells(
+        self, poses: Poses, points: tuple[Any, Any], table_rows: np.ndarray, places: tuple[Any, Any]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `edits`, for `points` of the poses that belong in `table_rows` at `places` of `where`."""
+        quantities = list(self.axes[: poses.n_dims])
+        values = poses.positions[points]
+        if "confidence" in self.where and poses.confidence is not None:
+            quantities.append("confidence")
+            values = np.c_[values, poses.confidence[points]]
+        columns = np.stack([self.where[name][places] for name in quantities], axis=1)
+        exists = columns >= 0
+        return table_rows[np.nonzero(exists)[0]], columns[exists], values[exists]
+
+
+def blank_placeholders(positions: np.ndarray, confidence: np.ndarray | None) -> tuple[str, ...]:
+    """Set to NaN the points that are 0, 0, 0 or -1, -1, -1, and say so."""
+    if confidence is None:
+        return ()
+    rows, keypoints = np.nonzero(confidence <= 0)
+    suspects = positions[rows, keypoints]
+    blank = (suspects == 0).all(axis=1) | (suspects == -1).all(axis=1)
+    positions[rows[blank], keypoints[blank]] = np.nan
+    note = f"Taken as missing: {counted(int(blank.sum()), 'point')} at 0 or -1 with no confidence."
+    return (note,) if blank.any() else ()
+
+
+def frame_numbers(values: np.ndarray, lines: np.ndarray | None = None) -> np.ndarray:
+    """A column of frame numbers as integers. `lines` name the rows in a message."""
+    if values.dtype.kind == "f":
+        for row in np.flatnonzero(~(np.abs(values) < 2**53) | (values != np.round(values)))[:1]:
+            place = f"row {row}" if lines is None else f"line {lines[row]}"
+            what = "missing" if np.isnan(values[row]) else f"{values[row]:g}, not a whole number"
+            raise InputError(f"The frame number on {place} is {what}.")
+    return values.astype(np.int64)

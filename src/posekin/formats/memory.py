@@ -1,0 +1,219 @@
+"""Poses from what a Python program holds: arrays, DataFrames and detectors' results.
+
+Each is known by its attributes, so pandas, MediaPipe and Ultralytics are never imported.
+"""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.formats import deeplabcut, named_columns
+from posekin.formats.catalogue import FORMATS
+from posekin.formats.detections import as_tracks, in_pixels, in_sequence, unnamed
+from posekin.formats.options import ReadOptions
+from posekin.formats.text import natural_key
+from posekin.poses.layouts import LAYOUTS
+from posekin.poses.poses import Poses
+from posekin.poses.tracking import follow, moves_smoothly
+
+_MEDIAPIPE_FLOOR = 0.5  # under which MediaPipe does not draw a landmark
+_NOTHING = object()
+
+
+def adapt(source: Any, options: ReadOptions) -> Poses:
+    """Poses from `source`, or from a sequence or stream of results, one for each frame."""
+    if isinstance(source, Poses):
+        return source
+    if hasattr(source, "columns"):
+        return _from_data_frame(source, options)
+    if hasattr(source, "shape"):
+        return from_array(_array(source), options)
+    is_result = _is_mediapipe(source) or hasattr(source, "keypoints")
+    if not is_result and (isinstance(source, Mapping) or not isinstance(source, Iterable)):
+        raise InputError(
+            "read takes a path, an array, a DataFrame, or MediaPipe's or Ultralytics' results; "
+            f"it got a {type(source).__name__}."
+        )
+    items, skipped = iter([source] if is_result else source), []
+    for first in items:
+        skipped.append(first)
+        if first is not None:
+            break
+    else:
+        raise InputError("There is nothing to read: the sequence is empty.")
+    every = itertools.chain(skipped, items)
+    if _is_mediapipe(first):
+        return _from_mediapipe(every, options)
+    if hasattr(first, "keypoints"):
+        return _from_ultralytics(every, options)
+    return from_array(_array(list(every)), options)
+
+
+def _array(values: Any) -> np.ndarray:
+    """A copy as floats, from a tensor on any device too."""
+    values = values.detach().cpu().numpy() if hasattr(values, "detach") else values
+    try:
+        return np.ma.array(values, float, copy=True).filled(np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The poses must be one rectangular array of numbers ({error})."
+        ) from error
+
+
+def from_array(points: np.ndarray, options: ReadOptions) -> Poses:
+    """From (K, C), (frames, K, C) or (frames, individuals, K, C). C may end with a confidence."""
+    if points.ndim not in (2, 3, 4) or points.shape[-1] not in (2, 3, 4) or not points.size:
+        raise InputError(
+            f"The array has shape {points.shape}; (frames, keypoints, 2 or 3) was needed."
+        )
+    n_individuals = points.shape[1] if points.ndim == 4 else 1
+    rows = points.reshape(-1, *points.shape[-2:])
+    last = np.nan_to_num(rows[..., -1])
+    is_scored = rows.shape[2] == 4 or (
+        rows.shape[2] == 3
+        and options.units in (None, "px")
+        and 0 <= last.min() < last.max() <= 1.5
+        and np.nanmax(np.abs(rows[..., :2])) > 20
+    )
+    if is_scored:
+        positions = np.where(rows.any(axis=2, keepdims=True), rows[..., :-1], np.nan)
+        poses = unnamed(positions, rows[..., -1], options)
+        poses = poses.noting("The last of each point's numbers was taken for its confidence.")
+    else:
+        poses = unnamed(rows, None, options)
+    frame, who = np.divmod(np.arange(len(rows)), n_individuals)
+    if points.ndim == 4:
+        poses = poses.replace(
+            frame=frame, individual=np.char.add("individual", (who + 1).astype(str))
+        )
+    if options.fps or moves_smoothly(poses.positions[::n_individuals]):
+        return poses.replace(clip=who)
+    if not frame.any():
+        return poses
+    return poses.noting("The rows were taken for separate stills. For a video, give fps.")
+
+
+def _from_data_frame(table: Any, options: ReadOptions) -> Poses:
+    def numbers(wanted: list[int]) -> np.ndarray:
+        values = np.full((len(table), len(table.columns)), np.nan)
+        for j in wanted:
+            values[:, j] = _array(table.iloc[:, j].to_numpy(na_value=np.nan, dtype=object))
+        return values
+
+    if not len(table):
+        raise InputError("The DataFrame has no rows.")
+    if table.columns.nlevels > 1:
+        levels = dict(zip(table.columns.names, zip(*table.columns, strict=True), strict=True))
+        columns = deeplabcut.columns_of(levels)
+        parts = [table.index.get_level_values(i).to_numpy() for i in range(table.index.nlevels)]
+        is_video = len(parts) == 1 and parts[0].dtype.kind in "iuf"
+        index = parts[0] if is_video else deeplabcut.joined_paths(parts)
+        poses = deeplabcut.poses_of(columns, numbers(columns.used), index)
+        return poses.replace(min_confidence=FORMATS["dlc-csv"].min_confidence)
+    if any(table.index.names):
+        table = table.reset_index()
+    header = named_columns.Header.of([str(name) for name in table.columns])
+    if header is None:
+        raise InputError(
+            "The DataFrame's columns should be called nose_x, nose_y and so on, or frame, "
+            "keypoint, x, y."
+        )
+    texts = {j: table.iloc[:, j].to_numpy(object, na_value="").astype(str) for j in header.textual}
+    return named_columns.poses_of(header, numbers(header.numeric), texts, options).poses
+
+
+def _field(item: Any, name: str, default: Any = None) -> Any:
+    return item.get(name, default) if isinstance(item, Mapping) else getattr(item, name, default)
+
+
+def _is_mediapipe(item: Any) -> bool:
+    return _field(item, "pose_landmarks", _NOTHING) is not _NOTHING
+
+
+def _people(landmarks: Any) -> list[list[Any]]:
+    """Each person's rows of x, y, z and visibility, from the legacy API or from Tasks."""
+    found = list(_field(landmarks, "landmark", [] if landmarks is None else landmarks))
+    people = [found] if len(found) == len(LAYOUTS["mediapipe"].keypoints) else found
+    names = ("x", "y", "z", "visibility")
+    return [
+        [
+            point if _field(point, "x") is None else [_field(point, n) for n in names]
+            for point in one
+        ]
+        for one in people
+    ]
+
+
+def _from_mediapipe(results: Iterable[Any], options: ReadOptions) -> Poses:
+    """A frame with nobody in it is a row of missing points, if there is never more than one."""
+    key = "pose_world_landmarks" if options.world else "pose_landmarks"
+    frames = [_people(_field(result, key)) for result in results]
+    counts = np.array([len(people) for people in frames])
+    layout = LAYOUTS["mediapipe"]
+    points = _array([person for people in frames for person in people])
+    if points.shape[1:] != (len(layout.keypoints), 4):
+        what = "33 landmarks of x, y, z and visibility were needed" if counts.any() else "nobody"
+        raise InputError(f"In MediaPipe's {key}, {what}{'' if counts.any() else ' was found'}.")
+    frame = np.repeat(np.arange(len(frames)), counts)
+    if counts.max() == 1:
+        points = np.where(counts[:, None, None], points[np.cumsum(counts) - 1], np.nan)
+        frame = np.arange(len(frames))
+    positions = points[..., :3]
+    if not options.world:
+        positions = in_pixels(points[..., :2], options.image_size, "MediaPipe's landmarks")
+    poses = Poses(
+        positions,
+        layout.keypoints,
+        confidence=points[..., 3],
+        min_confidence=_MEDIAPIPE_FLOOR,
+        frame=frame,
+        edges=layout.edges,
+        units="m" if options.world else "px",
+        up="-y" if options.world else None,
+    )
+    if len(frames) == 1:
+        return poses
+    if counts.max() > 1:
+        return as_tracks(poses, options)
+    seen = counts > 0
+    track = follow(positions[seen], frame[seen], options.fps).track
+    poses = poses.replace(clip=track[np.maximum(np.cumsum(seen) - 1, 0)])
+    if track.any():
+        return poses.noting(
+            f"The body jumps or is lost, so it was split into {track.max() + 1} tracks."
+        )
+    return poses
+
+
+def _from_ultralytics(results: Iterable[Any], options: ReadOptions) -> Poses:
+    arrays, tracks, paths, sizes, places = [], [], [], set(), []
+    for i, result in enumerate(results):
+        if result.keypoints is None:
+            raise InputError("These results have no keypoints. Run a pose model.")
+        paths.append(PurePath(str(getattr(result, "path", ""))).name)
+        sizes.add(tuple(map(int, result.orig_shape[1::-1])))
+        if (points := _array(result.keypoints.data)).size:
+            numbers = getattr(result.boxes, "id", None)
+            arrays.append(points)
+            tracks.append(np.full(len(points), -1) if numbers is None else _array(numbers))
+            places.append(np.full(len(points), i))
+    if not arrays:
+        raise InputError("Ultralytics found nobody in these results.")
+    points, track, place = map(np.concatenate, (arrays, tracks, places))
+    positions = np.where(points[..., :2].any(axis=2, keepdims=True), points[..., :2], np.nan)
+    confidence = points[..., 2] if points.shape[2] == 3 else None
+    poses = unnamed(positions, confidence, options, FORMATS["yolo"].min_confidence)
+    poses = poses.replace(frame=place, image_size=sizes.pop() if len(sizes) == 1 else None)
+    identity = track.astype(int) if track.min() >= 0 else None
+    if len(set(paths)) < len(paths):  # the frames of a video share its name
+        video = np.unique(paths, return_inverse=True)[1][place]
+        return as_tracks(poses, options, identity, video, certain=paths[0] != "image0.jpg")
+    pictures = sorted(paths, key=natural_key)
+    rank = {name: i for i, name in enumerate(pictures)}
+    return in_sequence(
+        poses, pictures, np.array([rank[p] for p in paths])[place], options, identity
+    )

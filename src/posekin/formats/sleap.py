@@ -1,0 +1,295 @@
+"""SLEAP's .slp: HDF5 tables of frames, instances and points, with the skeleton in JSON."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.formats import hdf
+from posekin.formats.detections import as_tracks
+from posekin.formats.grid import Grid
+from posekin.formats.options import ReadOptions, WriteOptions
+from posekin.formats.text import counted
+from posekin.poses.poses import Poses
+from posekin.poses.source import Source
+from posekin.poses.tracking import moves_smoothly
+
+_POINTS = ("points", "pred_points")  # by instance_type: placed by a person, or predicted
+_POINT = [("x", "<f8"), ("y", "<f8"), ("visible", "?"), ("complete", "?")]
+_DTYPES = {
+    "points": _POINT,
+    "pred_points": [*_POINT, ("score", "<f8")],
+    "frames": [("frame_id", "<u8"), ("video", "<u4"), ("frame_idx", "<u8"),
+               ("instance_id_start", "<u8"), ("instance_id_end", "<u8")],
+    "instances": [("instance_id", "<i8"), ("instance_type", "u1"), ("frame_id", "<u8"),
+                  ("skeleton", "<u4"), ("track", "<i4"), ("from_predicted", "<i8"),
+                  ("score", "<f4"), ("point_id_start", "<u8"), ("point_id_end", "<u8"),
+                  ("tracking_score", "<f4")],
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class _Kept:
+    """Each row's instance_type and first point; what old files add to each coordinate."""
+
+    kind: np.ndarray
+    start: np.ndarray
+    offset: float
+    videos: list[str]
+
+
+def _fields(dataset: h5py.Dataset, content: np.ndarray) -> dict[str, np.ndarray]:
+    """Views of a table's columns. SLEAP's web tools store a matrix, and its names beside it."""
+    if content.dtype.names:
+        return {name: content[name] for name in content.dtype.names}
+    names = json.loads(dataset.attrs["field_names"])
+    return dict(zip(names, content.reshape(-1, len(names)).T, strict=True))
+
+
+def read(path: Path, options: ReadOptions) -> Poses:
+    """The instances that SLEAP would show: a person's label replaces the prediction under it."""
+    with hdf.opened(path) as file:
+        datasets = {name: hdf.member(file, name) for name in _DTYPES}
+        tables = {name: _fields(dataset, dataset[()]) for name, dataset in datasets.items()}
+        attributes = hdf.member(file, "metadata").attrs
+        metadata = json.loads(hdf.text(attributes["json"]))
+        offset = 0.5 if attributes["format_id"] < 1.1 else 0.0
+        names = [str(json.loads(track)[1]) for track in hdf.texts(file, "tracks_json")]
+        videos = hdf.texts(file, "videos_json")
+    frames = {name: column.astype(np.int64) for name, column in tables["frames"].items()}
+    instances, notes = _shown(tables["instances"], frames)
+    keypoints, edges = _skeleton(metadata, instances["skeleton"][0])
+    kind, start = instances["instance_type"], instances["point_id_start"]
+    if (instances["point_id_end"] - start != len(keypoints)).any():
+        raise InputError(f"An instance does not have the skeleton's {len(keypoints)} points.")
+    positions = np.empty((len(kind), len(keypoints), 2))
+    confidence = np.ones(positions.shape[:2])
+    for value, name in enumerate(_POINTS):
+        rows, table = kind == value, tables[name]
+        places = start[rows, None] + np.arange(len(keypoints))
+        points = np.stack([table["x"], table["y"]], axis=1) - offset
+        points[table["visible"] == 0] = np.nan
+        positions[rows] = points.take(places, axis=0)
+        if "score" in table:
+            confidence[rows] = table["score"][places]
+    track = instances["track"]
+    video, frame = frames["video"][instances["place"]], frames["frame_idx"][instances["place"]]
+    poses = Poses(
+        positions,
+        keypoints,
+        confidence=confidence if kind.any() else None,
+        frame=frame,
+        individual=np.array([*names, ""])[track] if (track >= 0).any() else None,
+        image=_pictures(videos, video, frame),
+        edges=edges,
+        units="px",
+        notes=notes,
+        source=Source(_Kept(kind, start, offset, videos)),
+        **_footage(videos),
+    )
+    return _in_time(poses, video, options)
+
+
+def _shown(
+    table: dict[str, np.ndarray], frames: dict[str, np.ndarray]
+) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
+    """The instances to use, with the `place` of each among the frames, and notes on the rest."""
+    instances = {
+        name: column.astype(np.int64) for name, column in table.items() if "score" not in name
+    }
+    counts = frames["instance_id_end"] - frames["instance_id_start"]
+    if not counts.sum():
+        raise InputError("It holds no instances. Label some frames or run inference first.")
+    if counts.min() < 0 or counts.sum() > len(instances["track"]):
+        raise InputError("Its frames claim more instances than it holds.")
+    place = np.repeat(np.arange(len(counts)), counts)
+    rows = np.arange(len(place)) + (frames["instance_id_start"] - np.cumsum(counts) + counts)[place]
+    instances = {name: column[rows] for name, column in instances.items()} | {"place": place}
+    by_person, track = instances["instance_type"] == 0, instances["track"]
+    slot = place * (track.max() + 2) + track + 1
+    replaced = ~by_person & (
+        np.isin(instances["instance_id"], instances["from_predicted"][by_person])
+        | (
+            np.isin(slot, slot[by_person])
+            & ((track >= 0) | (counts[place] == 2) & (counts.max() == 2))
+        )
+    )
+    skeletons, uses = np.unique(instances["skeleton"], return_counts=True)
+    other = instances["skeleton"] != skeletons[uses.argmax()]
+    notes = tuple(
+        f"Left out: {counted(int(left_out.sum()), 'instance')} {why}."
+        for left_out, why in ((replaced, "predicted under a label"), (other, "of other skeletons"))
+        if left_out.any()
+    )
+    return {name: column[~replaced & ~other] for name, column in instances.items()}, notes
+
+
+def _skeleton(metadata: dict[str, Any], index: int) -> tuple[list[str], np.ndarray]:
+    graph = metadata["skeletons"][index]
+    graph = graph.get("nx_graph", graph)
+    nodes = [node["id"] for node in graph["nodes"]]
+    # Only a bone has a place in the order of insertion; the other links pair left with right.
+    bones = [link for link in graph["links"] if "edge_insert_idx" in link]
+    edges = [(nodes.index(link["source"]), nodes.index(link["target"])) for link in bones]
+    return [metadata["nodes"][node]["name"] for node in nodes], np.array(edges, int).reshape(-1, 2)
+
+
+def _footage(videos: list[str]) -> dict[str, Any]:
+    """The picture's size and the frame rate, where all the videos state the same."""
+    backends = [json.loads(video).get("backend") or {} for video in videos]
+    sizes = {tuple((backend.get("shape") or ())[2:0:-1]) or None for backend in backends}
+    rates = {backend.get("fps") or None for backend in backends}
+    return {name: v.pop() for name, v in (("image_size", sizes), ("fps", rates)) if len(v) == 1}
+
+
+def _pictures(videos: list[str], video: np.ndarray, frame: np.ndarray) -> np.ndarray | None:
+    """Each row's picture, if the videos are lists of pictures."""
+    lists = [(json.loads(entry).get("backend") or {}).get("filenames") for entry in videos]
+    if not all(lists):
+        return None
+    return np.array([str(lists[v][f]) for v, f in zip(video, frame, strict=True)])
+
+
+def _in_time(poses: Poses, video: np.ndarray, options: ReadOptions) -> Poses:
+    """Tracks if the frames follow each other. The scattered frames of a project are stills."""
+    assert poses.frame is not None
+    key = video * (int(poses.frame.max()) + 2) + poses.frame
+    moments, picture = np.unique(key, return_inverse=True)
+    by_people = poses.confidence is None
+    stills = poses.replace(
+        frame=picture if video.any() else poses.frame, fps=None, labelled=by_people
+    )
+    is_dense = len(moments) > 1 and np.median(np.diff(moments)) == 1
+    if by_people and (poses.image is not None or not is_dense):
+        return stills
+    is_footage = bool(options.fps) or (is_dense and poses.image is None)
+    if not (is_footage or is_dense or poses.individual is not None):
+        return stills
+    if poses.individual is not None:
+        identity, stray = poses.individual.astype(object), poses.individual == ""
+        if stray.any():
+            clips = as_tracks(poses[stray], options, video=video[stray]).clip
+            identity[stray] = [f"untracked{clip + 1}" for clip in np.ravel(np.asarray(clips))]
+        return as_tracks(poses, options, identity.astype(str), video)
+    is_certain = is_footage and not by_people
+    if len(moments) == len(poses):  # a single-animal model has no tracks
+        return (
+            poses.replace(clip=video) if is_certain or moves_smoothly(poses.positions) else stills
+        )
+    followed = as_tracks(poses, options, video=video, certain=is_certain)
+    return stills if followed.clip is None else followed
+
+
+def patch(poses: Poses, source: Source, path: Path) -> list[str]:
+    """Copy the file, changing only the edited points."""
+    kept: _Kept = source.kept
+    edited = source.edited(poses)
+    shutil.copyfile(source.path, path)
+    with h5py.File(path, "r+") as file:
+        for value, name in enumerate(_POINTS):
+            rows, nodes = np.nonzero(edited & (kept.kind == value)[:, None])
+            if len(rows):
+                content = file[name][()]
+                table, places = _fields(file[name], content), kept.start[rows] + nodes
+                table["x"][places], table["y"][places] = (
+                    poses.positions[rows, nodes].T + kept.offset
+                )
+                table["visible"][places] = ~np.isnan(poses.positions[rows, nodes]).any(axis=1)
+                if "score" in table and poses.confidence is not None:
+                    table["score"][places] = poses.confidence[rows, nodes]
+                file[name][...] = content
+    return []
+
+
+def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
+    """A new project with one video: labels if people placed the points, or else predictions."""
+    grid = Grid.of(poses, from_zero=poses.frame is not None and poses.frame.min() < 0)
+    present = np.r_[~np.isnan(poses.positions).all(axis=(1, 2)), False]
+    place, track = np.nonzero(present[grid.rows])
+    rows = grid.rows[place, track]
+    used, frame_id, counts = np.unique(place, return_inverse=True, return_counts=True)
+    kind, n_nodes = int(not poses.labelled), len(poses.keypoints)
+    has_tracks = poses.is_video or (poses.individual is not None and poses.labelled)
+    scores = np.ones((len(rows), n_nodes)) if poses.confidence is None else poses.confidence[rows]
+    x, y = poses.positions[rows].reshape(-1, 2).T
+    starts, ends = np.arange(len(rows)) * n_nodes, np.cumsum(counts)
+    columns: dict[str, list[Any]] = {
+        _POINTS[kind]: [x, y, ~np.isnan(x + y), False, scores.ravel()],
+        _POINTS[1 - kind]: [x[:0]],
+        "frames": [np.arange(len(used)), 0, grid.frames[used], ends - counts, ends],
+        "instances": [np.arange(len(rows)), kind, frame_id, 0, track if has_tracks else -1, -1,
+                      np.nan_to_num(scores).mean(axis=1), starts, starts + n_nodes, 0],
+    }  # fmt: skip
+    videos, notes = _videos(poses, path)
+    if videos is None:
+        columns["frames"][2] = np.arange(len(used))
+        videos = _video(poses, grid.pictures(poses)[used].tolist())
+    with h5py.File(path, "w") as file:
+        for name, values in columns.items():
+            table = np.zeros(len(values[0]), _DTYPES[name])
+            for (field, _), value in zip(_DTYPES[name], values, strict=False):
+                table[field] = value
+            file.create_dataset(name, data=table, maxshape=(None,))
+        tracks = [json.dumps([0, name]) for name in grid.individuals if has_tracks]
+        file.update(videos_json=hdf.encoded([videos]), tracks_json=hdf.encoded(tracks))
+        file["suggestions_json"] = np.empty(0)
+        metadata = np.bytes_(json.dumps(_metadata(poses), separators=(",", ":")))
+        file.create_group("metadata", track_order=True).attrs.update(format_id=1.2, json=metadata)
+    return grid.notes + notes
+
+
+def _videos(poses: Poses, path: Path) -> tuple[str | None, list[str]]:
+    """The video's entry, or None for a list of pictures."""
+    if poses.source and len(poses.source.kept.videos) == 1:
+        return poses.source.kept.videos[0], []
+    if not poses.is_video:
+        return None, []
+    name = f"{path.stem}.mp4"
+    return _video(poses, name), [f"The project names its video {name}; SLEAP will ask where it is."]
+
+
+def _video(poses: Poses, filename: str | list[str]) -> str:
+    backend: dict[str, Any] = {"filename": filename, "dataset": "", "input_format": ""}
+    if isinstance(filename, list):
+        backend = {"filename": filename[0], "filenames": filename}
+    if poses.image_size and poses.frame is not None:
+        backend["shape"] = [int(poses.frame.max()) + 1, *poses.image_size[::-1], 3]
+    if poses.fps:
+        backend["fps"] = float(poses.fps)
+    return json.dumps({"filename": filename, "backend": backend})
+
+
+def _metadata(poses: Poses) -> dict[str, Any]:
+    edges = [] if poses.edges is None else poses.edges.tolist()
+    bone = {"py/reduce": [{"py/type": "sleap.skeleton.EdgeType"}, {"py/tuple": [1]}]}
+    links = [
+        {
+            "edge_insert_idx": i,
+            "key": 0,
+            "source": a,
+            "target": b,
+            "type": {"py/id": 1} if i else bone,
+        }
+        for i, (a, b) in enumerate(edges)
+    ]
+    skeleton = {
+        "directed": True,
+        "graph": {"name": "Skeleton-0", "num_edges_inserted": len(links)},
+        "links": links,
+        "multigraph": True,
+        "nodes": [{"id": k} for k in range(len(poses.keypoints))],
+    }
+    nodes = [{"name": name, "weight": 1.0} for name in poses.keypoints]
+    empty = {
+        "videos": [],
+        "tracks": [],
+        "suggestions": [],
+        "negative_anchors": {},
+        "provenance": {},
+    }
+    return {"version": "2.0.0", "skeletons": [skeleton], "nodes": nodes, **empty}
