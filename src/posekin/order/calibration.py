@@ -7,12 +7,14 @@ from posekin.order.atlas import Atlas
 from posekin.order.local import LocalTables, choose_rows
 
 _N_BLOCKS = 40
+_LEAST_THRESHOLD, _LEAST_FENCE = 0.01, 1.0  # for examples so regular that nearly all score 0
 _TAIL = 10  # scores beyond a quantile that make it worth reading off directly
 
 
 def calibrated_tables(
     examples: np.ndarray,
     groups: np.ndarray,
+    rows: np.ndarray,
     n_tables: int,
     false_alarms: float,
     rng: np.random.Generator,
@@ -20,7 +22,7 @@ def calibrated_tables(
     """Tables that reject a share `false_alarms` of good shapes from groups that they never saw."""
     reference, turned = superimpose(examples)
     seen = ~np.isnan(examples[:, :, 0])
-    rows, weights = choose_rows(turned, rng)
+    rows, weights = choose_rows(rows, turned, rng)
 
     def learn(chosen: np.ndarray) -> LocalTables:
         atlas = Atlas.cluster(reference, turned[chosen], n_tables, rng)
@@ -32,7 +34,7 @@ def calibrated_tables(
         scores[folds == fold] = learn(folds != fold).scores(examples[folds == fold])
     good = scores <= fence(scores)
     tables = learn(good)
-    tables.threshold = upper_quantile(scores[good], false_alarms)
+    tables.threshold = max(upper_quantile(scores[good], false_alarms), _LEAST_THRESHOLD)
     return tables
 
 
@@ -45,8 +47,11 @@ def deal(groups: np.ndarray, n_folds: int) -> np.ndarray:
 
 
 def fence(scores: np.ndarray) -> float:
-    """The score beyond which an example is taken for a mistake."""
-    return np.inf
+    """The score beyond which an example is taken for a mistake.
+
+    Among sound bodies, mice and digits the 99th percentile is 3 to 8 times the 90th.
+    """
+    return max(8 * float(np.quantile(scores, 0.9, method="lower")), _LEAST_FENCE)
 
 
 def upper_quantile(scores: np.ndarray, share: float) -> float:

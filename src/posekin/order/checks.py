@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from posekin.errors import InputError
+from posekin.order.determinants import ROW_TYPE, all_rows
 
 MAX_POINTS = {2: 400, 3: 120}  # about ten million rows each
 LEAST_WEIGHT = 1e-4  # of a missing or wholly doubtful point, next to 1 for the surest
@@ -48,6 +49,23 @@ def as_shapes(values: ArrayLike, like: tuple[int, ...] | None = None) -> np.ndar
             raise InputError("The shapes hold infinite values. Mark missing points with NaN.")
         shapes = np.where(np.isnan(shapes @ np.ones((n_dims, 1))), np.nan, shapes)
     return shapes
+
+
+def as_rows(values: ArrayLike | None, n_points: int, n_dims: int) -> np.ndarray:
+    """The rows that a caller chose, or else all of them."""
+    if values is None:
+        return all_rows(n_points, n_dims)
+    rows = as_numbers(values, "rows")
+    if not (
+        rows.size
+        and rows.shape[1:] == (n_dims + 1,)
+        and np.isin(rows, np.arange(n_points)).all()
+        and np.diff(np.sort(rows)).all()
+    ):
+        raise InputError(
+            f"Each of rows must list {n_dims + 1} different points, numbered 0 to {n_points - 1}."
+        )
+    return np.unique(np.sort(rows), axis=0).astype(ROW_TYPE)
 
 
 def as_weights(confidence: ArrayLike | None, shapes: np.ndarray) -> np.ndarray:

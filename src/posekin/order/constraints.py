@@ -34,6 +34,8 @@ class OrderConstraints(Saveable):
             The default learns tolerant tables, each local to similar examples.
         false_alarms: The share of good, unseen shapes that the default may reject.
         n_tables: The most local tables to learn. Fewer are smaller and quicker.
+        rows: The only triplets or quadruples of point numbers to consider. A few rows share the
+            tolerance among fewer, and so are held more tightly.
         random_state: Seeds the sampling of examples and rows.
     """
 
@@ -43,11 +45,13 @@ class OrderConstraints(Saveable):
         strict: bool = False,
         false_alarms: float = 0.01,
         n_tables: int = 1024,
+        rows: ArrayLike | None = None,
         random_state: int | None = 0,
     ) -> None:
         self.strict = strict
         self.false_alarms = false_alarms
         self.n_tables = n_tables
+        self.rows = rows
         self.random_state = random_state
         self.smoothing: Smoothing | None = None
         self._table: StrictTable | LocalTables | None = None
@@ -159,6 +163,7 @@ class OrderConstraints(Saveable):
         options = ("strict", "false_alarms", "n_tables", "random_state")
         return {
             "options": {name: getattr(self, name) for name in options},
+            "rows": None if self.rows is None else np.asarray(self.rows),
             "smoothing": asdict(self.smoothing) if self.smoothing else None,
             "tables": table.state() if isinstance(table, LocalTables) else None,
             "examples": self._examples if keep else None,
@@ -167,7 +172,7 @@ class OrderConstraints(Saveable):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        prior = cls(**state["options"])
+        prior = cls(**state["options"], rows=state["rows"])
         if state["smoothing"]:
             prior.smoothing = Smoothing(**state["smoothing"])
         if state["tables"] is None:
@@ -188,9 +193,10 @@ class OrderConstraints(Saveable):
         return checks.as_shapes(shapes, self._fitted.layout)
 
     def _learn(self, examples: np.ndarray, groups: np.ndarray, earlier: StrictTable | None) -> Self:
+        layout = examples.shape[1:]
         if not len(examples):
             raise InputError(
-                f"There is no example with {examples.shape[2] + 1} or more points to learn from."
+                f"There is no example with {layout[1] + 1} or more points to learn from."
             )
         if not (0 < self.false_alarms < 1 and self.n_tables >= 1):
             raise InputError(
@@ -198,12 +204,13 @@ class OrderConstraints(Saveable):
                 f"and they are {self.false_alarms} and {self.n_tables}."
             )
         if self.strict:
-            self._table = StrictTable(examples, earlier)
+            self._table = StrictTable(examples, earlier or checks.as_rows(self.rows, *layout))
         else:
             rng = np.random.default_rng(self.random_state)
             some = np.sort(rng.permutation(len(examples))[:MAX_EXAMPLES])
+            rows = checks.as_rows(self.rows, *layout)
             self._table = calibrated_tables(
-                examples[some], groups[some], self.n_tables, self.false_alarms, rng
+                examples[some], groups[some], rows, self.n_tables, self.false_alarms, rng
             )
         self._examples, self._groups = examples, groups
         return self

@@ -16,7 +16,7 @@ from posekin.order.atlas import Atlas
 from posekin.order.determinants import ROW_TYPE, all_rows, block_size, determinants
 from posekin.order.table import Table
 
-MARGIN = 2.0
+MARGIN = 1.5
 _LEAST_SPREAD = 1e-3  # of a determinant, in shapes of radius 1
 _LEAST_ROWS, _ROWS_PER_POINT = 1024, 24
 
@@ -102,8 +102,10 @@ class LocalTables(Table):
         return tables
 
 
-def choose_rows(turned: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to watch, and their weights, which sum to 1.
+def choose_rows(
+    rows: np.ndarray, turned: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those of `rows` to watch, and their weights, which sum to 1.
 
     Points that lie close together are the ones that get confused, and their rows are the first to
     turn over, so a row counts by the inverse cube of its shortest side. Where there are too many
@@ -115,9 +117,8 @@ def choose_rows(turned: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarra
     squares = products.diagonal()[:, None] + products.diagonal() - 2 * products
     np.fill_diagonal(squares, np.inf)
     # Without a floor, two points that nearly coincide would drown all the others.
-    squares = np.maximum(squares, max(np.quantile(squares.min(1), 0.25), 1e-4))
+    squares = np.maximum(squares, max(np.median(squares.min(1)) / 4, 1e-4))
     closeness = (squares**-1.5).astype(np.float32)
-    rows = all_rows(n_points, n_dims)
     weights = np.zeros(len(rows), np.float32)
     for a, b in all_rows(n_dims + 1, 1):
         np.maximum(weights, closeness[rows[:, a], rows[:, b]], out=weights)
@@ -138,7 +139,9 @@ def _moments(values: np.ndarray) -> np.ndarray:
     counts = (~np.isnan(values)).sum(1)
     means = without_gaps(values).sum(1) / np.maximum(counts, 1).astype(np.float32)
     deviations = without_gaps(values - means[:, None])
-    variances = np.einsum("tnr,tnr->tr", deviations, deviations) / np.maximum(counts - 1, 1)
+    # Half the mean counts as one more deviation: a few examples may agree by chance.
+    squares = np.einsum("tnr,tnr->tr", deviations, deviations) + (means / 2) ** 2
+    variances = squares / np.maximum(counts, 1)
     enough = counts >= min(5, values.shape[1])
     return np.stack([means * enough, np.maximum(np.sqrt(variances), _LEAST_SPREAD)])
 

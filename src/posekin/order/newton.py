@@ -11,9 +11,10 @@ from scipy.linalg.lapack import dposv
 from posekin.order.determinants import coordinates, derivatives, determinants
 from posekin.order.strict import StrictTable
 
-MARGIN = 1e-3  # of a determinant, in a shape of radius 1
-_SOFTEST, _SOFTEST_FROM_EXAMPLE, _STIFFEST, _STIFFENING = 1.0, 1e3, 1e13, 10.0
-_MAX_STEPS = 30
+LEAST_MARGIN, MARGIN = 1e-4, 0.03  # of a determinant, in a shape of radius 1
+_SOFTEST = 1e4  # of all rows together: the first stage lets the shape untangle
+_SOFTEST_FROM_EXAMPLE, _STIFFEST, _STIFFENING = 1e3, 1e18, 4.0
+_MAX_STEPS = 50
 _SETTLED = 1e-3
 
 
@@ -21,71 +22,75 @@ def solve(
     table: StrictTable, shapes: np.ndarray, weights: np.ndarray, starts: np.ndarray | None = None
 ) -> np.ndarray:
     """Move standardised `shapes` onto the table, from valid `starts` if given. It may fail."""
-    margins = np.minimum(MARGIN, table.least)
-    stiffness = _SOFTEST if starts is None else _SOFTEST_FROM_EXAMPLE
+    stiffness = min(1, _SOFTEST / len(table.rows)) if starts is None else _SOFTEST_FROM_EXAMPLE
     cases = zip(shapes, weights, shapes if starts is None else starts, strict=True)
     return np.array(
-        [
-            _Problem(table.rows, margins, shape, w).solve(start, stiffness)
-            for shape, w, start in cases
-        ]
+        [_Problem(table, shape, w, stiffness).solve(start) for shape, w, start in cases]
     )
 
 
 class _Problem:
     def __init__(
-        self, rows: np.ndarray, margins: np.ndarray, target: np.ndarray, weights: np.ndarray
+        self, table: StrictTable, target: np.ndarray, weights: np.ndarray, stiffness: float
     ) -> None:
-        self.rows, self.margins, self.target, self.weights = rows, margins, target, weights
+        self.rows, self.target, self.weights = table.rows, target, weights
+        self.stiffness, self.damping = np.full(len(self.rows), float(stiffness)), 0.0
+        # The truth seldom lies on the very boundary. A row is aimed no further inside than the
+        # input was from the boundary, so a slight violation gets a slight correction, and no
+        # further than in any example, so the margins can all be met.
+        reach = np.abs(determinants(target[None], table.rows)[0])
+        self.margins = np.minimum(reach.clip(LEAST_MARGIN, MARGIN), table.least)
 
-    def solve(self, shape: np.ndarray, stiffness: float) -> np.ndarray:
-        while stiffness <= _STIFFEST:
-            shape, short, shortfalls = self._minimise(shape, stiffness)
-            if (shortfalls < 0.9 * self.margins[short]).all():
+    def solve(self, shape: np.ndarray) -> np.ndarray:
+        while self.stiffness.max() <= _STIFFEST:
+            shape, short, shortfalls = self._minimise(shape)
+            failing = short[shortfalls > 0.9 * self.margins[short]]
+            if not len(failing):
                 break
-            stiffness *= _STIFFENING
+            self.stiffness *= _STIFFENING
+            self.stiffness[failing] *= _STIFFENING
         return shape
 
-    def _minimise(self, shape: np.ndarray, stiffness: float) -> tuple[np.ndarray, ...]:
-        cost, short, shortfalls = self._evaluate(shape, stiffness)
+    def _minimise(self, shape: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Levenberg-Marquardt. Damping keeps a step from running into rows that it cannot see."""
+        cost, short, shortfalls = self._evaluate(shape)
+        hessian, force = self._linearise(shape, short, shortfalls)
         for _ in range(_MAX_STEPS):
-            step, promise = self._step(shape, stiffness, short, shortfalls)
-            for length in 0.4 ** np.arange(12):
-                trial = self._evaluate(shape + length * step, stiffness)
-                if trial[0] < cost:
-                    break
-            else:
+            damped = hessian.copy()
+            damped[:: shape.size + 1] += self.damping
+            _, step, failed = dposv(damped.reshape(shape.size, -1).T, force, overwrite_a=True)
+            moved = shape + step.reshape(shape.shape)
+            trial = self._evaluate(moved)
+            if failed or trial[0] > cost:
+                self.damping = max(self.damping * 8, self.weights.min())
+                continue
+            shape, (cost, short, shortfalls) = moved, trial
+            self.damping /= 4
+            if step @ force * (1 + self.damping) < _SETTLED * cost:
                 break
-            shape = shape + length * step
-            cost, short, shortfalls = trial
-            if promise < _SETTLED * cost:
-                break
+            hessian, force = self._linearise(shape, short, shortfalls)
         return shape, short, shortfalls
 
-    def _evaluate(
-        self, shape: np.ndarray, stiffness: float
-    ) -> tuple[float, np.ndarray, np.ndarray]:
+    def _evaluate(self, shape: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The cost, the rows that fall short of their margins, and by how much."""
         values = determinants(shape[None], self.rows)[0]
         short = np.flatnonzero(values < self.margins)
         shortfalls = self.margins[short] - values[short]
         distance = np.vdot(self.weights, (shape - self.target) ** 2)
-        return distance + stiffness * (shortfalls @ shortfalls), short, shortfalls
+        return distance + self.stiffness[short] @ shortfalls**2, short, shortfalls
 
-    def _step(
-        self, shape: np.ndarray, stiffness: float, short: np.ndarray, shortfalls: np.ndarray
-    ) -> tuple[np.ndarray, float]:
-        """The Gauss-Newton step, and the fall in cost that it promises."""
+    def _linearise(
+        self, shape: np.ndarray, short: np.ndarray, shortfalls: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Half the cost's Gauss-Newton Hessian, flattened, and half its downward slope."""
         size, rows = shape.size, self.rows[short]
         width = rows.shape[1] * shape.shape[1]
         slopes = derivatives(shape[None], np.zeros_like(short), rows).reshape(-1, width)
         places = coordinates(rows, shape.shape[1]).reshape(-1, width)
         pairs = places[:, :, None] * size + places[:, None]
-        products = slopes[:, :, None] * slopes[:, None]
-        hessian = stiffness * np.bincount(pairs.ravel(), products.ravel(), size * size)
+        stiff = slopes * self.stiffness[short, None]
+        products = stiff[:, :, None] * slopes[:, None]
+        hessian = np.bincount(pairs.ravel(), products.ravel(), size * size).astype(float)
         hessian[:: size + 1] += self.weights.ravel()
-        force = stiffness * np.bincount(places.ravel(), (slopes.T * shortfalls).T.ravel(), size)
-        force += (self.weights * (self.target - shape)).ravel()
-        _, step, failed = dposv(hessian.reshape(size, size).T, force, overwrite_a=True)
-        step *= not failed
-        return step.reshape(shape.shape), step @ force
+        push = np.bincount(places.ravel(), (stiff * shortfalls[:, None]).ravel(), size)
+        return hessian, push + (self.weights * (self.target - shape)).ravel()

@@ -6,7 +6,7 @@ import numpy as np
 
 from posekin.order.alignment import standardise, superimpose
 from posekin.order.atlas import Atlas
-from posekin.order.determinants import all_rows, block_size, determinants
+from posekin.order.determinants import block_size, determinants
 from posekin.order.table import Table
 
 NO_SIGN = 1e-10  # a determinant this small, in a shape of radius 1, is zero but for rounding
@@ -16,14 +16,14 @@ _MAX_TEMPLATES = 2048
 class StrictTable(Table):
     """`rows`, ordered so that the determinant is positive, and the `least` that each has been."""
 
-    def __init__(self, examples: np.ndarray, earlier: "StrictTable | None" = None) -> None:
-        """The table of `examples`, of which an `earlier` table may have seen the first."""
+    def __init__(self, examples: np.ndarray, candidates: "np.ndarray | StrictTable") -> None:
+        """From `candidates`: rows, or the table of the first of these `examples`."""
         self.examples, self.layout = examples, examples.shape[1:]
-        if earlier is None:
-            rows, start = all_rows(*examples.shape[1:]), 0
-            low = high = np.full(len(rows), np.nan)
+        if isinstance(candidates, StrictTable):
+            (rows, low, high), start = candidates._candidates, len(candidates.examples)
         else:
-            (rows, low, high), start = earlier._candidates, len(earlier.examples)
+            rows, start = candidates, 0
+            low = high = np.full(len(rows), np.nan)
         while start < len(examples):
             stop = start + block_size(rows)
             values = determinants(standardise(examples[start:stop])[0], rows)
