@@ -13,9 +13,9 @@ from scipy.fft import dct
 from posekin.body import limbs, stance
 from posekin.body.human import STATISTICS, Movements
 
-WINDOW, N_HARMONICS, N_CODES = 16, 9, 128
-N_COMPONENTS, RANK, N_SUCCESSORS = 700, 16, 16
-FEWEST_WINDOWS = 30  # in a component, so that none stands for one recorded moment
+WINDOW, N_HARMONICS, N_CODES = 12, 7, 112
+N_COMPONENTS, RANK, N_SUCCESSORS = 1100, 16, 16
+FEWEST_WINDOWS = 24  # in a component, so that none stands for one recorded moment
 GLITCH = 0.25  # metres per frame², far past what a limb can do
 STEPS = {"basis": 1 / 2048, "means": 0.01, "factors": 0.01}
 

@@ -21,7 +21,7 @@ CLIP_FRAMES = 120
 _CLIPS_AT_ONCE = 128
 _OVERLAP_RANK = 48
 _SEAM = 0.1  # how far a movement may start from where the last one ended, per coordinate
-_TOLERANCE = 0.35  # likewise, when it is chosen
+_TOLERANCE = 0.5  # likewise, when it is chosen
 
 
 @dataclass(frozen=True)
