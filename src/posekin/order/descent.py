@@ -13,7 +13,7 @@ from posekin.order.local import LocalTables
 
 _AIM, _ACCEPTED = 0.9, 0.99  # of the threshold
 _LONGEST_STEP = 0.25  # of any coordinate, in a shape of radius 1
-_N_STEPS = 30
+_N_STEPS = 100
 _FIRST_RETURN, _LAST_RETURN = 0.4, 0.05  # shares of the way back to the input
 
 

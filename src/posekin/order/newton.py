@@ -6,6 +6,7 @@ some finite stiffness. The problem is not convex: the minimum is a local one.
 """
 
 import numpy as np
+from numba import njit
 from scipy.linalg.lapack import dposv
 
 from posekin.order.determinants import coordinates, derivatives, determinants
@@ -57,8 +58,8 @@ class _Problem:
         hessian, force = self._linearise(shape, short, shortfalls)
         for _ in range(_MAX_STEPS):
             damped = hessian.copy()
-            damped[:: shape.size + 1] += self.damping
-            _, step, failed = dposv(damped.reshape(shape.size, -1).T, force, overwrite_a=True)
+            damped.flat[:: shape.size + 1] += self.damping
+            _, step, failed = dposv(damped.T, force, overwrite_a=True)
             moved = shape + step.reshape(shape.shape)
             trial = self._evaluate(moved)
             if failed or trial[0] > cost:
@@ -82,15 +83,29 @@ class _Problem:
     def _linearise(
         self, shape: np.ndarray, short: np.ndarray, shortfalls: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Half the cost's Gauss-Newton Hessian, flattened, and half its downward slope."""
-        size, rows = shape.size, self.rows[short]
+        """Half the cost's Gauss-Newton Hessian, and half its downward slope."""
+        rows = self.rows[short]
         width = rows.shape[1] * shape.shape[1]
         slopes = derivatives(shape[None], np.zeros_like(short), rows).reshape(-1, width)
         places = coordinates(rows, shape.shape[1]).reshape(-1, width)
-        pairs = places[:, :, None] * size + places[:, None]
-        stiff = slopes * self.stiffness[short, None]
-        products = stiff[:, :, None] * slopes[:, None]
-        hessian = np.bincount(pairs.ravel(), products.ravel(), size * size).astype(float)
-        hessian[:: size + 1] += self.weights.ravel()
-        push = np.bincount(places.ravel(), (stiff * shortfalls[:, None]).ravel(), size)
-        return hessian, push + (self.weights * (self.target - shape)).ravel()
+        hessian = np.diag(self.weights.ravel())
+        force = (self.weights * (self.target - shape)).ravel()
+        _add_rows(places, slopes, self.stiffness[short], shortfalls, hessian, force)
+        return hessian, force
+
+
+@njit(cache=True, nogil=True)
+def _add_rows(
+    places: np.ndarray,
+    slopes: np.ndarray,
+    stiffness: np.ndarray,
+    shortfalls: np.ndarray,
+    hessian: np.ndarray,
+    force: np.ndarray,
+) -> None:
+    for r in range(len(places)):
+        for i in range(places.shape[1]):
+            stiff = stiffness[r] * slopes[r, i]
+            force[places[r, i]] += stiff * shortfalls[r]
+            for j in range(places.shape[1]):
+                hessian[places[r, i], places[r, j]] += stiff * slopes[r, j]
