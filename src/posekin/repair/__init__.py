@@ -1,1 +1,1 @@
-"""Side swaps, jumps and gaps: finding and undoing them."""
+"""Find and mend side swaps, jumps and gaps in keypoints."""

@@ -1,0 +1,133 @@
+"""Find the runs of frames in which pairs of keypoints have traded places.
+
+The pairs are the left and right of one body, or the same keypoint of two individuals.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from posekin.repair.gaussians import kernel
+from posekin.repair.motion import Motion
+
+SAMPLE_SECONDS = 0.2  # poses closer in time than this are one piece of evidence
+EVENT = 5.0  # nats, for a run to begin or to end
+EDGE = 4.0  # nats, for it to be under way when the track begins or ends
+DOUBT = 1.5  # nats against each sample of a run, so that the majority of a track is right
+MOST = 8.0  # nats that the examples may give or take for one sample in a track
+TRUST = 0.7  # of the examples' log odds
+
+Cost = Callable[[np.ndarray], np.ndarray]  # (n, K, C) poses to (n,) nats
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Rows `start[i]:stop[i]` have the pairs of `group[i]` exchanged.
+
+    `by_time` is how many nats of continuity are gained by undoing that, and `by_shape` how many
+    of likeness to the examples, per sample.
+    """
+
+    start: np.ndarray
+    stop: np.ndarray
+    group: np.ndarray
+    by_time: np.ndarray
+    by_shape: np.ndarray
+
+    def orders(
+        self,
+        chosen: np.ndarray,
+        groups: np.ndarray,
+        pairs: np.ndarray,
+        n_rows: int,
+        n_keypoints: int,
+    ) -> np.ndarray:
+        """(n, K) the order of keypoints in each row that undoes the `chosen` runs."""
+        steps = np.zeros(n_rows + 1, np.intp)
+        steps[self.start[chosen]] += self.group[chosen] + 1
+        steps[self.stop[chosen]] -= self.group[chosen] + 1
+        table = np.vstack([np.arange(n_keypoints), orders_of(groups, pairs, n_keypoints)])
+        return table[np.cumsum(steps[:-1])]
+
+
+def orders_of(groups: np.ndarray, pairs: np.ndarray, n_keypoints: int) -> np.ndarray:
+    """(G, K) the keypoint order that exchanges each of `groups` (G, P) of `pairs` (P, 2)."""
+    orders = np.tile(np.arange(n_keypoints), (len(groups), 1))
+    which, pair = np.nonzero(groups)
+    orders[which[:, None], pairs[pair]] = pairs[pair, ::-1]
+    return orders
+
+
+def find(
+    motion: Motion,
+    pairs: np.ndarray,
+    groups: np.ndarray,
+    cost: Cost | None,
+    doubt: np.ndarray,
+    near: np.ndarray,
+) -> Runs:
+    """The likeliest runs, by Viterbi's algorithm.
+
+    `doubt` (G,) is the prior against a sample, in nats. Only rows that are `near` (n,) are shown
+    to the examples' `cost`.
+    """
+    stretch = motion.stretch
+    left, right = pairs.T
+    crossing = motion.arrivals(left, right) + motion.arrivals(right, left)
+    crossing -= motion.arrivals(left, left) + motion.arrivals(right, right)
+    switches = crossing @ groups.T.astype(float)
+
+    odds = np.zeros_like(switches)
+    if cost is not None:
+        every = max(1, round(SAMPLE_SECONDS * stretch.fps))
+        sampled = (stretch.age % every == 0) | (switches.min(axis=1) < -EVENT / 2)
+        points = stretch.points[sampled & near]
+        as_given = cost(points)
+        orders = orders_of(groups, pairs, points.shape[1])
+        odds[sampled & near] = np.column_stack([cost(points[:, o]) - as_given for o in orders])
+        odds = odds[np.flatnonzero(sampled)[np.cumsum(sampled) - 1]]
+    most = np.where(stretch.length > 1, MOST, np.inf)[:, None]
+    stays = (np.clip(TRUST * odds, -most, most) + doubt) * stretch.share(SAMPLE_SECONDS)[:, None]
+
+    state = np.empty(len(switches), np.intp)
+    _viterbi(switches + EVENT, stays, stretch.bounds, EDGE, state)
+    edges = np.union1d(np.flatnonzero(np.diff(state)) + 1, stretch.bounds)
+    inside = state[edges[:-1]] >= 0
+    start, stop, group = edges[:-1][inside], edges[1:][inside], state[edges[:-1]][inside]
+    # A track's first row has no arrival, so its switches are 0, which also suits the last run.
+    by_time = -switches[start, group] - switches[stop % len(state), group]
+    by_shape = -np.add.reduceat(odds[np.arange(len(state)), state], edges[:-1])[inside]
+    return Runs(start, stop, group, by_time, by_shape / (stop - start))
+
+
+@kernel
+def _viterbi(
+    switches: np.ndarray, stays: np.ndarray, bounds: np.ndarray, edge: float, state: np.ndarray
+) -> None:
+    """Fill `state` with each row's group, or -1. Every change of group passes through -1."""
+    n, n_groups = switches.shape
+    totals, entered, ended = (
+        np.zeros(n_groups),
+        np.zeros((n, n_groups), np.bool_),
+        np.zeros(n, np.intp),
+    )
+    for track in range(len(bounds) - 1):
+        first, end = bounds[track], bounds[track + 1]
+        for t in range(first, end):  # totals are relative to the best path that is now in -1
+            best, ended[t] = 0.0, -1
+            for g in range(n_groups if t > first else 0):
+                if totals[g] + switches[t, g] < best:
+                    best, ended[t] = totals[g] + switches[t, g], g
+            for g in range(n_groups):
+                enter = switches[t, g] if t > first else edge
+                entered[t, g] = t == first or (ended[t] != g and enter < totals[g] - best)
+                totals[g] = (enter if entered[t, g] else totals[g] - best) + stays[t, g]
+        best, now = 0.0, -1
+        for g in range(n_groups):
+            if totals[g] + edge < best:
+                best, now = totals[g] + edge, g
+        for t in range(end - 1, first - 1, -1):
+            state[t] = now
+            if now < 0 or entered[t, now]:
+                now = ended[t]

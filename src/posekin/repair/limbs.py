@@ -1,0 +1,67 @@
+"""Which keypoints go wrong together: limbs and their parts, found from distances alone."""
+
+import numpy as np
+
+MAX_PARTS = 10  # closer keypoints, such as a hand's, count as one part
+
+
+def reaches(points: np.ndarray) -> np.ndarray:
+    """(K, K) how far apart two keypoints of `points` (n, K, C) get. Joined ones stay close."""
+    n_keypoints = points.shape[1]
+    some = points[:: 1 + len(points) * n_keypoints**2 // 200_000]
+    apart = np.sort(np.linalg.norm(some[:, :, None] - some[:, None], axis=-1), axis=0)
+    rank = (0.9 * np.isfinite(apart).sum(axis=0, keepdims=True)).astype(int)
+    far = np.take_along_axis(apart, rank, 0)[0]
+    return np.nan_to_num(far, nan=2 * np.nanmax(far, initial=1.0))
+
+
+def side_groups(reach: np.ndarray, pairs: np.ndarray, views: np.ndarray) -> np.ndarray:
+    """(G, P) sets of side pairs that a detector may swap at once, none across two views."""
+    left, right = pairs.T
+    between = reach[np.ix_(left, left)] + reach[np.ix_(right, right)]
+    found = [np.zeros((0, len(pairs)), bool)]
+    for view in np.unique(views[left]):
+        inside = views[left] == view
+        sets = groups(between[np.ix_(inside, inside)])
+        found.append(np.zeros((len(sets), len(pairs)), bool))
+        found[-1][:, inside] = sets
+    return np.concatenate(found)
+
+
+def groups(reach: np.ndarray) -> np.ndarray:
+    """(G, K) the whole, each part, and each branch of the shortest tree through the keypoints.
+
+    A branch comes both with and without the part that it hangs from. The whole is first.
+    """
+    n = len(reach)
+    edges = _shortest_tree(reach)
+    loose = edges[max(0, n - MAX_PARTS) :]
+    joined = np.eye(n, dtype=bool)
+    for i, j in edges[: len(edges) - len(loose)]:
+        joined[joined[i] | joined[j]] = joined[i] | joined[j]
+
+    def branch(start: int, cut: tuple[int, int]) -> np.ndarray:
+        members = joined[start].copy()
+        for _ in loose:
+            for i, j in loose:
+                if (i, j) != cut and members[i] != members[j]:
+                    members |= joined[i] | joined[j]
+        return members
+
+    sets = [np.ones(n, bool), *joined]
+    for i, j in loose:
+        one = branch(i, (i, j))
+        sets += [one, ~one, one | joined[j], ~one | joined[i]]
+    return np.unique(sets, axis=0)[::-1]
+
+
+def _shortest_tree(reach: np.ndarray) -> list[tuple[int, int]]:
+    """The edges of the minimum spanning tree, shortest first."""
+    inside = np.arange(len(reach)) == 0
+    edges = []
+    while not inside.all():
+        crossing = np.where(inside[:, None] & ~inside, reach, np.inf)
+        i, j = divmod(int(crossing.argmin()), len(reach))
+        edges.append((i, j))
+        inside[j] = True
+    return sorted(edges, key=lambda edge: reach[edge])

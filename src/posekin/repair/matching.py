@@ -1,0 +1,135 @@
+"""Bring what was learned to bear on one input, or refuse if it does not fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.poses import names
+from posekin.poses.poses import Poses
+from posekin.repair import limbs
+from posekin.repair.examples import MIN_KEYPOINTS, Lessons
+from posekin.repair.mending import Mender
+from posekin.repair.motion import jitter_of
+from posekin.repair.prior import Critic
+from posekin.repair.stretch import Stretch
+
+MISFIT = 6.0  # squared standard deviations per coordinate, in the best quarter of the frames
+MIRROR = 2.0  # nats by which most frames must prefer the mirror image
+STILL_NOISE = 0.02  # in body sizes: assumed where there is no motion to measure it by
+N_JUDGED = 400  # frames that these decisions rest on
+
+CURE = (
+    "Give labelled frames of this subject with --examples FILE, or learn from the track itself "
+    "with --from-track (in Python: Repairer().fit(examples))."
+)
+
+
+class MisfitError(InputError):
+    """The poses are not of the kind that the Repairer learned from."""
+
+
+@dataclass(frozen=True)
+class Match:
+    """The keypoints that an input shares with the examples.
+
+    Attributes:
+        columns: (S,) their indices in the input.
+        places: (S,) and in the priors.
+        pairs: (P, 2) the side pairs, as indices into `columns`.
+        fillable: (S,) those whose gaps may be filled.
+    """
+
+    columns: np.ndarray
+    places: np.ndarray
+    pairs: np.ndarray
+    fillable: np.ndarray
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, poses: Poses, lessons: Lessons, ignore: Sequence[str], teacher: str) -> Self:
+        """`teacher` is what to call the examples in a message."""
+        keypoints = np.array(poses.keypoints)
+        if poses.n_dims not in lessons.priors:
+            raise MisfitError(
+                f"These poses are {poses.n_dims}D, and {teacher} cannot say what such poses look "
+                f"like. {CURE}"
+            )
+        found = names.match(
+            poses.keypoints,
+            lessons.keypoints,
+            parents=poses.parents,
+            wanted_parents=lessons.parents,
+        )
+        ignored = [names.index_of(name, poses.keypoints) for name in ignore]
+        found[np.isin(found, ignored)] = -1
+        places = np.flatnonzero(found[lessons.known] >= 0)
+        columns = found[lessons.known[places]]
+        if len(columns) < MIN_KEYPOINTS:
+            raise MisfitError(
+                f"These poses ({_listed(keypoints)}) share {len(columns)} keypoints with {teacher}, "
+                f"and {MIN_KEYPOINTS} are needed. {CURE} If only the names differ, use --map."
+            )
+
+        stated = poses.pairs
+        if stated is None:
+            stated = found[lessons.pairs][(found[lessons.pairs] >= 0).all(axis=1)]
+        pairs = names.side_pairs(poses.keypoints, stated)
+        pairs = pairs[np.isin(pairs, columns).all(axis=1)]
+        notes = [
+            f"Side pairs: {', '.join(map('/'.join, keypoints[pairs]))}."
+            if len(pairs)
+            else "No left-right pairs were found in the names, so side swaps were not looked for. "
+            "Name them with --pairs."
+        ]
+        absent = found[lessons.absent & (found >= 0)]
+        if len(absent):
+            notes.append(
+                f"Often absent in the examples, so never filled: {_listed(keypoints[absent])}."
+            )
+        others = np.setdiff1d(np.arange(len(keypoints)), np.r_[columns, absent, ignored])
+        if len(others):
+            notes.append(
+                f"Not known to {teacher}, so left as they are: {_listed(keypoints[others])}."
+            )
+        fillable = ~np.isin(columns, absent) & (not poses.labelled)
+        place_of = np.zeros(len(keypoints), np.intp)
+        place_of[columns] = np.arange(len(columns))
+        return cls(columns, places, place_of[pairs], fillable, tuple(notes))
+
+    def mender(
+        self, poses: Poses, sample: Stretch, lessons: Lessons, teacher: str
+    ) -> tuple[Mender, list[str]]:
+        """A mender for the detector and the handedness that `sample` shows, and a note on those."""
+        jitter = np.sqrt(jitter_of(sample)) / sample.size[:, None]
+        noise = float(np.median(jitter[jitter > 0])) if (jitter > 0).any() else STILL_NOISE
+        critic, notes = Critic.of(lessons.priors[poses.n_dims], self.places, noise), []
+        count = sample.seen.sum(axis=1)
+        fullest = sample.points[count >= max(MIN_KEYPOINTS, np.median(count))]
+        if len(some := fullest[:: 1 + len(fullest) // N_JUDGED]):
+            # A lone still may just have its sides swapped; many that agree show a convention.
+            if (
+                len(some) >= 10
+                and np.median(critic.cost(some) - critic.mirrored().cost(some)) > MIRROR
+            ):
+                critic = critic.mirrored()
+                notes.append(
+                    f"These poses are mirror images of {teacher} (filmed from below, flipped, or "
+                    "with left and right named the other way), and were repaired as such."
+                )
+            misfit = np.nanquantile(critic.misfit(some), 0.25)
+            if misfit > MISFIT and len(some) >= 10:
+                raise MisfitError(
+                    f"These poses do not have the shape of {teacher} (they are {misfit**0.5:.1f} "
+                    f"times as far from it as usual), so nothing was repaired. {CURE}"
+                )
+        views = names.views(poses.keypoints)[self.columns]
+        groups = limbs.side_groups(critic.reach, self.pairs, views)
+        return Mender(self.pairs, groups, critic, noise), notes
+
+
+def _listed(keypoints: np.ndarray, most: int = 8) -> str:
+    more = f" and {len(keypoints) - most} more" if len(keypoints) > most else ""
+    return ", ".join(keypoints[:most]) + more

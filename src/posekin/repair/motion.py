@@ -1,0 +1,147 @@
+"""How unlikely it is that a point in one frame and a point in a later one are the same."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from posekin.repair.gaussians import kernel
+from posekin.repair.medians import median_across, median_within
+from posekin.repair.stretch import Stretch, squares
+
+TAIL = 6.0  # degrees of freedom of a step's Student t
+SPEED_ERROR = 0.3  # a fast point is less predictable, by this share of its speed
+TURN_ERROR = 0.4  # and so is one that changes its velocity, by this share of the change
+WANDER = 0.7  # through a gap, a point strays by this share of its usual speed
+MEMORY_SECONDS = 0.3  # how long a velocity says anything
+LEAST_STEP = 0.015  # in body sizes: smaller errors are of no interest, however clean the track
+ANYWHERE = 0.8  # in body sizes: the spread of a point about which nothing is known
+
+
+@dataclass(frozen=True)
+class Motion:
+    """What `link` needs to know about each point of a stretch.
+
+    Attributes:
+        states: (n, K, 3 C + 2): place, velocity before and after, step variance, speed squared.
+        last, coming: (n, K) as `Stretch.nearest`, for the points that are there.
+    """
+
+    stretch: Stretch
+    states: np.ndarray
+    last: np.ndarray
+    coming: np.ndarray
+
+    @classmethod
+    def of(cls, stretch: Stretch, pairs: np.ndarray | None) -> Self:
+        """With side `pairs`, motion is relative to the body, so that a jolted camera is no fault."""
+        points, n_dims = stretch.points, stretch.points.shape[2]
+        velocity = np.diff(points, axis=0, prepend=np.nan)
+        velocity[stretch.bounds[:-1]] = np.nan
+        if pairs is not None:
+            common = _common(velocity, pairs)[:, None]
+            points, velocity = points - common.cumsum(axis=0), velocity - common
+        states = np.empty((*points.shape[:2], 3 * n_dims + 2))
+        _describe(points, velocity, states)
+        usual = median_within(states[..., -2], stretch.blocks) / stretch.usual_square
+        floor = (LEAST_STEP * stretch.size[:, None]) ** 2
+        # A keypoint that is seldom seen is at least half as noisy as the others.
+        states[..., -2] = np.fmax(np.fmax(usual, median_across(usual)[:, None] / 2), floor)
+        lengths = np.diff(stretch.blocks)
+        speeds = np.add.reduceat(states[..., -1], stretch.blocks[:-1]) / lengths[:, None]
+        states[..., -1] = np.repeat(speeds, lengths, axis=0)
+        return cls(stretch, states, *stretch.nearest(stretch.seen))
+
+    def link(
+        self, rows: np.ndarray, old: np.ndarray, later: np.ndarray, new: np.ndarray
+    ) -> np.ndarray:
+        """The cost, in nats, of keypoint `old` in `rows` going on as `new` in the `later` rows.
+
+        The arguments broadcast. The cost is 0 for a point that could be anywhere, which a row of -1
+        stands for.
+        """
+        arrays = np.broadcast_arrays(rows, old, later, new)
+        links = np.array(arrays, np.intp).reshape(4, -1)
+        costs = np.zeros(links.shape[1])
+        errors = np.array([SPEED_ERROR, TURN_ERROR, WANDER, ANYWHERE, TAIL])
+        _link(
+            self.states, self.stretch.size, links, MEMORY_SECONDS * self.stretch.fps, errors, costs
+        )
+        return costs.reshape(arrays[0].shape)
+
+    def arrivals(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """(n, P) the cost of keypoints `old` (P,) going on as `new` from each row onwards."""
+        before = np.roll(self.last[:, old], 1, axis=0)
+        before[self.stretch.bounds[:-1]] = -1
+        return self.link(before, old, self.coming[:, new], new)
+
+
+def jitter_of(stretch: Stretch) -> np.ndarray:
+    """(n, K) the variance per axis of the noise, from third differences, which motion barely has."""
+    third = squares(
+        np.diff(stretch.points, 3, axis=0, prepend=np.full((3, *stretch.points.shape[1:]), np.nan))
+    )
+    third[stretch.age < 3] = np.nan
+    usual = np.nan_to_num(median_within(third, stretch.blocks))
+    return usual / 20 / stretch.usual_square
+
+
+def _common(velocity: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """(n, C) the median velocity of the midline, which no side swap disturbs."""
+    alone = np.setdiff1d(np.arange(velocity.shape[1]), pairs)
+    middles = (velocity[:, pairs[:, 0]] + velocity[:, pairs[:, 1]]) / 2
+    midline = np.concatenate([middles, velocity[:, alone]], axis=1).transpose(0, 2, 1)
+    enough = np.isfinite(midline).sum(axis=2) >= 3
+    return np.where(enough, median_across(midline), 0.0)
+
+
+@kernel
+def _steady(near: float, far: float) -> float:
+    """The smaller of two velocities if they agree in sign (minmod): one wrong step is ignored."""
+    if near * far > 0:
+        return near if abs(near) < abs(far) else far
+    return 0.0
+
+
+@kernel
+def _describe(points: np.ndarray, velocity: np.ndarray, states: np.ndarray) -> None:
+    n, n_keypoints, n_dims = points.shape
+    for t in range(n):
+        for k in range(n_keypoints):
+            miss = speed = 0.0
+            for c in range(n_dims):
+                before = _steady(velocity[t, k, c], velocity[t - 1, k, c]) if t else 0.0
+                after = _steady(velocity[t + 1, k, c], velocity[t + 2, k, c]) if t + 2 < n else 0.0
+                states[t, k, c] = points[t, k, c]
+                states[t, k, n_dims + c], states[t, k, 2 * n_dims + c] = before, after
+                earlier = states[t - 1, k, n_dims + c] if t else 0.0
+                miss += (velocity[t, k, c] - (earlier + after) / 2) ** 2
+                speed += before**2
+            states[t, k, 3 * n_dims], states[t, k, 3 * n_dims + 1] = miss, speed
+
+
+@kernel
+def _link(
+    states: np.ndarray, size: np.ndarray, links: np.ndarray, memory: float, errors: np.ndarray,
+    costs: np.ndarray,
+) -> None:  # fmt: skip
+    n_dims = states.shape[2] // 3
+    for i in range(len(costs)):
+        t, a, u, b = links[0, i], links[1, i], links[2, i], links[3, i]
+        if t < 0 or u < 0:
+            continue
+        span = 1 + (u - t - 1) / (1 + (u - t - 1) / memory)
+        miss = loose = 0.0
+        for c in range(n_dims):
+            before, after = states[t, a, n_dims + c], states[u, b, 2 * n_dims + c]
+            miss += (states[u, b, c] - states[t, a, c] - span * (before + after) / 2) ** 2
+            loose += (
+                errors[0] ** 2 * (before**2 + after**2) / 2 + (errors[1] * (before - after)) ** 2
+            )
+        step = (states[t, a, 3 * n_dims] + states[u, b, 3 * n_dims]) / 2
+        speed = (states[t, a, 3 * n_dims + 1] + states[u, b, 3 * n_dims + 1]) / 2
+        variance = step + span**2 * loose + (span**2 - 1) * errors[2] ** 2 * speed
+        tail = errors[4]
+        costs[i] = 0.5 * n_dims * math.log(variance / (errors[3] * size[u]) ** 2)
+        costs[i] += 0.5 * (tail + n_dims) * math.log(1 + miss / (tail * variance))

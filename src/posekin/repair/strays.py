@@ -1,0 +1,119 @@
+"""Find points that have left the body: runs that begin and end with a jump, or look impossible."""
+
+import numpy as np
+
+from posekin.repair.gaussians import kernel
+from posekin.repair.medians import median_within
+from posekin.repair.motion import Motion
+from posekin.repair.prior import Critic
+from posekin.repair.stretch import Stretch
+
+LONGEST_SECONDS = 2.0
+EVENT = 6.0  # nats against any run
+DOUBT = 0.6  # nats against each sample of it
+SAMPLE_SECONDS = 0.1
+EVEN = 3.5  # nats of surprise at which a point is as likely stray as sound
+LEAST, MOST = -2.0, 5.0  # nats that the examples may give for one sample in a track
+TAIL = 6.0
+SUSPECT = 14.0  # squared standard deviations: such a point is set aside while others are judged
+MAX_SUSPECTS = 3
+CANDIDATE = -2.0  # nats: a run can only begin or end at a step that costs more
+
+
+def surprises(stretch: Stretch, critic: Critic) -> np.ndarray:
+    """(n, K) each point's squared distance, in standard deviations, from where the others put it.
+
+    A wrong point makes its neighbours look wrong too, so the worst are set aside one by one.
+    """
+    verdict = critic.explain(stretch.points)
+    surprise = np.where(stretch.seen, verdict.surprise, np.nan)
+    # Where the examples fit a keypoint poorly throughout, as with another labelling convention,
+    # the track sets its own standard.
+    blocks = stretch.blocks if stretch.length.min() > 1 else np.array([0, len(surprise)])
+    usual = np.fmax(median_within(np.abs(surprise), blocks) / stretch.usual_square, 1)
+    usual[np.repeat(np.diff(blocks), np.diff(blocks)) < 20] = 1
+    rows, points, distance = np.arange(len(surprise)), stretch.points, verdict.distance
+    for _ in range(MAX_SUSPECTS):
+        seen = ~np.isnan(points[..., 0])
+        left = np.where(seen, surprise[rows] / usual[rows], 0)
+        again = (left.max(axis=1) > SUSPECT) & (seen.sum(axis=1) > 3)
+        rows, points, distance, left = rows[again], points[again], distance[again], left[again]
+        each, worst = np.arange(len(rows)), np.argsort(-left, axis=1)[:, :3]
+        trials = np.repeat(points[None], 3, axis=0)
+        trials[np.arange(3)[:, None], each, worst.T] = np.nan
+        costs = [critic.explain(trial, each_point=False).cost for trial in trials]
+        best = np.argmin(costs, axis=0)
+        points, culprit = trials[best, each], worst[each, best]
+        verdict = critic.explain(points)
+        alone = np.maximum(distance - verdict.distance, surprise[rows, culprit])
+        surprise[rows] = np.where(np.isnan(points[..., 0]), surprise[rows], verdict.surprise)
+        surprise[rows, culprit], distance = alone, verdict.distance
+    return np.nan_to_num(np.maximum(surprise, 0) / usual)
+
+
+def odds_from(surprise: np.ndarray, stretch: Stretch) -> np.ndarray:
+    """(n, K) the log odds that each point is stray, judging by its pose alone."""
+    odds = 0.5 * (TAIL + stretch.points.shape[2]) * np.log1p(surprise / TAIL) - EVEN
+    return np.clip(odds, LEAST, np.where(stretch.length > 1, MOST, np.inf)[:, None])
+
+
+def find(motion: Motion, odds: np.ndarray) -> np.ndarray:
+    """(n, K) the stray points, given each one's log `odds` of being so in its frame alone.
+
+    Dropping a run saves the steps into and out of it, and pays for the link across it. The best
+    set of runs is found exactly, among those that begin and end at a costly step or an edge.
+    """
+    stretch = motion.stretch
+    seen, every = stretch.seen, np.arange(odds.shape[1])
+    # All seen points in one line: keypoint by keypoint, and within each in time order.
+    keypoint, row = np.nonzero(seen.T)
+    step = np.append(motion.arrivals(every, every)[row, keypoint], 0)
+    first = np.append((motion.last[row - 1, keypoint] < 0) | (stretch.age[row] == 0), True)
+    gain = ((odds - DOUBT) * stretch.share(SAMPLE_SECONDS)[:, None])[row, keypoint]
+    cuts = first | (step > CANDIDATE)
+    cuts[1:-1] |= (np.diff(row) > 1) | ((gain[1:] > 0) != (gain[:-1] > 0))
+    cuts = np.flatnonzero(cuts)
+
+    # A run may jump about inside itself, at a lower price than a new run.
+    inner = np.maximum(step[:-1] - EVENT / 2, 0)
+    sums = np.append(0, np.cumsum(gain + inner))
+    place = row + keypoint * 2 * len(seen) + (np.cumsum(first[:-1]) << 32)
+    horizon = place[cuts[:-1]] + int(LONGEST_SECONDS * stretch.fps)
+    counts = np.searchsorted(place[cuts[1:] - 1], horizon, side="right") - np.arange(len(horizon))
+    counts = np.clip(counts, 0, 12)
+    begin = np.repeat(np.arange(len(counts)), counts)
+    end = begin + 1 + np.arange(len(begin)) - np.repeat(np.cumsum(counts) - counts, counts)
+    a, b = cuts[begin], cuts[end]
+    rows = np.append(row, -1)
+    across = motion.link(
+        np.where(first[a], -1, rows[a - 1]),
+        keypoint[a],
+        np.where(first[b], -1, rows[b]),
+        keypoint[a],
+    )
+    worth = step[a] + step[b] - across - EVENT + sums[b] - sums[a] - inner[a]
+
+    dropped = np.zeros(len(cuts), bool)
+    _choose(begin, end, worth, dropped)
+    stray = np.zeros_like(seen)
+    stray[row, keypoint] = np.repeat(dropped[:-1], np.diff(cuts))
+    return stray
+
+
+@kernel
+def _choose(begin: np.ndarray, end: np.ndarray, worth: np.ndarray, dropped: np.ndarray) -> None:
+    """Mark the pieces of the runs, sorted by `begin`, that are worth most with no two touching."""
+    n = len(dropped)
+    best, choice = np.zeros(n + 2), np.zeros(n, np.intp)
+    i = len(begin) - 1
+    for piece in range(n - 1, -1, -1):
+        best[piece], choice[piece] = best[piece + 1], 0
+        while i >= 0 and begin[i] == piece:
+            if worth[i] + best[end[i] + 1] > best[piece]:
+                best[piece], choice[piece] = worth[i] + best[end[i] + 1], end[i]
+            i -= 1
+    piece = 0
+    while piece < n:
+        for inside in range(piece, choice[piece]):
+            dropped[inside] = True
+        piece = max(piece, choice[piece]) + 1
