@@ -48,9 +48,9 @@ def principal_movements(windows):
     return centre, basis, np.sign((basis * stance.mirrored(basis)).sum(axis=(1, 2)))
 
 
-def cluster(codes, parity, rng):
+def cluster(codes, parity, n_components, rng):
     """k-means in which a window may join a cluster as its mirror image: labels below 2 M."""
-    means = codes[rng.choice(len(codes), N_COMPONENTS, replace=False)]
+    means = codes[rng.choice(len(codes), n_components, replace=False)]
     for round_ in range(30):
         both = np.r_[means, means * parity]
         half_norms = (both**2).sum(axis=1) / 2
@@ -61,7 +61,7 @@ def cluster(codes, parity, rng):
             break
         groups = [group for group in groups if len(group) >= FEWEST_WINDOWS]
         widest = np.argsort([-len(group) * group.var(axis=0).sum() for group in groups])
-        for i in widest[: (N_COMPONENTS - len(groups)) * (round_ < 15)]:
+        for i in widest[: (n_components - len(groups)) * (round_ < 15)]:
             if len(groups[i]) >= 2.5 * FEWEST_WINDOWS:
                 along = np.linalg.svd(groups[i] - groups[i].mean(axis=0), False)[0][:, 0]
                 groups[i], half = np.array_split(groups[i][along.argsort()], 2)
@@ -86,12 +86,12 @@ def successors_of(labels, later, n_components):
     return table
 
 
-def fit(clips):
+def fit(clips, n_components=N_COMPONENTS):
     """`Movements` from clips (n, 15, 3) of the built-in human's keypoints."""
     windows, later = windows_of(clips)
     centre, basis, parity = principal_movements(windows)
     codes = (windows - centre).reshape(len(windows), -1) @ basis.reshape(N_CODES, -1).T
-    labels, groups = cluster(codes, parity, np.random.default_rng(0))
+    labels, groups = cluster(codes, parity, n_components, np.random.default_rng(0))
     means = np.array([group.mean(axis=0) for group in groups])
     factors = []
     for group, mean in zip(groups, means, strict=True):

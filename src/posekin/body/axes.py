@@ -15,6 +15,7 @@ METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "um": 1e-6, "in": 0.0254
 _SPANS = {("shoulder", "elbow"): 0.28, ("elbow", "wrist"): 0.245, ("shoulder", "hip"): 0.48,
           ("hip", "knee"): 0.415, ("knee", "ankle"): 0.405}  # fmt: skip
 _FOOT = re.compile("toe|ankle|heel|foot|paw|hoof|tars")
+_ANIMAL = re.compile("paw|hoof|snout|^tail")
 _N_ROWS = 1000
 
 
@@ -37,9 +38,14 @@ def human_scale(poses: Poses) -> float | None:
                        for a, b, metres in spans if a in joints and b in joints])  # fmt: skip
     ratios = ratios[ratios > 0]
     has_leg = any({f"{s}_knee", f"{s}_ankle"} <= joints.keys() for s in ("left", "right"))
-    if len(ratios) < 4 or not has_leg or ratios.max() > 1.55 * ratios.min():
+    if len(ratios) < 4 or not has_leg or is_animal(poses) or ratios.max() > 2.4 * ratios.min():
         return None
     return float(1 / ratios.mean())
+
+
+def is_animal(poses: Poses) -> bool:
+    """Whether a keypoint is named after something that people lack."""
+    return any(_ANIMAL.search(name.lower()) for name in poses.keypoints)
 
 
 def guess_up(poses: Poses) -> str | None:

@@ -9,7 +9,7 @@ from posekin.poses.poses import Poses
 
 _N_SAMPLES = 3000
 _SHORTEST_CLIP = 10  # frames; shorter clips count as stills
-_GLITCHES = 0.01  # the share of a pair's largest changes that its spread ignores
+_GLITCHES = 0.03  # the share of a pair's largest changes that its spread ignores
 _RIGID, _LOOSEST = 0.01, 0.2  # spreads that always count as steady, and that never do
 
 

@@ -12,7 +12,7 @@ from posekin.body import limbs
 from posekin.body.axes import sample
 from posekin.body.bones import find_bones, median
 from posekin.body.camera import body_size
-from posekin.poses.names import canonical
+from posekin.poses.names import canonical, mirror_order
 from posekin.poses.poses import Poses
 
 FEWEST_POINTS = 3
@@ -76,7 +76,7 @@ def _in_track_order(poses: Poses) -> Poses:
     notes = poses.notes
     zero = ~positions.any(axis=2)
     # A rig's root, or a body that is pinned by one point, really is at the origin.
-    lost = zero & ((zero.mean(axis=0) < 0.5) | (zero.sum(axis=1, keepdims=True) > 1))
+    lost = zero & ((2 * zero.sum(axis=0) < len(zero)) | (zero.sum(axis=1, keepdims=True) > 1))
     if poses.parents is None and lost.any():
         positions[lost] = np.nan
         notes += (f"Took {counted(lost.sum(), 'point')} at exactly 0, 0, 0 as missing.",)
@@ -138,6 +138,7 @@ def _without_twins(poses: Poses) -> Poses:
     kept = np.zeros(len(names), bool)
     for i in sorted(range(len(names)), key=rank.__getitem__):
         kept[i] = not (median(_lengths(points[:, kept] - points[:, i, None]), 0.9) < near).any()
+    kept &= kept[mirror_order(poses.keypoints, poses.pairs)]  # collars that meet: both go
     return without_keypoints(poses, ~kept, "always in the same place as another keypoint")
 
 

@@ -110,12 +110,10 @@ def _upright_parts(files: Files, notes: _Notes) -> dict[str, Poses]:
 
 
 def _names(files: list[Poses]) -> list[str]:
-    """What to call each file in a note. A lone part that is not one file needs no name."""
-    names = [poses.files[0].name if poses.files else "" for poses in files]
+    """What to call each file in a note. A lone one needs no name."""
     if len(files) == 1:
-        return (
-            names if len({file.suffix for file in files[0].files}) == len(files[0].files) else [""]
-        )
+        return [""]
+    names = [poses.files[0].name if poses.files else "" for poses in files]
     uses = Counter(names)
     return [n if n and uses[n] == 1 else f"{n or 'part'} ({i})" for i, n in enumerate(names, 1)]
 
@@ -125,15 +123,13 @@ def _upright(part: Poses) -> Poses:
     if part.up is None:
         verdict = f"Took {up} as up, from how the body stands." if up else "Assumed that y is up."
         part = part.noting(f"{verdict} If not, give --up.")
-    elif up != "y":
+    if up and up != "y":
+        rig = part.rig and dataclasses.replace(part.rig, up=up)
+        part = _transformed(part, axes.to_y_up(up)).replace(rig=rig)
         part = part.noting(f"Turned from {up} up to y up.")
-    rig = part.rig and dataclasses.replace(
-        part.rig, up=up if part.up != "y" and up else part.rig.up
-    )
-    part = _transformed(part, axes.to_y_up(up or "y")).replace(up="y", rig=rig)
     if axes.knees_bend_backwards(part):
-        return _mirrored(part, "the knees bend backwards").replace(rig=None)
-    return part
+        part = _mirrored(part, "the knees bend backwards").replace(rig=None)
+    return part.replace(up="y")
 
 
 def _mirrored(part: Poses, why: str) -> Poses:
@@ -142,8 +138,6 @@ def _mirrored(part: Poses, why: str) -> Poses:
 
 
 def _transformed(part: Poses, matrix: np.ndarray) -> Poses:
-    if (matrix == np.eye(3)).all():
-        return part
     moved = part.positions.reshape(-1, 3) @ matrix.astype(part.positions.dtype)
     return part.replace(positions=moved.reshape(part.positions.shape))
 
@@ -170,8 +164,15 @@ def _matched(part: Poses, like: Poses) -> Poses:
             f"it shares {counted(shared.sum(), 'keypoint')} with the skeleton "
             f"({listed(like.keypoints)}). If only the names differ, give --map."
         )
+    positions = np.where(shared[:, None], part.positions[:, found], np.nan)
     ours, theirs = axes.sample(part)[:, found[shared]], axes.sample(like)[:, shared]
-    scale = _scale(ours, theirs, part.units, like.units)
+    ratio, disagreement = _size_ratio(ours, theirs)
+    n_humans = sum(bool(axes.human_scale(poses)) for poses in (part, like))
+    if n_humans == 1 and (axes.is_animal(part) or axes.is_animal(like)):
+        raise InputError("one is a person and the other an animal.")
+    if n_humans < 2 and not disagreement < _OTHER_BODY:
+        raise InputError("its proportions are those of another kind of body.")
+    scale = _scale(ratio, part.units, like.units)
     notes = []
     if tuple(part.keypoints) != tuple(like.keypoints):
         extra = [name for i, name in enumerate(part.keypoints) if i not in found]
@@ -179,35 +180,34 @@ def _matched(part: Poses, like: Poses) -> Poses:
                      + f"; left out {listed(extra)}" * bool(extra) + ".")  # fmt: skip
     if scale != 1:
         notes.append(f"Scaled by {scale:.4g}, to {like.units or 'the units of the main skeleton'}.")
-    positions = np.where(shared[:, None], part.positions[:, found] * scale, np.nan)
-    part = Poses(positions, like.keypoints, fps=part.fps, clip=part.clip, files=part.files,
+    part = Poses(positions * scale, like.keypoints, fps=part.fps, clip=part.clip, files=part.files,
                  notes=(*part.notes, *notes))  # fmt: skip
     if axes.are_mirror_images(ours, theirs):
         return _mirrored(part, "it is the mirror image of the main skeleton")
     return part
 
 
-def _scale(ours: np.ndarray, theirs: np.ndarray, units: str | None, wanted: str | None) -> float:
-    """The factor that brings one sample (n, K, 3) to another's units."""
+def _size_ratio(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
+    """How much larger their body (n, K, 3) is, and how far its parts disagree, as a log ratio."""
     i, j = np.triu_indices(ours.shape[1], 1)
     i, j = i[:: 1 + len(i) // 1000], j[:: 1 + len(i) // 1000]
-    low, high = (
-        np.array([median(np.linalg.norm(p[:, i] - p[:, j], axis=2), q) for q in (0.1, 0.9)])
-        for p in (ours[:: 1 + len(ours) // 200], theirs[:: 1 + len(theirs) // 200])
-    )
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.log(high[1] / low[1])
-        # Only the steadier distances tell of the body; the others tell of what it was doing.
-        steadiness = np.minimum(low[0] / low[1], high[0] / high[1])
-    known = np.flatnonzero(np.isfinite(ratios))
-    ratios = ratios[known[np.argsort(-steadiness[known])[: 2 * ours.shape[1]]]]
-    measured = float(median(ratios))
-    if not median(abs(ratios - measured), 0.75) < _OTHER_BODY:
-        raise InputError("its proportions are those of another kind of body.")
+    few = (points[:: 1 + len(points) // 200] for points in (ours, theirs))
+    distances = [np.linalg.norm(points[:, i] - points[:, j], axis=2) for points in few]
+    short, long = (np.array([median(d, share) for d in distances]) for share in (0.1, 0.9))
+    known = (short > 0).all(axis=0)
+    short, long = short[:, known], long[:, known]
+    # Only the steadier distances tell of the body; the others tell of what it was doing.
+    steadiest = np.argsort(-(short / long).min(axis=0))[: 2 * ours.shape[1]]
+    ratios = np.log(long[1] / long[0])[steadiest]
+    return float(np.exp(median(ratios))), float(median(abs(ratios - median(ratios)), 0.75))
+
+
+def _scale(ratio: float, units: str | None, wanted: str | None) -> float:
+    """The factor to the wanted units: by their names if these are credible, else by body size."""
     given, needed = (axes.METRES.get(str(name).lower()) for name in (units, wanted))
-    if given and needed and abs(np.log(given / needed) - measured) < np.log(_WRONG_UNITS):
+    if given and needed and 1 / _WRONG_UNITS < given / needed / ratio < _WRONG_UNITS:
         return given / needed
-    return 1.0 if abs(measured) < np.log(_SAME_UNITS) else float(np.exp(measured))
+    return 1.0 if 1 / _SAME_UNITS < ratio < _SAME_UNITS else ratio
 
 
 def _joined(parts: dict[str, Poses], like: Poses, fps: float | None, notes: _Notes) -> Poses:

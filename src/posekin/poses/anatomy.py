@@ -32,10 +32,6 @@ _CENTRAL = {
     "head_top": "headtop tophead headtopend headend headnub",
     "nose": "nose snout",
 }
-# An AMC file's keypoints are the far ends of the bones that they are named after.
-_FAR_ENDS = {"hipjoint": "hip", "femur": "knee", "tibia": "ankle", "foot": "toe", "wrist": "wrist",
-             "clavicle": "shoulder", "humerus": "elbow", "root": "pelvis", "thorax": "neck",
-             "upperneck": "head", "head": "head_top"}  # fmt: skip
 _FINGERS = ("thumb", "index", "middle", "ring", "pinky")
 _FINGER_ALIASES = {"forefinger": "index", "mid": "middle", "little": "pinky"}
 _KNUCKLES = {"mcp": 1, "pip": 2, "dip": 3, "proximal": 1, "intermediate": 2, "distal": 3,
@@ -66,15 +62,9 @@ def find_joints(
             chain.append(index)
         return chain
 
-    if {"hipjoint", "femur"} <= stems["left"].keys() and "toesend" not in stems["left"]:
-        sides = {
-            side: {index: _FAR_ENDS[stem] for stem, index in named.items() if stem in _FAR_ENDS}
-            for side, named in stems.items()
-        }
-    else:
-        sides = {side: _sided_joints(stems[side], above) for side in ("left", "right")}
-        found = {joint for joints in sides.values() for joint in joints.values()}
-        sides[""] = _central_joints(stems[""], found, is_rig=parents is not None)
+    sides = {side: _sided_joints(stems[side], above) for side in ("left", "right")}
+    found = {joint for joints in sides.values() for joint in joints.values()}
+    sides[""] = _central_joints(stems[""], found, is_rig=parents is not None)
     return {i: f"{side}_{joint}".lstrip("_") for side in sides for i, joint in sides[side].items()}
 
 
