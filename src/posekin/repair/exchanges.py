@@ -76,6 +76,8 @@ def find(
     left, right = pairs.T
     crossing = motion.arrivals(left, right) + motion.arrivals(right, left)
     crossing -= motion.arrivals(left, left) + motion.arrivals(right, right)
+    # Every frame of a gap has the same link across it, which may only be gained once.
+    crossing[~(stretch.seen[:, left] | stretch.seen[:, right]) & (crossing < 0)] = 0
     switches = crossing @ groups.T.astype(float)
 
     odds = np.zeros_like(switches)
@@ -91,43 +93,55 @@ def find(
     stays = (np.clip(TRUST * odds, -most, most) + doubt) * stretch.share(SAMPLE_SECONDS)[:, None]
 
     state = np.empty(len(switches), np.intp)
-    _viterbi(switches + EVENT, stays, stretch.bounds, EDGE, state)
+    _viterbi(crossing, switches, groups, stays, stretch.bounds, EVENT, EDGE, state)
     edges = np.union1d(np.flatnonzero(np.diff(state)) + 1, stretch.bounds)
     inside = state[edges[:-1]] >= 0
     start, stop, group = edges[:-1][inside], edges[1:][inside], state[edges[:-1]][inside]
-    # A track's first row has no arrival, so its switches are 0, which also suits the last run.
-    by_time = -switches[start, group] - switches[stop % len(state), group]
     by_shape = -np.add.reduceat(odds[np.arange(len(state)), state], edges[:-1])[inside]
-    return Runs(start, stop, group, by_time, by_shape / (stop - start))
+    # Runs that follow each other without a break stand or fall together.
+    members = np.vstack([groups, np.zeros(len(pairs), bool)])[state[edges[:-1]]]
+    switched = members ^ np.roll(members, 1, axis=0)
+    gains = -np.sum(crossing[edges[:-1]] * switched, axis=1)  # 0 at the start of a track
+    chain = np.cumsum(inside & (~np.roll(inside, 1) | (stretch.age[edges[:-1]] == 0)))
+    by_time = np.bincount(np.roll(chain, 1), np.where(inside, 0, gains), chain[-1] + 1)
+    by_time += np.bincount(chain, np.where(inside, gains, 0))
+    return Runs(start, stop, group, by_time[chain[inside]], by_shape / (stop - start))
 
 
 @kernel
 def _viterbi(
-    switches: np.ndarray, stays: np.ndarray, bounds: np.ndarray, edge: float, state: np.ndarray
-) -> None:
-    """Fill `state` with each row's group, or -1. Every change of group passes through -1."""
+    crossing: np.ndarray, switches: np.ndarray, groups: np.ndarray, stays: np.ndarray,
+    bounds: np.ndarray, event: float, edge: float, state: np.ndarray,
+) -> None:  # fmt: skip
+    """Fill `state` with each row's group, or -1 for none.
+
+    A group is entered from none, or from the one group that is cheapest to leave.
+    """
     n, n_groups = switches.shape
-    totals, entered, ended = (
-        np.zeros(n_groups),
-        np.zeros((n, n_groups), np.bool_),
-        np.zeros(n, np.intp),
-    )
+    totals, came = np.zeros(n_groups), np.zeros((n, n_groups + 1), np.int16)
     for track in range(len(bounds) - 1):
         first, end = bounds[track], bounds[track + 1]
-        for t in range(first, end):  # totals are relative to the best path that is now in -1
-            best, ended[t] = 0.0, -1
-            for g in range(n_groups if t > first else 0):
-                if totals[g] + switches[t, g] < best:
-                    best, ended[t] = totals[g] + switches[t, g], g
+        for g in range(n_groups):  # totals are relative to the best path that is now in none
+            totals[g] = edge + stays[first, g]
+        for t in range(first + 1, end):
+            best, left = np.inf, 0
             for g in range(n_groups):
-                enter = switches[t, g] if t > first else edge
-                entered[t, g] = t == first or (ended[t] != g and enter < totals[g] - best)
-                totals[g] = (enter if entered[t, g] else totals[g] - best) + stays[t, g]
+                if totals[g] + switches[t, g] < best:
+                    best, left = totals[g] + switches[t, g], g
+            came[t, -1] = left if best + event < 0 else -1
+            for g in range(n_groups):
+                across = best + switches[t, g] + 1.5 * event
+                for p in range(groups.shape[1]):
+                    across -= 2 * crossing[t, p] * (groups[g, p] & groups[left, p])
+                total, came[t, g] = totals[g], g
+                if switches[t, g] + event < total:
+                    total, came[t, g] = switches[t, g] + event, -1
+                if across < total:
+                    total, came[t, g] = across, left
+                totals[g] = total + stays[t, g] - min(best + event, 0.0)
         best, now = 0.0, -1
         for g in range(n_groups):
             if totals[g] + edge < best:
                 best, now = totals[g] + edge, g
         for t in range(end - 1, first - 1, -1):
-            state[t] = now
-            if now < 0 or entered[t, now]:
-                now = ended[t]
+            state[t], now = now, came[t, now]
