@@ -10,8 +10,8 @@ from posekin.poses.poses import UP_AXES, Poses
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-RIG_NAMES = ["Head"] + [side + name for name in "Arm ForeArm Hand UpLeg Leg Foot ToeBase".split()
-                        for side in ("Left", "Right")]  # fmt: skip
+RIG_LIMBS = ("Arm", "ForeArm", "Hand", "UpLeg", "Leg", "Foot", "ToeBase")
+RIG_NAMES = ["Head", *(side + name for name in RIG_LIMBS for side in ("Left", "Right"))]
 
 
 @pytest.fixture

@@ -17,6 +17,8 @@ _SPANS = {("shoulder", "elbow"): 0.28, ("elbow", "wrist"): 0.245, ("shoulder", "
 _FOOT = re.compile("toe|ankle|heel|foot|paw|hoof|tars")
 _ANIMAL = re.compile("paw|hoof|snout|^tail")
 _N_ROWS = 1000
+_SAME_UNITS = 1.6  # bodies of one kind differ in size by less than this factor
+_WRONG_UNITS = 5.0  # stated units are not believed if they make a body this much too large or small
 
 
 def sample(poses: Poses) -> np.ndarray:
@@ -27,6 +29,14 @@ def sample(poses: Poses) -> np.ndarray:
 def metres_per_unit(poses: Poses) -> float | None:
     """By the stated units, or else by a human's limbs. None if neither tells."""
     return METRES.get(str(poses.units).lower()) or human_scale(poses)
+
+
+def unit_factor(ratio: float, units: str | None, wanted: str | None) -> float:
+    """From `units` to `wanted`: by their names if credible, else by the `ratio` of body sizes."""
+    given, needed = (METRES.get(str(name).lower()) for name in (units, wanted))
+    if given and needed and 1 / _WRONG_UNITS < given / needed / ratio < _WRONG_UNITS:
+        return given / needed
+    return 1.0 if 1 / _SAME_UNITS < ratio < _SAME_UNITS else ratio
 
 
 def human_scale(poses: Poses) -> float | None:

@@ -59,7 +59,7 @@ def find_bones(library: Poses) -> Bones:
 
 
 def median(values: np.ndarray, share: float = 0.5) -> np.ndarray:
-    """The median or another quantile along axis 0, skipping NaN. Quicker than NumPy's, and quiet."""
+    """A quantile along axis 0, skipping NaN. Quicker than NumPy's, and it never warns."""
     if len(values) == 0:
         return np.full(values.shape[1:], np.nan)
     last = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)

@@ -25,8 +25,6 @@ FEWEST_POSES, ADVISED_POSES = 30, 200
 MAX_KEYPOINTS = 500
 
 _RARE = 1 / 3  # a keypoint in a smaller share of the poses cannot be learned
-_SAME_UNITS = 1.6  # bodies of one kind differ in size by less than this factor
-_WRONG_UNITS = 5.0  # stated units are not believed if they make a body this much too large or small
 _OTHER_BODY = 0.22  # the typical log ratio of distances at which proportions are another species'
 
 Files = Poses | Iterable[Poses]
@@ -172,7 +170,7 @@ def _matched(part: Poses, like: Poses) -> Poses:
         raise InputError("one is a person and the other an animal.")
     if n_humans < 2 and not disagreement < _OTHER_BODY:
         raise InputError("its proportions are those of another kind of body.")
-    scale = _scale(ratio, part.units, like.units)
+    scale = axes.unit_factor(ratio, part.units, like.units)
     notes = []
     if tuple(part.keypoints) != tuple(like.keypoints):
         extra = [name for i, name in enumerate(part.keypoints) if i not in found]
@@ -200,14 +198,6 @@ def _size_ratio(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
     steadiest = np.argsort(-(short / long).min(axis=0))[: 2 * ours.shape[1]]
     ratios = np.log(long[1] / long[0])[steadiest]
     return float(np.exp(median(ratios))), float(median(abs(ratios - median(ratios)), 0.75))
-
-
-def _scale(ratio: float, units: str | None, wanted: str | None) -> float:
-    """The factor to the wanted units: by their names if these are credible, else by body size."""
-    given, needed = (axes.METRES.get(str(name).lower()) for name in (units, wanted))
-    if given and needed and 1 / _WRONG_UNITS < given / needed / ratio < _WRONG_UNITS:
-        return given / needed
-    return 1.0 if 1 / _SAME_UNITS < ratio < _SAME_UNITS else ratio
 
 
 def _joined(parts: dict[str, Poses], like: Poses, fps: float | None, notes: _Notes) -> Poses:

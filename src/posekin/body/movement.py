@@ -54,7 +54,8 @@ def _turn(time: np.ndarray, lead: np.ndarray) -> Angles:
 
 def _wave(time: np.ndarray, lead: np.ndarray) -> Angles:
     return {"raise": 9 + 68 * lead, "shoulder": 18 * lead, "roll": 92 * lead - 12,
-            "elbow": 22 + lead * (62 + 22 * np.sin(11 * time)), "sway": 3 * (lead[0] - lead[1])}  # fmt: skip
+            "elbow": 22 + lead * (62 + 22 * np.sin(11 * time)),
+            "sway": 3 * (lead[0] - lead[1])}  # fmt: skip
 
 
 def _squat(time: np.ndarray, lead: np.ndarray) -> Angles:

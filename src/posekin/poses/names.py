@@ -1,10 +1,10 @@
 """Keypoints are matched by name: `LShoulder`, `left_shoulder` and a rig's `LeftArm` are one."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import takewhile
 
 import numpy as np
 
@@ -127,7 +127,8 @@ def views(keypoints: Sequence[str]) -> np.ndarray:
 def _canonical(keypoints: tuple[str, ...], parents: tuple[int, ...] | None) -> tuple[str, ...]:
     spelled = spellings(keypoints)
     # A rig may put its character's name before every joint.
-    shared = len(os.path.commonprefix([spelling.words for spelling in spelled]))
+    columns = zip(*(spelling.words for spelling in spelled), strict=False)
+    shared = len(list(takewhile(lambda words: len(set(words)) == 1, columns)))
     trimmed = [Spelling(spelling.side, spelling.words[shared:]) for spelling in spelled]
     joints = _joints(spelled, parents) or _joints(trimmed, parents)
     names = [joints.get(i, spelling.name) for i, spelling in enumerate(spelled)]
