@@ -6,7 +6,7 @@ import numpy as np
 
 from posekin.order.alignment import standardise, turn, without_gaps
 
-N_SIMILAR = 4
+N_SIMILAR = 6
 _MAX_CLUSTERED = 12  # examples per template that k-means looks at
 
 

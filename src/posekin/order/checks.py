@@ -12,6 +12,11 @@ MAX_POINTS = {2: 400, 3: 120}  # about ten million rows each
 LEAST_WEIGHT = 1e-4  # of a missing or wholly doubtful point, next to 1 for the surest
 
 
+def check_count(count: int, name: str) -> None:
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise InputError(f"{name} must be a whole number, at least 1, not {count!r}.")
+
+
 def as_numbers(values: ArrayLike, name: str) -> np.ndarray:
     """A float array, with NaN for what a masked array hides."""
     try:

@@ -77,11 +77,9 @@ class OrderConstraints(Saveable):
         """
         if start not in ("example", "combination"):
             raise InputError(f"start must be 'example' or 'combination', not {start!r}.")
-        if not (0 < step <= 1 and n_steps >= 1 and depth > 0):
-            raise InputError(
-                "The smoothing needs 0 < step <= 1, n_steps >= 1 and depth > 0, "
-                f"and got {step}, {n_steps} and {depth}."
-            )
+        checks.check_count(n_steps, "n_steps")
+        if not (0 < step <= 1 and depth > 0):
+            raise InputError(f"step must be in (0, 1] and depth above 0, not {step} and {depth}.")
         prior = cls(strict=True, random_state=random_state)
         prior.smoothing = Smoothing(step, n_steps, start, depth)
         return prior
@@ -138,22 +136,26 @@ class OrderConstraints(Saveable):
         weights = checks.as_weights(confidence, given)
         result = given.copy()
 
-        def work(start: int, stop: int) -> None:
-            part = result[start:stop]
-            _fill(table, part)
-            wrong = np.flatnonzero(~table.valid(part))
-            for some in np.split(wrong, range(256, len(wrong), 256)) if len(wrong) else ():
-                standard, centres, sizes = standardise(part[some])
-                trust = checks.relative_weights(weights[start + some], given[start + some])
-                part[some] = self._move(standard, trust) * sizes + centres
+        def prepare(start: int, stop: int) -> np.ndarray:
+            _fill(table, result[start:stop])
+            return start + np.flatnonzero(~table.valid(result[start:stop]))
 
-        in_chunks(work, len(given), 4096)
-        if self.smoothing and (left := table.violations(result)).any():
-            warnings.warn(
-                f"The paper's heuristic left {left.sum():,} violations in {(left > 0).sum():,} of "
-                f"{len(left):,} shapes. OrderConstraints(strict=True) leaves none.",
-                stacklevel=2,
-            )
+        def move(start: int, stop: int) -> None:
+            some = wrong[start:stop]
+            standard, centres, sizes = standardise(result[some])
+            trust = checks.relative_weights(weights[some], given[some])
+            result[some] = self._move(standard, trust) * sizes + centres
+
+        wrong = np.concatenate(in_chunks(prepare, len(given), 4096))
+        if len(wrong):
+            in_chunks(move, len(wrong), 256)
+            if (left := table.violations(result[wrong])).any():
+                warnings.warn(
+                    f"{left.sum():,} violations are left in {(left > 0).sum():,} of "
+                    f"{len(given):,} shapes."
+                    + (" Unlike paper(), strict=True leaves none." if self.smoothing else ""),
+                    stacklevel=2,
+                )
         return _like(shapes, result)
 
     def state(self, *, examples: bool = True) -> State:
@@ -198,10 +200,10 @@ class OrderConstraints(Saveable):
             raise InputError(
                 f"There is no example with {layout[1] + 1} or more points to learn from."
             )
-        if not (0 < self.false_alarms < 1 and self.n_tables >= 1):
+        checks.check_count(self.n_tables, "n_tables")
+        if not 0 < self.false_alarms < 1:
             raise InputError(
-                "false_alarms must lie between 0 and 1 (0.01 is 1 %) and n_tables be at least 1, "
-                f"and they are {self.false_alarms} and {self.n_tables}."
+                f"false_alarms must lie between 0 and 1 (0.01 is 1 %), not {self.false_alarms}."
             )
         if self.strict:
             self._table = StrictTable(examples, earlier or checks.as_rows(self.rows, *layout))

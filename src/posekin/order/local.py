@@ -1,7 +1,7 @@
 """Tolerant tables, each learned from the examples around one typical shape.
 
 A table holds each row's mean and spread among those examples. The row must keep the mean's sign,
-and where that sign is in doubt it may cross zero, up to `MARGIN` spreads from the mean. A shape is
+and where that sign is in doubt it may cross zero, up to `MARGIN` spread from the mean. A shape is
 judged by the tables of the few typical shapes most like it.
 """
 
@@ -16,8 +16,9 @@ from posekin.order.atlas import Atlas
 from posekin.order.determinants import ROW_TYPE, all_rows, block_size, determinants
 from posekin.order.table import Table
 
-MARGIN = 1.5
+MARGIN = 1.0
 _LEAST_SPREAD = 1e-3  # of a determinant, in shapes of radius 1
+_LEAST_IN_VIEW = 0.4  # of the rows' weight: fewer are too noisy to stand for all
 _LEAST_ROWS, _ROWS_PER_POINT = 1024, 24
 
 
@@ -64,11 +65,14 @@ class LocalTables(Table):
         return self.measure(shapes)[0]
 
     def measure(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Depths (n, rows), and how fast each falls as its standardised determinant grows."""
+        """Depths (n, rows), and for complete shapes how fast each falls as its row grows."""
         nearest, standard = self.atlas.search(shapes)
         values = determinants(standard, self.rows).astype(np.float32)
         depths, pulls = np.zeros_like(values), np.zeros_like(values)
         _add_depths(values, nearest, self._slopes, self._offsets, depths, pulls)
+        gapped = np.isnan(standard[:, :, 0]).any(1)
+        in_view = ~np.isnan(values[gapped]) @ self.weights  # these rows stand for all
+        depths[gapped] /= np.maximum(in_view, _LEAST_IN_VIEW)[:, None]
         return depths, pulls
 
     def state(self) -> State:
@@ -88,6 +92,7 @@ class LocalTables(Table):
         n_points, n_dims = reference.shape
         if not (
             n_dims in (2, 3)
+            and len(templates)
             and templates.shape[1:] == reference.shape
             and rows.dtype == ROW_TYPE
             and rows.shape == (*state["weights"].shape, n_dims + 1)
@@ -108,7 +113,7 @@ def choose_rows(
     """Those of `rows` to watch, and their weights, which sum to 1.
 
     Points that lie close together are the ones that get confused, and their rows are the first to
-    turn over, so a row counts by the inverse cube of its shortest side. Where there are too many
+    turn over, so a row counts by the inverse fourth power of its shortest side. Where there are too many
     rows, priority sampling keeps some whose weighted sum estimates that of all.
     """
     n_points, n_dims = turned.shape[1:]
@@ -118,7 +123,7 @@ def choose_rows(
     np.fill_diagonal(squares, np.inf)
     # Without a floor, two points that nearly coincide would drown all the others.
     squares = np.maximum(squares, max(np.median(squares.min(1)) / 4, 1e-4))
-    closeness = (squares**-1.5).astype(np.float32)
+    closeness = (squares**-2).astype(np.float32)
     weights = np.zeros(len(rows), np.float32)
     for a, b in all_rows(n_dims + 1, 1):
         np.maximum(weights, closeness[rows[:, a], rows[:, b]], out=weights)

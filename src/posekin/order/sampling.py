@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from posekin.errors import InputError
-from posekin.order.checks import as_numbers
+from posekin.order.checks import as_numbers, check_count
 
 
 def resample(curves: Iterable[ArrayLike], n_points: int) -> np.ndarray:
@@ -15,7 +15,7 @@ def resample(curves: Iterable[ArrayLike], n_points: int) -> np.ndarray:
     They correspond if the curves were drawn in the same way: from the same end, and with their
     strokes in the same order. A row of NaN lifts the pen, and the jump has no length.
     """
-    _check_count(n_points, "n_points")
+    check_count(n_points, "n_points")
     return np.array([_along(curve, n_points) for curve in _each(curves, "curve", 2)])
 
 
@@ -25,7 +25,7 @@ def stack(sequences: Iterable[ArrayLike], n_frames: int) -> np.ndarray:
     Frames are taken evenly from the first to the last, and interpolated where need be. The rows
     of a table then span time as well as space (section 3.4). To undo it, reshape.
     """
-    _check_count(n_frames, "n_frames")
+    check_count(n_frames, "n_frames")
     stacks = []
     for frames in _each(sequences, "sequence", 3):
         times = np.linspace(0, len(frames) - 1, n_frames)
@@ -56,8 +56,3 @@ def _each(items: Iterable[ArrayLike], name: str, ndim: int) -> list[np.ndarray]:
                 f"length only. Number {i} is {array.shape}."
             )
     return arrays
-
-
-def _check_count(count: int, name: str) -> None:
-    if not isinstance(count, int | np.integer) or count < 1:
-        raise InputError(f"{name} must be a whole number, at least 1, not {count!r}.")
