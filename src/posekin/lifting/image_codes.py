@@ -1,11 +1,10 @@
 """The forms in which an `ImageLifter` learns a pose. A code is (n, G, C): G vectors of near unit size."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.body import rotations as rot
 from posekin.body.bones import Bones
 
@@ -92,13 +91,3 @@ class JointAngles:
 
 
 Code = Positions | JointAngles
-
-
-def code_state(code: Code) -> State:
-    """A code's fields, for a model file."""
-    return {field.name: getattr(code, field.name) for field in fields(code)}
-
-
-def code_from(state: State) -> Code:
-    """The code again."""
-    return JointAngles(**state) if "tree" in state else Positions(**state)

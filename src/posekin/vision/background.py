@@ -21,6 +21,23 @@ PLAIN_SHARE = 0.25  # of the greatest contrast with a backdrop, from which a pix
 SCENE_SHARE = 0.12  # likewise against a scene, where clothes may resemble what is behind them
 
 
+def chosen(footage: Footage, background: Background, *, needs_subject: bool) -> Background:
+    """The background as stated, or else as the frames suggest."""
+    background = kind_of(footage) if background is None else background
+    if needs_subject and isinstance(background, str) and background == "none":
+        raise InputError(
+            "The subject cannot be told from its background. Give masks, or frames from a fixed "
+            "camera; or say --background plain, fixed, or the path of a picture of the empty scene."
+        )
+    return background
+
+
+def shows_masks(footage: Footage) -> bool:
+    """Whether the frames are silhouettes, and not photographs."""
+    frames = _spread(footage, np.arange(len(footage)), GLIMPSES)
+    return bool(np.mean([_is_mask(frame) for frame in frames]) > 0.5)
+
+
 def kind_of(footage: Footage) -> str:
     """`plain` for masks and cut-outs, `fixed` if most of the scene stays put, or else `none`."""
     frames = _spread(footage, np.arange(len(footage)), GLIMPSES)
@@ -81,13 +98,20 @@ def _above_noise(contrast: np.ndarray, floor: float, quiet: np.ndarray) -> np.nd
     return (contrast > contrast.dtype.type(min(max(floor, 6.0 * noise), contrast.max()))).view("u1")
 
 
-def _is_plain(frame: np.ndarray) -> bool:
-    """Whether a frame has two tones, or an even border around a subject that leaves room."""
+def _is_mask(frame: np.ndarray) -> bool:
+    """Whether a frame has two tones, but for blended edges and the noise of compression."""
     contrast = _backdrop_contrast(frame)
     most = float(contrast.max())
-    between = np.mean((contrast > 0.1 * most) & (contrast < 0.9 * most))
-    is_flat = np.mean(_border(contrast) <= 0.02 * most) > 0.9
-    return bool(between < 0.02 or (is_flat and np.mean(contrast <= 0.02 * most) > 0.6))
+    return bool(
+        np.count_nonzero(contrast >= 0.8 * most) >= 0.6 * np.count_nonzero(contrast > 0.15 * most)
+    )
+
+
+def _is_plain(frame: np.ndarray) -> bool:
+    """Whether a frame is a mask, or has an even border around a subject that leaves room."""
+    contrast = _backdrop_contrast(frame)
+    even = contrast <= 0.02 * float(contrast.max())
+    return bool(_border(even).mean() > 0.9 and even.mean() > 0.5) or _is_mask(frame)
 
 
 def _backdrop_contrast(frame: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from posekin.body.camera import USUAL_FOCAL
 from posekin.vision import masks
 from posekin.vision.background import Background, separator
 from posekin.vision.footage import Footage
@@ -28,6 +29,18 @@ class Crops:
     def found(self) -> np.ndarray:
         """Which frames show a subject."""
         return ~np.isnan(self.boxes[:, 0])
+
+    def __getitem__(self, rows: np.ndarray) -> "Crops":
+        return Crops(self.pictures[rows], self.boxes[rows], self.sizes[rows])
+
+    def focal(self, stated: float | None) -> np.ndarray:
+        """Each frame's focal length in pixels: as stated, or else a usual one."""
+        return np.full(len(self.sizes), stated) if stated else USUAL_FOCAL * self.sizes.max(axis=1)
+
+    def rays(self, focal_length: float | None) -> np.ndarray:
+        """Directions (n, 3) from the camera to each box, with z = 1."""
+        offsets = self.boxes[:, :2] - (self.sizes - 1) / 2
+        return np.column_stack([offsets / self.focal(focal_length)[:, None], np.ones(len(offsets))])
 
 
 def crops_of(footage: Footage, background: Background, *, grey: bool) -> Crops:

@@ -12,7 +12,7 @@ from posekin.errors import InputError
 from posekin.poses.layouts import LAYOUTS, Layout
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import follow, person_names
-from posekin.vision.footage import Footage, Source, open_footage
+from posekin.vision.footage import Source, open_footage
 from posekin.vision.opencv import cv2
 
 Body = Mapping[str, Sequence[float]]  # name: x and y in pixels, and perhaps a confidence
@@ -22,16 +22,14 @@ MIN_CONFIDENCE = 0.3
 MEDIAPIPE_VERSION = "0.10.21"  # holds its weights; current releases hold none and report their use
 
 
-def detect(
-    source: Source | Footage, detector: Detector | None = None, *, fps: float | None = None
-) -> Poses:
+def detect(source: Source, detector: Detector | None = None, *, fps: float | None = None) -> Poses:
     """2D keypoints of everyone in a video, or in pictures, which are stills unless `fps` is given.
 
     `detector` sees the frames in order. It returns one body, a list of them, or None. A frame with
     nobody in it gives one row of NaN. The default is the detector of the `video` extra.
     """
-    footage = open_footage(source)
-    fps = fps or footage.labels.get("fps")
+    footage = open_footage(source, fps=fps)
+    fps = footage.labels.get("fps")
     find = detector or installed_detector(is_video=fps is not None)
     sizes = set()
 

@@ -5,12 +5,12 @@ thin at its ends.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from posekin.archive import State
+from posekin.body.axes import is_animal
 from posekin.body.camera import body_size
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
@@ -97,16 +97,12 @@ class Figure:
         capsules[..., 3] = builds.radii
         return capsules
 
-    def state(self) -> State:
-        """The arrays, for a model file."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
 
 def is_person(library: Poses) -> bool:
     """Whether this skeleton has a person's trunk and limbs, and holds the trunk mostly upright."""
     names = canonical(library.keypoints, library.parents)
     has_limbs = {"left_knee", "left_elbow"} & set(names)
-    if not has_limbs or not set(TRUNK) <= set(names) or any("tail" in name for name in names):
+    if not has_limbs or not set(TRUNK) <= set(names) or is_animal(library):
         return False
     corners = library.positions[:: 1 + len(library) // 500, [names.index(k) for k in TRUNK]]
     spine = np.abs(np.array([1, 1, -1, -1]) @ corners)

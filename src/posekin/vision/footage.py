@@ -16,7 +16,6 @@ from posekin.vision import sources
 from posekin.vision.opencv import cv2
 
 Result = TypeVar("Result")
-Source = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray]
 
 BATCH = 512  # pictures between two reports of progress
 
@@ -33,8 +32,6 @@ class Pictures:
     def __init__(self, items: Any, files: Sequence[Path] = (), **labels: Any) -> None:
         if not len(items):
             raise InputError("There are no frames. Give at least one picture.")
-        if labels.get("clip") is not None and np.shape(labels["clip"]) != (len(items),):
-            raise InputError(f"clip has shape {np.shape(labels['clip'])}; give one for each frame.")
         self.items, self.files, self.labels = items, tuple(files), labels
         self.notes: tuple[str, ...] = ()
 
@@ -119,11 +116,29 @@ class Video:
 
 
 Footage = Pictures | Video
+Source = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray] | Footage
 
 
-def open_footage(source: Source | Footage) -> Footage:
-    """The frames of a path or an array. In a folder of folders, each one is a clip."""
-    if isinstance(source, Pictures | Video):
+def open_footage(
+    source: Source, *, fps: float | None = None, clip: np.ndarray | None = None
+) -> Footage:
+    """The frames of a path or an array. In a folder of folders, each one is a clip.
+
+    `fps` and `clip` override what the source says.
+    """
+    footage = _opened(source)
+    footage.labels |= {k: v for k, v in {"fps": fps, "clip": clip}.items() if v is not None}
+    if (clip := footage.labels.get("clip")) is not None:
+        footage.labels["clip"] = clip = np.asarray(clip)
+        if clip.shape != (len(footage),):
+            raise InputError(
+                f"clip has shape {clip.shape}; give one for each of {len(footage)} frames."
+            )
+    return footage
+
+
+def _opened(source: Source) -> Footage:
+    if isinstance(source, Footage):
         return source
     if not isinstance(source, str | os.PathLike):
         return Pictures(source)

@@ -6,6 +6,8 @@ import numpy as np
 
 from posekin.body import camera
 from posekin.body.bones import find_bones
+from posekin.body.library import FEWEST_POSES
+from posekin.errors import InputError
 from posekin.poses.names import is_symmetric, mirror_order
 from posekin.poses.poses import Poses
 from posekin.vision import drawing
@@ -80,6 +82,20 @@ class Studio:
             bone = poses[:, child] - poses[:, parent]
             changed[:, child] = changed[:, parent] + proportions[:, child, None] * bone
         return changed - (self.bones.root.astype(np.float32) @ changed)[:, None]
+
+
+def complete(library: Poses) -> Poses:
+    """The rows of a prepared library that can be drawn, since they lack no keypoint."""
+    whole = ~np.isnan(library.positions).any(axis=(1, 2))
+    if whole.all():
+        return library
+    if whole.sum() < FEWEST_POSES:
+        raise InputError(
+            f"Only {whole.sum()} poses have every keypoint, and drawing needs {FEWEST_POSES}. "
+            "Leave out the keypoints that are often missing, with Poses.select."
+        )
+    note = f"Left out {np.sum(~whole):,} poses that lack a keypoint."
+    return library.replace(frame=np.arange(len(library)))[whole].noting(note)
 
 
 def seen(points: np.ndarray, distances: np.ndarray) -> np.ndarray:

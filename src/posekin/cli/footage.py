@@ -1,0 +1,113 @@
+"""What `lift` and `train` do with masks, pictures and video."""
+
+from __future__ import annotations
+
+import runpy
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from posekin.errors import InputError
+from posekin.vision.sources import is_footage as is_footage
+
+if TYPE_CHECKING:
+    from posekin.lifting.images import ImageLifter
+    from posekin.poses.poses import Poses
+    from posekin.vision.detectors import Detector
+
+
+def _option(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, show_default=False)
+
+
+BackgroundOption = Annotated[
+    str | None,
+    _option("--background", "KIND", "Behind a subject in pictures: plain, fixed (camera), none, "
+            "or a picture of the empty scene. Default: told from the frames."),
+]  # fmt: skip
+DetectorOption = Annotated[
+    str | None,
+    _option("--detector", "FILE.py:NAME", "Your own function from a frame to named keypoints."),
+]
+FeaturesOption = Annotated[
+    str,
+    _option("--features", "KIND", "What the model sees: keypoints (the default); silhouette, "
+            "chamfer or shape-context for masks; hierarchical, sift or steerable for pictures."),
+]  # fmt: skip
+ImagesOption = Annotated[
+    Path | None,
+    _option("--images", "PATH", "A folder or video that shows the library's poses, to learn from."),
+]
+PoseOption = Annotated[
+    str | None, _option("--pose", "FORM", "What to learn from pictures: 3d, 2d or angles.")
+]
+ElevationOption = Annotated[
+    float | None,
+    _option("--elevation", "DEGREES", "For rendered examples, your camera's angle above level."),
+]
+
+
+def read_footage(
+    path: Path,
+    model: object,
+    *,
+    fps: float | None = None,
+    focal_length: float | None = None,
+    background: str | None = None,
+    detector: str | None = None,
+) -> tuple[Poses, bool]:
+    """Finished poses and True, or else a detector's 2D keypoints and False.
+
+    With no model, masks and a stated background go to the built-in human's silhouettes, and
+    ordinary video goes to a detector.
+    """
+    from posekin.lifting.images import ImageLifter
+    from posekin.vision.background import shows_masks
+    from posekin.vision.detectors import detect
+    from posekin.vision.footage import open_footage
+
+    if isinstance(model, ImageLifter) and detector:
+        raise InputError("This model reads pictures itself, so it takes no --detector.")
+    footage = open_footage(path, fps=fps)
+    if not isinstance(model, ImageLifter):
+        if detector or not (background or shows_masks(footage)):
+            return detect(footage, _function(detector) if detector else None), False
+        if model is not None:
+            raise InputError(
+                "This model lifts keypoints, not silhouettes. Make one that does with "
+                "`posekin train LIBRARY --features silhouette`."
+            )
+    lifter = model or ImageLifter.human()
+    return lifter.lift(footage, focal_length=focal_length, background=background), True
+
+
+def train_on_images(
+    library: Poses | Iterable[Poses],
+    features: str,
+    *,
+    images: Path | None = None,
+    pose: str | None = None,
+    background: str | None = None,
+    n_examples: int | None = None,
+    elevation: float | None = None,
+) -> ImageLifter:
+    """A model of pictures. If `images` come with no choice of features, they decide."""
+    from posekin.lifting.images import ImageLifter
+    from posekin.vision.background import shows_masks
+    from posekin.vision.footage import open_footage
+
+    footage = None if images is None else open_footage(images)
+    if footage and features == "keypoints":
+        features = "silhouette" if shows_masks(footage) else "hierarchical"
+    lifter = ImageLifter(features, pose=pose, n_examples=n_examples, elevation=elevation)
+    return lifter.fit(library, images=footage, background=background)
+
+
+def _function(place: str) -> Detector:
+    file, _, name = place.rpartition(":")
+    function = runpy.run_path(file).get(name) if file.endswith(".py") else None
+    if not callable(function):
+        raise InputError(f"--detector {place} names no function. Give it as FILE.py:NAME.")
+    return function

@@ -1,0 +1,61 @@
+"""`posekin render`: silhouettes or shaded pictures of a library."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from posekin.cli.options import Options, shared_options, show_notes
+from posekin.errors import InputError
+
+BUILT_IN_FRAMES = 2000
+
+
+def _camera(what: str) -> typer.models.OptionInfo:
+    return typer.Option(help=f"The camera's {what}.", metavar="NUMBER", show_default=False)
+
+
+@shared_options
+def render(
+    library: Annotated[
+        list[Path], typer.Argument(help="3D pose files or folders; or `human` or `hand`, built in.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A new folder.", metavar="DIR")],
+    shaded: Annotated[bool, typer.Option("--shaded", help="Grey and lit, not masks.")] = False,
+    size: Annotated[int, typer.Option(help="The pictures' side.", metavar="PIXELS")] = 128,
+    frames: Annotated[
+        int | None, typer.Option(help="Render only this many.", min=1, metavar="COUNT")
+    ] = None,
+    yaw: Annotated[float | None, _camera("place around the subject, in degrees")] = None,
+    elevation: Annotated[float | None, _camera("degrees above level; 90 looks down")] = None,
+    roll: Annotated[float | None, _camera("turn about its own axis, in degrees")] = None,
+    distance: Annotated[float | None, _camera("distance, in the poses' units")] = None,
+    variety: Annotated[float, typer.Option(help="How much builds differ; 0 for not.")] = 1.0,
+    seed: Annotated[int, typer.Option(help="Of the random cameras and builds.", min=0)] = 0,
+    *,
+    reading: Options,
+) -> None:
+    """Draw silhouettes or shaded pictures of a 3D library, with a camera and build for each clip."""
+    from posekin.atomic import staged
+    from posekin.body.human import human_library
+    from posekin.body.library import prepare_library
+    from posekin.formats.table import read_each, write
+    from posekin.vision.hand import hand_library
+    from posekin.vision.rendering import Rendering
+    from posekin.vision.studio import complete
+
+    if output.exists() and (output.is_file() or any(output.iterdir())):
+        raise InputError(f"{output} is in use. Choose a new folder.")
+    make = {"human": human_library, "hand": hand_library}.get(str(library[0]))
+    if make and len(library) == 1 and not library[0].exists():
+        poses = make(frames or BUILT_IN_FRAMES, seed)
+    else:
+        poses = complete(prepare_library(read_each(library, **reading)))[:frames]
+    rendering = Rendering(poses, size=size, shaded=shaded, yaw=yaw, elevation=elevation, roll=roll,
+                          distance=distance, variety=variety, random_state=seed)  # fmt: skip
+    with staged(output.resolve()) as folder:
+        rendering.save(folder)
+        write(rendering.poses, folder / "poses.npz")
+        write(rendering.keypoints, folder / "keypoints.npz")
+    show_notes(*poses.notes)
+    print(f"Wrote {len(rendering):,} pictures to {output}, with poses.npz and keypoints.npz.")

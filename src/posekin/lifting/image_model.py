@@ -1,0 +1,188 @@
+"""From an appearance to weighted hypotheses of its pose.
+
+Local GP experts interpolate a query that lies among the examples several times more closely than a
+network can. Far from them the network is better. Both propose, and the distance to the nearest
+examples sets the experts' share, by a rule that is fitted on held-out rows.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from posekin.archive import State
+from posekin.gp.engine import Engine
+from posekin.gp.fitting import fit_engine
+from posekin.gp.mixture import Mixture
+from posekin.gp.network import Network
+from posekin.gp.settings import Settings
+from posekin.gp.trust import Trust
+from posekin.lifting import image_network
+from posekin.threads import in_chunks
+
+N_HYPOTHESES = 10
+APPEARANCE_DIMS, LEARNED_DIMS = 64, 32  # of the experts' input
+MAX_TRIAL_ROWS = 1500
+CHUNK = 256
+
+
+@dataclass(frozen=True)
+class Hypotheses:
+    """T for each of n pictures.
+
+    Attributes:
+        poses: (n, T, G, C), as codes or decoded.
+        weights: (n, T), summing to 1.
+        spreads: (n, T), the mean error that each expects of itself, as a code.
+        trust: (n,), the share of held-out pictures that looked less familiar.
+    """
+
+    poses: np.ndarray
+    weights: np.ndarray
+    spreads: np.ndarray
+    trust: np.ndarray
+
+    def distances(self) -> np.ndarray:
+        """(n, T, T): the mean distance between the keypoints of any two."""
+        found = np.zeros((*self.weights.shape, self.weights.shape[1]), np.float32)
+        for t in range(found.shape[1]):
+            apart = self.poses[:, :t] - self.poses[:, t, None]
+            found[:, t, :t] = np.sqrt(np.einsum("ntkc,ntkc->ntk", apart, apart)).mean(axis=2)
+        return found + found.transpose(0, 2, 1)
+
+    def answer(self) -> np.ndarray:
+        """(n, G, C): the mean of those that agree with the most central one.
+
+        The mean of all would lie between a body that faces the camera and one that does not.
+        """
+        distances, rows = self.distances(), np.arange(len(self.weights))
+        expected = np.einsum("nst,nt->ns", distances, self.weights)
+        central = expected.argmin(axis=1)
+        flat = self.poses[rows, central] - self.poses[rows, central].mean(axis=1, keepdims=True)
+        size = np.sqrt(np.mean(np.sum(flat**2, axis=2), axis=1, keepdims=True)) + 1e-12
+        weights = (self.weights + 1e-12) * np.exp(-((distances[rows, central] / (0.3 * size)) ** 2))
+        return np.einsum("nt,ntkc->nkc", weights / weights.sum(axis=1, keepdims=True), self.poses)
+
+
+@dataclass(frozen=True)
+class ImageModel:
+    """The network, the experts, and the rule between them.
+
+    Attributes:
+        gain: (d,) on the appearance, which evens out its dimensions halfway.
+        metric: The network's last layer times this is the learned part of the experts' input.
+        gate: The experts' log odds are `gate[0] - gate[1] * log(gap)`.
+        n_dims: Of a code's vectors.
+    """
+
+    gain: np.ndarray
+    network: Network
+    metric: np.ndarray
+    engine: Engine
+    gate: np.ndarray
+    trust: Trust
+    n_dims: int
+
+    @classmethod
+    def fit(
+        cls,
+        X: np.ndarray,
+        codes: np.ndarray,
+        *,
+        far: np.ndarray,
+        near: np.ndarray,
+        n_kept: int,
+        rng: np.random.Generator,
+    ) -> tuple[Self, np.ndarray, Hypotheses]:
+        """Learn codes (n, G, C) from appearances X (n, d), which this overwrites.
+
+        The masks `far` (whole movements) and `near` (single frames) mark rows to judge by. Experts
+        are made of the first `n_kept` rows. Also returns some of the rows judged by, and their
+        hypotheses from before they joined the examples.
+        """
+        spread = X[:: 1 + len(X) // 5000].std(axis=0)
+        gain = (spread + 1e-3 * spread.max()) ** -0.5
+        gain /= np.sqrt(np.mean((spread * gain) ** 2))
+        X *= gain
+        network = image_network.train(X, codes, np.flatnonzero(~(far | near)), rng)
+        X, codes, far, near = (array[:n_kept] for array in (X, codes, far, near))
+        metric = _metric(network, X[:: 1 + len(X) // 5000])
+        places = in_chunks(lambda a, b: _read(network, metric, X[a:b])[0], len(X), 4 * CHUNK)
+        inputs, outputs = np.concatenate(places), codes.reshape(len(X), -1)
+        tuning = near if near.any() else far
+        engine = fit_engine(inputs, outputs, Settings(half=True), held_out=tuning, random_state=rng)
+
+        rows = np.concatenate(
+            [rng.permutation(np.flatnonzero(m))[:MAX_TRIAL_ROWS] for m in (far, near)]
+        )
+        rest = engine.take(np.flatnonzero(~(far | near)))
+        mixture = rest.predict(inputs[rows])
+        trial = cls(gain, network, metric, rest, np.zeros(2), Trust.fit(mixture), codes.shape[2])
+        answers = [trial._pooled(X[rows], share).answer() for share in (0.0, 1.0)]
+        trial = replace(trial, gate=_best_gate(*answers, codes[rows], mixture))
+        return replace(trial, engine=engine), rows, trial._pooled(X[rows])
+
+    def predict(self, X: np.ndarray) -> Hypotheses:
+        """Codes for appearances (n, d), by falling weight."""
+        parts = in_chunks(lambda a, b: vars(self._pooled(X[a:b] * self.gain)), len(X), CHUNK)
+        return Hypotheses(**{key: np.concatenate([p[key] for p in parts]) for key in parts[0]})
+
+    def _pooled(self, X: np.ndarray, share: float | np.ndarray | None = None) -> Hypotheses:
+        inputs, outputs = _read(self.network, self.metric, X)
+        codes, weights, spreads = image_network.proposals(outputs, self.n_dims)
+        mixture = self.engine.predict_chunk(inputs)
+        if share is None:
+            share = _share(self.gate, mixture.gap)[:, None]
+        experts = mixture.means.reshape(*mixture.weights.shape, -1, self.n_dims)
+        expected = np.sqrt(self.n_dims * mixture.variances).mean(axis=2)
+        weights = np.hstack([(1 - share) * weights, share * mixture.weights], dtype=np.float32)
+        best = np.arange(len(X))[:, None], np.argsort(-weights, axis=1)[:, :N_HYPOTHESES]
+        return Hypotheses(
+            np.hstack([codes, experts])[best],
+            weights[best] / weights[best].sum(axis=1, keepdims=True),
+            np.hstack([spreads, expected])[best],
+            self.trust(mixture),
+        )
+
+    def state(self) -> State:
+        """The parts, for a model file."""
+        return vars(self) | {k: getattr(self, k).state() for k in ("network", "engine", "trust")}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """The model again."""
+        kinds: State = {"network": Network, "engine": Engine, "trust": Trust}
+        return cls(**state | {key: kind.from_state(state[key]) for key, kind in kinds.items()})
+
+
+def _read(network: Network, metric: np.ndarray, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The experts' inputs, and the network's outputs."""
+    hidden = network.embed(X)
+    return np.hstack([X[:, :APPEARANCE_DIMS], hidden @ metric]), hidden @ network.weights[-1]
+
+
+def _metric(network: Network, X: np.ndarray) -> np.ndarray:
+    """The main axes of the last layer, with as much spread in all as half of the appearance."""
+    hidden = network.embed(X)
+    hidden -= hidden.mean(axis=0)
+    axes = np.linalg.eigh(hidden.T @ hidden)[1][:, -LEARNED_DIMS:]
+    wanted = X[:, :APPEARANCE_DIMS].var(axis=0).sum() / 2
+    return axes * np.sqrt(wanted / (hidden @ axes).var(axis=0).sum())
+
+
+def _share(gate: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh((gate[0] - gate[1] * np.log(gap + 1e-12)) / 2)) / 2
+
+
+def _best_gate(
+    network: np.ndarray, experts: np.ndarray, truth: np.ndarray, mixture: Mixture
+) -> np.ndarray:
+    """The gate under which a blend of the two answers has the least log error."""
+
+    def loss(gate: np.ndarray) -> float:
+        blend = network + _share(gate, mixture.gap)[:, None, None] * (experts - network)
+        return float(np.log(np.linalg.norm(blend - truth, axis=2).mean(axis=1) + 1e-9).mean())
+
+    low, high = np.log(np.quantile(mixture.gap, [0.01, 0.99]) + 1e-12)
+    middles = np.linspace(low - 2, high + 2, 20)
+    return min((np.array([s * middle, s]) for s in (2, 4, 8) for middle in middles), key=loss)

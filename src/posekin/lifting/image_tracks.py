@@ -1,0 +1,101 @@
+"""From hypotheses for single pictures to one movement, placed before the camera."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from posekin.body import camera
+from posekin.lifting.image_model import Hypotheses
+from posekin.lifting.path import follow
+from posekin.lifting.smoothing import smooth
+from posekin.threads import in_chunks
+from posekin.vision import studio
+from posekin.vision.figure import Figure
+
+USUAL_FPS = 30.0
+SPEED = 1.6  # body sizes per second at which a keypoint usually moves
+EVIDENCE = 7.5  # independent looks per second; neighbouring frames repeat each other's mistakes
+SMOOTHING = 0.18  # seconds, for an expected error of one body size
+DEPTH_SMOOTHING = 0.2  # seconds
+
+
+@dataclass(frozen=True)
+class Movement:
+    """The best poses (n, K, C) with their standard deviations, and all the `hypotheses`."""
+
+    poses: np.ndarray
+    std: np.ndarray
+    hypotheses: Hypotheses
+
+    @classmethod
+    def through(
+        cls, hypotheses: Hypotheses, step: np.ndarray, size: float, profile: np.ndarray
+    ) -> "Movement":
+        """Let time choose among decoded hypotheses.
+
+        `step` (n,) is the seconds since the row before, infinite where a track starts. `profile`
+        (K, C) is each coordinate's standard deviation over a hypothesis's spread.
+        """
+        n, count, n_keypoints, _ = hypotheses.poses.shape
+        if np.isfinite(step).any():
+            beside = np.minimum(step, np.roll(step, -1))
+            tempered = hypotheses.weights ** np.minimum(EVIDENCE * beside, 1)[:, None]
+            # Between quick frames, hypotheses jitter by more than the body moves.
+            reach = n_keypoints * (SPEED * size) ** 2 * step / USUAL_FPS
+            weights = follow(hypotheses.poses.reshape(n, count, -1), tempered, reach)
+            hypotheses = replace(hypotheses, weights=weights.astype(np.float32))
+        best = hypotheses.answer()
+        within = np.sum(hypotheses.weights * hypotheses.spreads**2, axis=1)[:, None, None]
+        within = within * profile**2
+        seconds = SMOOTHING * (within.sum(axis=2).mean(axis=1) / size**2) ** 0.25
+        best = smooth(best.reshape(n, -1), step, seconds).reshape(best.shape)
+        between = np.einsum(
+            "nt,ntkc->nkc", hypotheses.weights, (hypotheses.poses - best[:, None]) ** 2
+        )
+        return cls(best, np.sqrt(within + between), hypotheses)
+
+    def moved(self, matrices: np.ndarray, shifts: np.ndarray) -> "Movement":
+        """With every point p of a row at `p @ matrix + shift`; these are (n, C, C) and (n, C)."""
+        matrices, shifts = matrices.astype(np.float32), shifts.astype(np.float32)[:, None]
+        others = self.hypotheses.poses @ matrices[:, None] + shifts[:, None]
+        std = np.sqrt(self.std**2 @ matrices**2)
+        return Movement(self.poses @ matrices + shifts, std, replace(self.hypotheses, poses=others))
+
+
+def is_sequence(vectors: np.ndarray) -> bool:
+    """Whether appearances (n, d) resemble their neighbours far more than they do the others."""
+    if len(vectors) < 8:
+        return False
+    near, far = (np.linalg.norm(vectors[k:] - vectors[:-k], axis=1) for k in (1, len(vectors) // 2))
+    return bool(np.median(near) < 0.7 * np.median(far))
+
+
+def roots(
+    poses: np.ndarray, figure: Figure, rays: np.ndarray, angles: np.ndarray, step: np.ndarray
+) -> np.ndarray:
+    """Where the roots (n, 3) lie if the usual figure, in these poses, is to fill the boxes seen.
+
+    `rays` (n, 3) point at the boxes with z = 1, and `angles` (n,) are their sides over the focal
+    length. Poses are as seen along the ray.
+    """
+
+    def boxes(start: int, stop: int) -> np.ndarray:
+        usual = figure.builds(np.random.default_rng(0), stop - start, variety=0)
+        return studio.boxes_around(figure.capsules(poses[start:stop], usual))
+
+    drawn = np.concatenate(in_chunks(boxes, len(poses), 1024))
+    # Off the axis a picture is stretched, by the secant and its square in the two directions.
+    depth = drawn[:, 2] / angles * np.linalg.norm(rays, axis=1) ** 0.5
+    depth = np.exp(smooth(np.log(depth)[:, None], step, DEPTH_SMOOTHING))
+    return rays * depth - np.einsum("nc,ncd->nd", drawn[:, :2], camera.facing(rays)[:, :2])
+
+
+def error_profile(tried: Hypotheses, truth: np.ndarray) -> np.ndarray:
+    """The `profile` (K, C) with which 90 % intervals hold 90 % of held-out poses (n, K, C)."""
+    stills = Movement.through(tried, np.full(len(truth), np.inf), 1.0, np.zeros(truth.shape[1:]))
+    spread = np.sum(tried.weights * tried.spreads**2, axis=1)[:, None, None]
+    needed = (((stills.poses - truth) / 1.645) ** 2 - stills.std**2) / spread
+    nearest = np.linalg.norm(tried.poses - truth[:, None], axis=3).mean(axis=2).argmin(axis=1)
+    # Where time has chosen, the others add nothing, so the nearest one's error must be covered too.
+    alone = (tried.poses[np.arange(len(truth)), nearest] - truth) ** 2 / 1.645**2 / spread
+    return np.sqrt(np.quantile([needed, alone], 0.9, axis=1).max(axis=0)).astype(np.float32)
