@@ -55,6 +55,9 @@ def _writing(
             "NAME",
         ),
     ] = None,
+    marker_names: Annotated[
+        str | None, _option("pose2sim: name a TRC's markers for its OpenSim models.", "SCHEME")
+    ] = None,
 ) -> None:
     """The options behind a command's `writing`."""
 

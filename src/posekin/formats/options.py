@@ -72,7 +72,13 @@ class ReadOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class WriteOptions:
-    """The options of `write` that reach a format's writer."""
+    """The options of `write` that reach a format's writer.
+
+    Attributes:
+        marker_names: "pose2sim" names a TRC's markers as Pose2Sim's OpenSim models do.
+    """
+
+    marker_names: str | None = None
 
 
 def _image_size(size: str | Sequence[int]) -> tuple[int, int]:
