@@ -63,10 +63,11 @@ def _pool(frozen: bytes, tasks: dict[int, "Task"], size: int) -> Results:
         for pipe in [start() for _ in range(size)]:
             hand_out(pipe, True)
         while busy:
-            for pipe in wait(list(busy)):
+            ready: list[Any] = wait(list(busy))
+            for pipe in ready:
                 index = busy.pop(pipe)
                 try:
-                    result = pipe.recv()  # type: ignore[union-attr]
+                    result = pipe.recv()
                 except (EOFError, OSError):
                     result = _DIED
                 if waiting:

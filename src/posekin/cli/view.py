@@ -1,0 +1,66 @@
+"""`posekin view`: a page that plays pose files."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from posekin.cli.options import Options, shared_options
+from posekin.errors import InputError
+
+if TYPE_CHECKING:
+    from posekin.poses.poses import Poses
+
+Video = Annotated[
+    Path | None,
+    typer.Option(metavar="PATH", help="The video or folder of pictures to show in the report."),
+]
+
+
+@shared_options
+def view(
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...",
+            help="Files of one recording: its keypoints, the same repaired, the same in 3D, "
+            "its video. Any of them, with before ahead of after.",
+        ),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page.")],
+    video: Video = None,
+    *,
+    reading: Options,
+) -> None:
+    """Write a page that plays poses in a browser, offline."""
+    from posekin.formats.table import read
+    from posekin.report.page import write_report
+    from posekin.vision.sources import is_footage
+
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report is a web page, so end {output} with .html.")
+    footage = [path for path in files if is_footage(path)] + ([video] if video else [])
+    paths = [path for path in files if path not in footage]
+    if not paths or len(footage) > 1:
+        raise InputError(
+            "Give one or more pose files, and at most one video or folder of pictures."
+        )
+    later = {name: value for name, value in reading.items() if name not in ("layout", "format")}
+    recordings = [read(paths[0], **reading), *(read(path, **later) for path in paths[1:])]
+    write_report(output, **_stages(recordings), footage=footage[0] if footage else None)
+    print(f"Wrote {output}.")
+
+
+def _stages(recordings: list["Poses"]) -> dict[str, "Poses"]:
+    flat = [poses for poses in recordings if poses.n_dims == 2]
+    solid = [poses for poses in recordings if poses.n_dims == 3]
+    compared, lifted = (flat, solid) if flat else (solid, [])
+    if len(compared) > 2 or len(lifted) > 1:
+        raise InputError(
+            "A page shows one recording: at most a file before repair, one after, and one lifted "
+            "to 3D. Make a page for each recording."
+        )
+    compared.sort(key=lambda poses: poses.changed is not None)
+    return dict(zip(("observed", "repaired"), compared, strict=False)) | dict(
+        zip(("lifted",), lifted, strict=False)
+    )

@@ -1,0 +1,62 @@
+"""How to draw any skeleton: which points to join, which are left and right, and which way is up."""
+
+import numpy as np
+
+from posekin.body.axes import guess_up
+from posekin.body.bones import find_bones
+from posekin.poses.layouts import Layout
+from posekin.poses.names import canonical, side_pairs, views
+from posekin.poses.poses import Poses
+
+MIDDLE, LEFT, RIGHT = range(3)
+
+_MOST_TO_MEASURE = 200  # keypoints; measuring their distances takes the square of this
+_TRUNK = ("left_shoulder", "right_shoulder", "right_hip", "left_hip")
+
+
+def edges(poses: Poses) -> np.ndarray:
+    """(E, 2) lines to draw: those stated, or a known body's, or else the steadiest links."""
+    if poses.edges is not None and len(poses.edges):
+        return poses.edges
+    if poses.parents is not None:
+        children = np.flatnonzero(poses.parents >= 0)
+        return np.c_[poses.parents[children], children]
+    names = canonical(poses.keypoints)
+    known = Layout("known", names).edges
+    if len(np.unique(known)) > 0.7 * len(names):
+        return known
+    sample = poses[:: 1 + len(poses) // 1000]
+    seen = np.flatnonzero((~np.isnan(sample.usable()[..., 0])).any(axis=0))
+    if not 2 < len(seen) <= _MOST_TO_MEASURE:
+        return known
+    tree = seen[find_bones(sample.select(seen).replace(fps=None, clip=None)).tree]
+    view = views(poses.keypoints)[tree]
+    return tree[view[:, 0] == view[:, 1]]
+
+
+def sides(poses: Poses) -> np.ndarray:
+    """(K,) `MIDDLE`, `LEFT` or `RIGHT`."""
+    side = np.full(len(poses.keypoints), MIDDLE)
+    side[side_pairs(poses.keypoints, poses.pairs)] = LEFT, RIGHT
+    return side
+
+
+def trunk(poses: Poses) -> list[int]:
+    """The shoulders and hips, in order around the trunk, if there are all four."""
+    names = canonical(poses.keypoints, poses.parents)
+    return [names.index(name) for name in _TRUNK] if set(_TRUNK) <= set(names) else []
+
+
+def verticals(poses: Poses) -> np.ndarray:
+    """(n, 3) unit vectors that point up, one for each whole track of 3D poses."""
+    if poses.up is None and poses.vertical is not None:
+        tracks = poses.tracks()
+        sums = np.add.reduceat(np.nan_to_num(poses.vertical[tracks.order]), tracks.bounds[:-1])
+        sums[~sums.any(axis=1), 1] = -1
+        up = np.empty((len(poses), 3))
+        up[tracks.order] = np.repeat(sums, np.diff(tracks.bounds), axis=0)
+        return up / np.linalg.norm(up, axis=1, keepdims=True)
+    is_lifted = poses.std is not None or poses.unfamiliar is not None
+    axis = poses.up or ("-y" if is_lifted else guess_up(poses[:: 1 + len(poses) // 2000])) or "z"
+    up = np.eye(3)["xyz".index(axis[-1])] * (-1 if axis[0] == "-" else 1)
+    return np.broadcast_to(up, (len(poses), 3))

@@ -1,0 +1,68 @@
+"""Line up files of one recording that went through formats with other rows or names."""
+
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.poses.names import match
+from posekin.poses.poses import ROW_FIELDS, Poses
+from posekin.poses.tracking import bodies
+from posekin.report.moments import numbered
+
+
+def with_rows(poses: Poses, like: Poses) -> Poses:
+    """`poses` with a row for each of `like`'s, of the same individual and frame, or else empty."""
+    rows = _rows(poses, like)
+    if np.array_equal(rows, np.arange(len(poses))):
+        return poses
+    if not (rows >= 0).any():
+        raise InputError(
+            f"The files have {len(like):,} and {len(poses):,} rows, and no frame of an individual "
+            "in common. Give files of one recording."
+        )
+    arrays = poses[rows].row_arrays()
+    for name, array in arrays.items():
+        if ROW_FIELDS.get(name) != "n" or name == "unfamiliar":
+            array[rows < 0] = np.nan if array.dtype.kind == "f" else 0
+    labels = {name: getattr(like, name) for name in ("clip", "frame", "time", "individual")}
+    return poses.replace(**arrays | labels, source=None)
+
+
+def with_keypoints(poses: Poses, like: Poses) -> Poses:
+    """`poses` with `like`'s keypoints, for comparing the two point by point."""
+    if poses.keypoints == like.keypoints and poses.n_dims == like.n_dims:
+        return poses
+    index = match(poses.keypoints, like.keypoints)
+    if (index < 0).any() or poses.n_dims != like.n_dims:
+        raise InputError(
+            "Poses before and after a repair need the same keypoints, both in 2D or both in 3D. "
+            "View these files one at a time."
+        )
+    return poses.select(index)
+
+
+def _rows(poses: Poses, like: Poses) -> np.ndarray:
+    """For each row of `like`, its row in `poses`, or -1."""
+    labels = [
+        np.concatenate([getattr(poses, name), getattr(like, name)])
+        for name in ("frame", "individual")
+        if getattr(poses, name) is not None and getattr(like, name) is not None
+    ]
+    is_one_body = poses.individual is None and like.individual is not None
+    if len(poses) == len(like):
+        n = len(poses)
+        is_in_order = all(np.array_equal(label[:n], label[n:]) for label in labels)
+        if is_in_order or len(labels) < 2:
+            return np.arange(n)
+    rows = np.full(len(like), -1)
+    if poses.frame is None or like.frame is None:
+        return rows
+    key = np.zeros(len(poses) + len(like), np.int64)
+    for label in labels:
+        key = key * len(key) + numbered(label, len(key))
+    own, wanted = np.split(key, [len(poses)])
+    order = np.argsort(own)
+    found = order[np.searchsorted(own, wanted, sorter=order).clip(max=len(own) - 1)]
+    # A one-body file, such as a TRC, holds the most prominent individual.
+    allowed = bodies(like)[0][1] if is_one_body else np.arange(len(like))
+    rows[allowed] = np.where(own[found] == wanted, found, -1)[allowed]
+    return rows

@@ -1,0 +1,31 @@
+// Put the page together.
+
+function makeViews(player) {
+  const { recording } = player;
+  return recording.layers.flatMap((layer) => {
+    const Kind = layer.dims === 2 ? FlatView : SolidView;
+    const camera = Kind.camera(recording);
+    // With nothing else to show, before and after go side by side.
+    const stages = layer.hasBefore && recording.layers.length === 1 ? ["Before", "After"] : [null];
+    return stages.map((stage) => new Kind(player, layer, camera, stage));
+  });
+}
+
+function makeStrips(player) {
+  const { length } = player.recording;
+  const overview = new MarkStrip(player, $("#overview canvas"), () => [0, length]);
+  if (player.window[1] === length) return [overview];
+  const canvas = make("canvas", {});
+  $("#strips").append(make("div", { className: "strip" }, make("span", {}, "Near this frame"), canvas));
+  return [overview, new MarkStrip(player, canvas, () => player.window)];
+}
+
+Recording.open().then((recording) => {
+  const player = new Player(recording);
+  showFacts(recording);
+  showWorst(player);
+  player.parts = [...makeViews(player), ...makeStrips(player), new Details(player)];
+  player.charts = recording.length > 1 ? makeCharts(player) : [];
+  player.parts.push(...player.charts, new Transport(player));
+  player.change();
+});

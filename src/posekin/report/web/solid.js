@@ -1,0 +1,157 @@
+// The 3D view: a camera that orbits the chosen body, above a floor.
+
+const ANGLES = { Front: [0, 0.06], Side: [Math.PI / 2, 0.06], Top: [0, Math.PI / 2] };
+const EYE_DISTANCE = 7; // in body radii
+const TRAIL = 90; // moments
+
+const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+const mixed = (s, a, t, b) => [0, 1, 2].map((i) => s * a[i] + t * b[i]);
+const unit = (a) => mixed(1 / Math.hypot(...a), a, 0, a);
+const cross = (a, b) => [1, 2, 0].map((i) => a[i] * b[(i + 1) % 3] - a[(i + 1) % 3] * b[i]);
+
+class SolidView extends View {
+  static camera() {
+    return { zoom: 1, yaw: 0.6, pitch: 0.24, hypotheses: true, errors: true };
+  }
+
+  constructor(player, layer, camera, stage) {
+    super(player, layer, camera, stage);
+    if (stage === "Before") return;
+    if (layer.hasHypotheses) {
+      this.addSwitch("Hypotheses", "hypotheses");
+      this.addKeys(key(COLOURS.hypothesis, "hypotheses"));
+    }
+    if (layer.hasErrors) {
+      this.addSwitch("Error bars", "errors");
+      this.addKeys(key(COLOURS.error, "90 % on each axis"));
+    }
+    this.addButtons(
+      ...Object.entries(ANGLES).map(([name, [yaw, pitch]]) => [
+        name,
+        () => Object.assign(camera, { yaw, pitch }),
+        () => camera.yaw === yaw && camera.pitch === pitch,
+      ]),
+    );
+  }
+
+  drag(dx, dy) {
+    this.camera.yaw -= dx / 120;
+    this.camera.pitch = clamp(this.camera.pitch + dy / 120, -Math.PI / 2, Math.PI / 2);
+  }
+
+  /** Screen x and y, depth in pixels, and pixels per unit. NaN for a point behind the eye. */
+  project(point) {
+    const { pen, centre, axes, scale, distance } = this;
+    const offset = [point[0] - centre[0], point[1] - centre[1], point[2] - centre[2]];
+    const depth = -dot(offset, axes[2]);
+    const own = depth > -0.9 * distance ? (scale * distance) / (distance + depth) : NaN;
+    const [x, y] = [dot(offset, axes[0]) * own, dot(offset, axes[1]) * own];
+    return [pen.width / 2 + x, pen.height / 2 - y, depth * scale, own];
+  }
+
+  /** Point the camera at a body. At a yaw of 0, x runs to the right, as it does for a real camera. */
+  aim(body) {
+    const { pen, layer } = this;
+    const { yaw, pitch, zoom } = this.camera;
+    const [x, y, z, radius] = body.get(layer, "focus");
+    const up = unit(body.get(layer, "up"));
+    const across = Math.abs(up[0]) < 0.9 ? [1, 0, 0] : [0, 1, 0];
+    const east = unit(mixed(1, across, -dot(across, up), up));
+    const south = cross(east, up);
+    const right = mixed(Math.cos(yaw), east, -Math.sin(yaw), south);
+    const toEye = mixed(Math.cos(pitch), cross(right, up), Math.sin(pitch), up);
+    this.ground = { east, south, up, height: body.get(layer, "floor")[0] };
+    this.axes = [right, cross(toEye, right), toEye];
+    this.centre = [x, y, z];
+    this.radius = radius;
+    this.scale = (zoom * Math.min(pen.width, pen.height - 50)) / (2.6 * radius);
+    this.distance = (EYE_DISTANCE * radius) / Math.min(zoom, 1);
+  }
+
+  onFloor(point) {
+    const { up, height } = this.ground;
+    return this.project(mixed(1, point, height - dot(point, up), up));
+  }
+
+  drawScene(bodies, chosen) {
+    const { layer, camera } = this;
+    this.aim(chosen);
+    this.drawFloor();
+    this.drawTrail(chosen.who);
+    const placed = bodies.map((body) => [body, this.project(body.get(layer, "focus"))]);
+    for (const [body] of placed) this.drawShadow(body);
+    for (const [body, [, , , scale]] of placed.sort((a, b) => b[1][2] - a[1][2])) {
+      if (!(scale > 0)) continue;
+      if (body === chosen && layer.hasErrors && camera.errors) this.drawErrors(body);
+      if (body === chosen && layer.hasHypotheses && camera.hypotheses) this.drawHypotheses(body);
+      this.drawBody(body, body.get(layer, "focus")[3] * scale, body === chosen);
+    }
+  }
+
+  /** A grid that stays put in the room, and fades with distance from the body. */
+  drawFloor() {
+    const { pen, layer } = this;
+    const { east, south } = this.ground;
+    const reach = (2.6 * this.radius) / Math.min(this.camera.zoom, 1);
+    const step = roundStep(Math.max(layer.size / 5 / Math.min(this.camera.zoom, 1), reach / 24));
+    const [u, v] = [dot(this.centre, east) / step, dot(this.centre, south) / step];
+    const at = (i, j) => this.onFloor(mixed(i * step, east, j * step, south));
+    const n = Math.ceil(reach / step);
+    const rings = Array.from({ length: 8 }, () => []);
+    for (let i = Math.round(u) - n; i <= u + n; i++) {
+      for (let j = Math.round(v) - n; j <= v + n; j++) {
+        for (const [di, dj] of [[1, 0], [0, 1]]) {
+          const away = (Math.hypot(i + di / 2 - u, j + dj / 2 - v) * step) / reach;
+          rings[Math.floor(away * rings.length)]?.push([at(i, j), at(i + di, j + dj)]);
+        }
+      }
+    }
+    rings.forEach((lines, i) => pen.lines(lines, COLOURS.quiet, 1, 0.3 * (1 - i / rings.length) ** 1.5));
+    pen.text(`grid ${distanceText(step, layer)}`, pen.width - 12, pen.height - 14, undefined, "right");
+  }
+
+  drawTrail(who) {
+    const { recording, moment } = this.player;
+    const { clip } = recording.marks;
+    if (!recording.isVideo) return;
+    const path = [];
+    for (let m = moment; m >= Math.max(0, moment - TRAIL) && clip[m] === clip[moment]; m--) {
+      const body = recording.body(m, who);
+      if (!body) break;
+      path.push(this.onFloor(body.get(this.layer, "focus")));
+    }
+    this.pen.lines([path], COLOURS.middle, 1.5, 0.3, [1, 5]);
+  }
+
+  drawShadow(body) {
+    const values = body.get(this.layer, "points");
+    const points = this.layer.keypoints.map((_, k) => this.onFloor(values.subarray(3 * k, 3 * k + 3)));
+    this.pen.lines(this.bones(points), "#000", clamp((this.radius * this.scale) / 22, 2, 12), 0.38);
+  }
+
+  drawHypotheses(body) {
+    const { layer, pen, player } = this;
+    const [points, offsets] = [body.get(layer, "points"), body.get(layer, "hypotheses")];
+    body.get(layer, "weights").forEach((weight, t) => {
+      const own = this.onScreen(points.map((value, i) => value + offsets[t * points.length + i]));
+      const isShown = player.hypothesis === t;
+      const alpha = isShown ? 1 : player.hypothesis === null ? 0.25 + 0.7 * weight : 0.08;
+      pen.lines(this.bones(own), COLOURS.hypothesis, isShown ? 4 : 1.8, alpha);
+    });
+  }
+
+  /** The outline of each joint's ellipsoid, from its covariance on the screen. */
+  drawErrors(body) {
+    const { layer, pen } = this;
+    const std = body.get(layer, "std");
+    this.onScreen(body.get(layer, "points")).forEach((point, k) => {
+      const [x, y] = [0, 1].map((axis) => this.axes[axis].map((part, i) => part * std[3 * k + i]));
+      const [xx, yy, xy] = [dot(x, x), dot(y, y), -dot(x, y)];
+      const spread = Math.hypot((xx - yy) / 2, xy);
+      const radii = [spread, -spread].map((d) => Z90 * point[3] * Math.sqrt(Math.max(0, (xx + yy) / 2 + d)));
+      const shape = [...radii, Math.atan2(2 * xy, xx - yy) / 2];
+      pen.ellipse(point, shape, COLOURS.error, 0.1);
+      pen.ellipse(point, shape, COLOURS.error, 0.3, 1);
+    });
+  }
+}
