@@ -3,22 +3,34 @@
 The pairs are the left and right of one body, or the same keypoint of two individuals.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from posekin.repair.gaussians import kernel
 from posekin.repair.motion import Motion
+from posekin.repair.stretch import Stretch
 
 SAMPLE_SECONDS = 0.2  # poses closer in time than this are one piece of evidence
 EVENT = 5.0  # nats, for a run to begin or to end
 EDGE = 4.0  # nats, for it to be under way when the track begins or ends
 DOUBT = 1.5  # nats against each sample of a run, so that the majority of a track is right
 MOST = 8.0  # nats that the examples may give or take for one sample in a track
+UNASKED = 1.0  # nats against a group that they were not asked about
 TRUST = 0.7  # of the examples' log odds
 
-Cost = Callable[[np.ndarray], np.ndarray]  # (n, K, C) poses to (n,) nats
+REACH_SECONDS = 3.0  # the examples are asked about a group this long before and after its jump
+
+
+class Critic(Protocol):
+    """The examples' view of poses (n, K, C)."""
+
+    def cost(self, points: np.ndarray) -> np.ndarray:
+        """(n,) how unlike the examples each is, in nats."""
+
+    def objects_to(self, points: np.ndarray) -> np.ndarray:
+        """(n,) whether each is so unlike them that any exchange is worth trying."""
 
 
 @dataclass(frozen=True)
@@ -63,14 +75,14 @@ def find(
     motion: Motion,
     pairs: np.ndarray,
     groups: np.ndarray,
-    cost: Cost | None,
+    critic: Critic | None,
     doubt: np.ndarray,
     near: np.ndarray,
 ) -> Runs:
     """The likeliest runs, by Viterbi's algorithm.
 
     `doubt` (G,) is the prior against a sample, in nats. Only rows that are `near` (n,) are shown
-    to the examples' `cost`.
+    to the `critic`.
     """
     stretch = motion.stretch
     left, right = pairs.T
@@ -81,14 +93,10 @@ def find(
     switches = crossing @ groups.T.astype(float)
 
     odds = np.zeros_like(switches)
-    if cost is not None:
-        every = max(1, round(SAMPLE_SECONDS * stretch.fps))
-        sampled = (stretch.age % every == 0) | (switches.min(axis=1) < -EVENT / 2)
-        points = stretch.points[sampled & near]
-        as_given = cost(points)
-        orders = orders_of(groups, pairs, points.shape[1])
-        odds[sampled & near] = np.column_stack([cost(points[:, o]) - as_given for o in orders])
-        odds = odds[np.flatnonzero(sampled)[np.cumsum(sampled) - 1]]
+    if critic is not None:
+        odds = _odds(
+            motion.stretch, switches, orders_of(groups, pairs, stretch.seen.shape[1]), critic, near
+        )
     most = np.where(stretch.length > 1, MOST, np.inf)[:, None]
     stays = (np.clip(TRUST * odds, -most, most) + doubt) * stretch.share(SAMPLE_SECONDS)[:, None]
 
@@ -106,6 +114,33 @@ def find(
     by_time = np.bincount(np.roll(chain, 1), np.where(inside, 0, gains), chain[-1] + 1)
     by_time += np.bincount(chain, np.where(inside, gains, 0))
     return Runs(start, stop, group, by_time[chain[inside]], by_shape / (stop - start))
+
+
+def _odds(
+    stretch: Stretch, switches: np.ndarray, orders: np.ndarray, critic: Critic, near: np.ndarray
+) -> np.ndarray:
+    """(n, G) nats by which each exchange makes a pose less like the examples.
+
+    Asking is what takes the time, so only samples are judged, and only for likely groups. A new
+    sample begins wherever an exchange may have.
+    """
+    least = switches.min(axis=1, keepdims=True)
+    jumps = (switches < least + EVENT) & (least < -EVENT / 2)
+    every = max(1, round(SAMPLE_SECONDS * stretch.fps))
+    sampled = (stretch.age % every == 0) | jumps[np.arange(len(jumps)), switches.argmin(axis=1)]
+    points, judged = stretch.points[sampled], np.flatnonzero(near[sampled])
+    likely = stretch.around(jumps, REACH_SECONDS, np.flatnonzero(sampled & near))
+    likely |= critic.objects_to(points[judged])[:, None]
+    judged, likely = judged[likely.any(axis=1)], likely[likely.any(axis=1)]
+    sample, group = np.nonzero(likely)
+    odds = np.full((len(points), len(orders)), UNASKED)
+    as_given = critic.cost(points[judged])
+    step = 1 + 200_000 // orders.shape[1]
+    for some in (slice(start, start + step) for start in range(0, len(sample), step)):
+        rows = judged[sample[some]]
+        exchanged = critic.cost(points[rows[:, None], orders[group[some]]])
+        odds[rows, group[some]] = exchanged - as_given[sample[some]]
+    return odds[np.cumsum(sampled) - 1]
 
 
 @kernel

@@ -1,29 +1,30 @@
 """Estimate missing points: a small Gaussian process for each gap, fitted on the frames around it.
 
-Its inputs are the time, the places of the nearest keypoints, and where similar examples would put
-the point. So a gap in a stride is filled from the strides before and after it.
+Its inputs are the time, and the places of the nearest keypoints then and a moment before and
+after. So a gap in a stride is filled from the strides around it. The less sure the process is, the
+more the estimate leans on where similar examples put the point.
 """
 
 import math
 
 import numpy as np
 
-from posekin.repair.gaussians import eliminate, kernel
+from posekin.repair.gaussians import kernel
 from posekin.repair.prior import Critic
 from posekin.repair.stretch import Stretch
 
-N_NEIGHBOURS = 12
+N_NEIGHBOURS = 10
 FADE = 0.85  # each further neighbour counts this much less
-CONTEXT = 22  # frames on each side, at most; they thin out with distance
-CONTEXT_SECONDS = 2.0
-TIME_SCALE = 0.15  # seconds
-EXAMPLES = 0.3  # the examples' share in the mean
-EXAMPLES_INPUT = 0.6  # and their weight as an input
-# Standard deviations, in body sizes, of the parts that are constant, smooth in time, smooth in
-# pose and linear in pose.
-AMPLITUDES = (0.3, 0.035, 0.22, 0.16)
+LAG_SECONDS, LAG_WEIGHT = 0.2, 0.5
+BLUR_SECONDS = 0.04  # half the width of the filter on the inputs, for a noisy detector
+NOISY = 0.015  # in body sizes
+CONTEXT, CONTEXT_SECONDS = 22, 2.0  # frames on each side, at most; they thin out with distance
+MIN_CONTEXT = 2
+TIME_SCALE = 0.2  # seconds
+# Standard deviations in body sizes: of the parts that are constant, smooth in time, smooth in pose
+# and linear in pose, and of the examples' estimate.
+CONSTANT, IN_TIME, IN_POSE, LINEAR, EXAMPLES = 0.3, 0.06, 0.3, 0.2, 0.25
 LEAST_NOISE = 0.006
-MIN_CONTEXT = 3
 
 
 def fill(stretch: Stretch, wanted: np.ndarray, critic: Critic, noise: float) -> np.ndarray:
@@ -31,32 +32,43 @@ def fill(stretch: Stretch, wanted: np.ndarray, critic: Critic, noise: float) -> 
     points, seen = stretch.points, stretch.seen
     if not wanted.any():
         return points
-    expected = critic.explain(points).expected
-    placed = np.broadcast_to((seen.sum(axis=1) >= 2)[:, None], seen.shape)
-    expected = _bridged(stretch, expected, placed, ~placed)
-    usable = np.isfinite(expected[..., 0])
-    offset = _bridged(stretch, points - expected, seen & usable, ~seen)
+    expected = _expected(stretch, critic)
+    offset = _bridged(stretch, points - expected, seen, ~seen)
     rough = np.where(seen[..., None], points, expected + np.nan_to_num(offset))
 
-    todo = wanted & usable
-    follows = np.roll(todo, 1, axis=0) & (stretch.age > 0)[:, None]
+    todo = wanted & np.isfinite(rough[..., 0])
+    follows = todo & np.roll(todo, 1, axis=0) & (stretch.age > 0)[:, None]
     keypoint, start = np.nonzero((todo & ~follows).T)
-    stop = np.nonzero((todo & ~np.roll(todo & follows, -1, axis=0)).T)[1] + 1
+    stop = np.nonzero((todo & ~np.roll(follows, -1, axis=0)).T)[1] + 1
     first = start - stretch.age[start]
     gaps = np.column_stack([keypoint, start, stop, first, first + stretch.length[start]])
 
+    fps = stretch.fps
     apart = critic.reach + np.diag(np.full(seen.shape[1], np.inf))
     neighbours = np.argsort(apart, axis=1)[:, : min(N_NEIGHBOURS, len(apart) - 1)].copy()
-    widest = max(CONTEXT_SECONDS * stretch.fps - CONTEXT, 0)
     ranks = np.arange(1, CONTEXT + 1)
-    reaches = ranks + (widest * (ranks / CONTEXT) ** 2.5).astype(np.intp)
-    settings = np.array([*np.square(AMPLITUDES), max(1.25 * noise, LEAST_NOISE) ** 2])
-    settings = np.r_[settings, TIME_SCALE * stretch.fps, FADE, EXAMPLES, EXAMPLES_INPUT]
-    filled = np.where(todo[..., None], rough, points)
-    _regress(
-        rough, expected, seen & usable, stretch.size, gaps, neighbours, reaches, settings, filled
+    reaches = ranks + (max(CONTEXT_SECONDS * fps - CONTEXT, 0) * (ranks / CONTEXT) ** 2.5).astype(
+        int
     )
+    deviations = [CONSTANT, IN_TIME, IN_POSE, LINEAR, EXAMPLES, max(1.2 * noise, LEAST_NOISE)]
+    settings = np.r_[np.square(deviations), TIME_SCALE * fps, LAG_SECONDS * fps, LAG_WEIGHT, FADE]
+    blurred = _blurred(
+        stretch, np.nan_to_num(rough), round(BLUR_SECONDS * fps * min(1, noise / NOISY))
+    )
+    filled = np.where(todo[..., None], expected, points)
+    _regress(points, blurred, stretch.size, gaps, neighbours, reaches, settings, filled)
     return filled
+
+
+def _expected(stretch: Stretch, critic: Critic) -> np.ndarray:
+    """(n, K, C) where the examples put each point, in the rows in and next to gaps."""
+    seen = stretch.seen
+    needed = ~seen.all(axis=1)
+    rows = np.flatnonzero(needed | np.roll(needed, 1) | np.roll(needed, -1))
+    expected = stretch.points.copy()
+    expected[rows] = critic.explain(stretch.points[rows]).expected
+    placed = np.broadcast_to((seen.sum(axis=1) >= 2)[:, None], seen.shape)
+    return _bridged(stretch, expected, placed, ~placed)
 
 
 def _bridged(
@@ -74,67 +86,95 @@ def _bridged(
     return values
 
 
+def _blurred(stretch: Stretch, values: np.ndarray, reach: int) -> np.ndarray:
+    """Three moving averages, which narrow towards the ends of a track so as to stay centred."""
+    rows = np.arange(len(values))
+    half = np.minimum(np.minimum(stretch.age, stretch.length - 1 - stretch.age), reach)
+    sums = np.zeros((len(rows) + 1, *values.shape[1:]))
+    for _ in range(3 if reach else 0):
+        np.cumsum(values, axis=0, out=sums[1:])
+        values = (sums[rows + half + 1] - sums[rows - half]) / (2 * half + 1)[:, None, None]
+    return values
+
+
 @kernel
 def _matern(distance: float) -> float:
     return (1 + distance) * math.exp(-distance)
 
 
 @kernel
+def _dot(matrix: np.ndarray, i: int, j: int, n: int) -> float:
+    total = 0.0
+    for a in range(n):
+        total += matrix[i, a] * matrix[j, a]
+    return total
+
+
+@kernel
 def _regress(
-    rough: np.ndarray, expected: np.ndarray, known: np.ndarray, size: np.ndarray, gaps: np.ndarray,
+    points: np.ndarray, blurred: np.ndarray, size: np.ndarray, gaps: np.ndarray,
     neighbours: np.ndarray, reaches: np.ndarray, settings: np.ndarray, filled: np.ndarray,
 ) -> None:  # fmt: skip
-    """Each of `gaps` is a keypoint, its rows' range and its track's range."""
-    n_dims, n_near = rough.shape[2], neighbours.shape[1]
-    constant, in_time, in_pose, linear, noise, time_scale, fade, share, weight = settings
+    """Improve the examples' estimates in `filled`.
+
+    Each of `gaps` is a keypoint, the range of its rows, and the range of its track.
+    """
+    n_dims, n_near = points.shape[2], neighbours.shape[1]
+    constant, in_time, in_pose, linear, examples, noise, time_scale, lag, lag_weight, fade = (
+        settings
+    )
     longest = 0
     for gap in gaps:
         longest = max(longest, gap[2] - gap[1])
-    most = 2 * len(reaches) + longest
-    rows, means = np.zeros(most, np.intp), np.zeros((most, n_dims))
-    inputs = np.zeros((most, (n_near + 1) * n_dims))
+    most, width = 2 * len(reaches) + longest, 3 * n_near * n_dims
+    rows, anchors, norms = np.zeros(most, np.intp), np.zeros((most, n_dims)), np.zeros(most)
+    inputs, factor = np.zeros((most, width)), np.zeros((most + n_dims, 2 * len(reaches)))
     for gap in gaps:
         k, start, stop, first, end = gap[0], gap[1], gap[2], gap[3], gap[4]
         n = 0
         for reach in reaches[: 6 + 2 * (stop - start)]:
             for t in (start - reach, stop - 1 + reach):
-                if first <= t < end and known[t, k]:
+                if first <= t < end and points[t, k, 0] == points[t, k, 0]:
                     rows[n], n = t, n + 1
         if n < MIN_CONTEXT:
             continue
-        total, unit, near = n + stop - start, size[start], neighbours[k]
+        total, near = n + stop - start, neighbours[k]
         for i in range(total):
-            t = rows[i] = rows[i] if i < n else start + i - n
-            for c in range(n_dims):
-                anchor, scale = (rough[t, near[0], c] + rough[t, near[1], c]) / 2, 1 / unit
-                means[i, c] = anchor + share * (expected[t, k, c] - anchor)
-                inputs[i, n_near * n_dims + c] = weight * (expected[t, k, c] - anchor) / unit
-                for j in range(n_near):
-                    inputs[i, j * n_dims + c] = scale * (rough[t, near[j], c] - anchor)
-                    scale *= fade
-        for j in range(inputs.shape[1]):
+            rows[i] = rows[i] if i < n else start + i - n
+            for shift in range(3):  # before, after, now
+                t = min(max(rows[i] + round(lag) * (-1, 1, 0)[shift], first), end - 1)
+                for c in range(n_dims):
+                    anchors[i, c] = 0.6 * blurred[t, near[0], c] + 0.4 * blurred[t, near[1], c]
+                    scale = (lag_weight if shift < 2 else 1.0) / size[start]
+                    for j in range(n_near):
+                        place = (shift * n_dims + c) * n_near + j
+                        inputs[i, place] = scale * (blurred[t, near[j], c] - anchors[i, c])
+                        scale *= fade
+        for a in range(width):
             middle = 0.0
             for i in range(n):
-                middle += inputs[i, j] / n
+                middle += inputs[i, a] / n
             for i in range(total):
-                inputs[i, j] -= middle
+                inputs[i, a] -= middle
 
-        system = np.zeros((total, n + n_dims))
-        for i in range(total):
+        # Cholesky's method, continued through the gap's rows and a row of targets for each axis.
+        for i in range(total + n_dims):
+            if i < total:
+                norms[i] = _dot(inputs, i, i, width)
             for j in range(min(i + 1, n)):
-                product = distance = 0.0
-                for a in range(inputs.shape[1]):
-                    product += inputs[i, a] * inputs[j, a]
-                    distance += (inputs[i, a] - inputs[j, a]) ** 2
-                system[i, j] = constant + linear * product + in_pose * _matern(math.sqrt(distance))
-                system[i, j] += in_time * _matern(abs(rows[i] - rows[j]) / time_scale)
-                if i < n:
-                    system[j, i] = system[i, j] + (noise if i == j else 0.0)
-        for c in range(n_dims):
-            for i in range(n):
-                system[i, n + c] = rough[rows[i], k, c] - means[i, c]
-        for i in range(n):  # leaves minus the predictions in the gap's rows
-            eliminate(system, i)
+                if i < total:
+                    product = _dot(inputs, i, j, width)
+                    apart = math.sqrt(max(norms[i] + norms[j] - 2 * product, 0.0))
+                    entry = constant + linear * product + in_pose * _matern(apart)
+                    entry += in_time * _matern(abs(rows[i] - rows[j]) / time_scale)
+                else:
+                    entry = points[rows[j], k, i - total] - anchors[j, i - total]
+                entry -= _dot(factor, i, j, j)
+                factor[i, j] = math.sqrt(entry + noise) if i == j else entry / factor[j, j]
         for i in range(n, total):
+            variance = constant + linear * norms[i] + in_pose + in_time - _dot(factor, i, i, n)
             for c in range(n_dims):
-                filled[rows[i], k, c] = means[i, c] - system[i, n + c]
+                estimate = anchors[i, c] + _dot(factor, i, total + c, n)
+                filled[rows[i], k, c] += (
+                    examples / (examples + variance) * (estimate - filled[rows[i], k, c])
+                )

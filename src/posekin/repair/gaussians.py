@@ -125,8 +125,9 @@ def explain(
     _, n_dims, n_keypoints = poses.shape
     n = n_dims * n_keypoints
     work, small = np.zeros((3, 4, 4)), np.zeros((2, n_dims, n_dims))
-    moved, vectors = np.zeros((n_dims, n_keypoints), np.float32), np.zeros((2, n), np.float32)
-    scratch, block = np.zeros((n, n), np.float32), np.zeros((n_dims, n_dims + 1), np.float32)
+    width = precisions.shape[2]
+    moved, vectors = np.zeros((n_dims, n_keypoints), np.float32), np.zeros((2, width), np.float32)
+    scratch, block = np.zeros((n, width), np.float32), np.zeros((n_dims, n_dims + 1), np.float32)
     turn, off, pull = small[0], vectors[0], vectors[1]
     for i in range(len(poses)):
         pose, total, least = poses[i], 0.0, np.inf
@@ -140,7 +141,7 @@ def explain(
                     if pose[c, k] != pose[c, k]:
                         if free == n:
                             for a in range(n):
-                                for b in range(n):
+                                for b in range(width):
                                     scratch[a, b] = precision[a, b]
                             precision = scratch
                         off[j], free = 0, free - 1
@@ -149,7 +150,7 @@ def explain(
             distance = 0.0
             for a in range(n):
                 dot = np.float32(0)
-                for b in range(n):
+                for b in range(width):
                     dot += precision[a, b] * off[b]
                 pull[a], distance = dot, distance + dot * off[a]
             cost += 0.5 * (TAIL + free) * math.log1p(max(distance, 0.0) / TAIL)

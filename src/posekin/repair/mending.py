@@ -46,16 +46,18 @@ class Mender:
         # One pass undoes one group in each frame, and two swaps may overlap.
         for _ in range(2 if len(self.pairs) else 0):
             order = self._side_order(motion, near)
-            moved = np.flatnonzero((order != np.arange(order.shape[1])).any(axis=1))
-            if not len(moved):
+            swapped = (order != np.arange(order.shape[1])).any(axis=1)
+            if not len(moved := np.flatnonzero(swapped)):
                 break
             points, cells = stretch.points.copy(), (moved[:, None], order[moved])
             points[moved], origin[moved] = points[cells], origin[cells]
             stretch = stretch.holding(points)
             motion = Motion.of(stretch, self.pairs)
-            near = stretch.around(moved, 1.0)
-        odds = np.take_along_axis(doubts, origin, 1) + self._stray_odds(stretch)
-        return stretch, origin != np.arange(origin.shape[1]), strays.find(motion, odds)
+            near = stretch.around(swapped, 0.5, np.arange(len(swapped)))
+        stray = strays.find(
+            motion, self._stray_odds(stretch), np.take_along_axis(doubts, origin, 1)
+        )
+        return stretch, origin != np.arange(origin.shape[1]), stray
 
     def mend(
         self, stretch: Stretch, doubts: np.ndarray, fillable: np.ndarray, max_gap: float
@@ -80,9 +82,7 @@ class Mender:
     def _side_order(self, motion: Motion, near: np.ndarray) -> np.ndarray:
         """(n, K) the order of keypoints that undoes the swaps in the rows `near`."""
         doubt = exchanges.DOUBT * self.groups.sum(axis=1) ** DOUBT_POWER
-        runs = exchanges.find(
-            motion, self.pairs, self.groups, self.critic and self.critic.cost, doubt, near
-        )
+        runs = exchanges.find(motion, self.pairs, self.groups, self.critic, doubt, near)
         # Legs may really cross, and stay so: without a jump, the pose must be plainly wrong.
         shown = (runs.by_time > SEEN_JUMP) | (runs.by_shape > PLAIN_SHAPE)
         return runs.orders(shown, self.groups, self.pairs, *motion.last.shape)
@@ -91,8 +91,10 @@ class Mender:
         odds = COINCIDENT_ODDS * self._coincide(stretch)
         if self.critic is None:
             return odds
-        odds += strays.odds_from(strays.surprises(stretch, self.critic), stretch)
-        return odds + DISORDER_ODDS * np.minimum(self.critic.disorder(stretch.points), 1)
+        surprise = strays.surprises(stretch, self.critic)
+        rows = np.flatnonzero(surprise.max(axis=1) > strays.SUSPECT)
+        odds[rows] += DISORDER_ODDS * np.minimum(self.critic.disorder(stretch.points[rows]), 1)
+        return odds + strays.odds_from(surprise, stretch)
 
     def _coincide(self, stretch: Stretch) -> np.ndarray:
         """(n, K) the points that sit on their twin of the other side."""

@@ -1,6 +1,7 @@
 """Several individuals at once: undo identity swaps, and return points taken from a neighbour."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -31,6 +32,19 @@ def untangle(poses: Poses, points: np.ndarray, critic: Critic, fps: float) -> np
             whole = order.all(axis=1)[row]
             reasons[here] = reasons[there] = np.where(whole, changes.IDENTITY_SWAP, changes.STOLEN)
     return reasons
+
+
+@dataclass(frozen=True)
+class _Couple:
+    """The examples' view of two individuals in one row."""
+
+    critic: Critic
+
+    def cost(self, points: np.ndarray) -> np.ndarray:
+        return sum(map(self.critic.cost, np.split(points, 2, axis=1)), np.zeros(len(points)))
+
+    def objects_to(self, points: np.ndarray) -> np.ndarray:
+        return np.logical_or(*map(self.critic.objects_to, np.split(points, 2, axis=1)))
 
 
 def _side_by_side(poses: Poses) -> Iterator[np.ndarray]:
@@ -80,9 +94,6 @@ def _exchanges(
             [np.where(r[:, None, None] < 0, np.nan, points[r]) for r in rows[:, window]], axis=1
         )
 
-    def cost(two: np.ndarray) -> np.ndarray:
-        return critic.cost(two.reshape(-1, *points.shape[1:])).reshape(-1, 2).sum(axis=1)
-
     sizes = radius(points[rows[rows >= 0][:: 1 + n_frames // 500]])
     if not (sizes > 0).any():
         return
@@ -97,7 +108,7 @@ def _exchanges(
         two = both(slice(start, stop))
         stretch = Stretch.of(two, np.array([0, len(two)]), fps).sized(size)
         runs = exchanges.find(
-            Motion.of(stretch, None), pairs, groups, cost, doubt, np.ones(len(two), bool)
+            Motion.of(stretch, None), pairs, groups, _Couple(critic), doubt, np.ones(len(two), bool)
         )
         order = runs.orders(runs.by_time > SEEN_JUMP, groups, pairs, *two.shape[:2])
         order = order[:, :n_keypoints] >= n_keypoints

@@ -11,6 +11,7 @@ from posekin.repair import limbs
 from posekin.repair.shapes import Judge, Shapes, Verdict
 from posekin.repair.stretch import radius
 
+ODD = 3.0  # squared standard deviations per coordinate
 ORDER_TABLES = 256
 ORDER_EXAMPLES = 12_000
 ORDER_KEYPOINTS = 60  # with more, the Gaussians work alone
@@ -101,6 +102,10 @@ class Critic:
         whole = np.full((len(points), len(self.prior.reach), points.shape[2]), np.nan)
         whole[:, self.columns] = points * self.signs
         return order.blame(whole)[:, self.columns] / max(order.threshold_, 1e-9)
+
+    def objects_to(self, points: np.ndarray) -> np.ndarray:
+        """(n,) whether each pose is far from the examples, or breaks their order constraints."""
+        return (self.misfit(points) > ODD) | (self.disorder(points).sum(axis=1) > 1)
 
     def cost(self, points: np.ndarray) -> np.ndarray:
         """(n,) how unlike the examples each pose is, in nats."""

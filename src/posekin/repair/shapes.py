@@ -144,7 +144,8 @@ class Judge:
             slack[-1][:, i], slack[-1][:, j] = -self.means[:, j], self.means[:, i]
         directions = np.stack(slack, axis=1).reshape(n, len(slack), -1)
         covariances += directions.transpose(0, 2, 1) @ directions
-        self.precisions = np.linalg.inv(covariances).astype(np.float32)
+        padding = (0, 0), (0, 0), (0, -n_dims * n_keypoints % 16)  # to whole SIMD registers
+        self.precisions = np.pad(np.linalg.inv(covariances).astype(np.float32), padding)
         self.offsets = 0.5 * np.linalg.slogdet(covariances)[1] - np.log(shapes.weights)
         self.n_free = len(slack)
 

@@ -14,7 +14,10 @@ DOUBT = 0.6  # nats against each sample of it
 SAMPLE_SECONDS = 0.1
 EVEN = 3.5  # nats of surprise at which a point is as likely stray as sound
 LEAST, MOST = -2.0, 5.0  # nats that the examples may give for one sample in a track
+MOST_IN_RUN, PERSISTENCE = 8.0, 0.1  # nats for a whole run, and the share of any more
+STILL = 0.5  # further nats against a run that has no frame before or after it
 TAIL = 6.0
+FRAME_TAIL = 10.0
 SUSPECT = 14.0  # squared standard deviations: such a point is set aside while others are judged
 MAX_SUSPECTS = 3
 CANDIDATE = -2.0  # nats: a run can only begin or end at a step that costs more
@@ -33,22 +36,30 @@ def surprises(stretch: Stretch, critic: Critic) -> np.ndarray:
     usual = np.fmax(median_within(np.abs(surprise), blocks) / stretch.usual_square, 1)
     usual[np.repeat(np.diff(blocks), np.diff(blocks)) < 20] = 1
     rows, points, distance = np.arange(len(surprise)), stretch.points, verdict.distance
+    # Of few points, a wrong one upsets the alignment so much that the blame may fall on another.
+    n_trials = 3 if surprise.shape[1] < 10 else 1
+    remaining = distance.copy()
     for _ in range(MAX_SUSPECTS):
         seen = ~np.isnan(points[..., 0])
         left = np.where(seen, surprise[rows] / usual[rows], 0)
         again = (left.max(axis=1) > SUSPECT) & (seen.sum(axis=1) > 3)
         rows, points, distance, left = rows[again], points[again], distance[again], left[again]
-        each, worst = np.arange(len(rows)), np.argsort(-left, axis=1)[:, :3]
-        trials = np.repeat(points[None], 3, axis=0)
-        trials[np.arange(3)[:, None], each, worst.T] = np.nan
-        costs = [critic.explain(trial, each_point=False).cost for trial in trials]
-        best = np.argmin(costs, axis=0)
+        each, worst = np.arange(len(rows)), np.argsort(-left, axis=1)[:, :n_trials]
+        trials = np.repeat(points[None], n_trials, axis=0)
+        trials[np.arange(n_trials)[:, None], each, worst.T] = np.nan
+        best = np.zeros(len(rows), np.intp)
+        if n_trials > 1:
+            best = np.argmin([critic.explain(t, each_point=False).cost for t in trials], axis=0)
         points, culprit = trials[best, each], worst[each, best]
         verdict = critic.explain(points)
         alone = np.maximum(distance - verdict.distance, surprise[rows, culprit])
         surprise[rows] = np.where(np.isnan(points[..., 0]), surprise[rows], verdict.surprise)
         surprise[rows, culprit], distance = alone, verdict.distance
-    return np.nan_to_num(np.maximum(surprise, 0) / usual)
+        remaining[rows] = distance
+    # In a pose that is strange as a whole, no one point is to blame.
+    free = np.maximum(stretch.seen.sum(axis=1) * stretch.points.shape[2] - critic.judge.n_free, 0)
+    strange = (FRAME_TAIL + remaining) / (FRAME_TAIL + free)
+    return np.nan_to_num(np.maximum(surprise, 0) / np.maximum(usual, strange[:, None]))
 
 
 def odds_from(surprise: np.ndarray, stretch: Stretch) -> np.ndarray:
@@ -57,8 +68,8 @@ def odds_from(surprise: np.ndarray, stretch: Stretch) -> np.ndarray:
     return np.clip(odds, LEAST, np.where(stretch.length > 1, MOST, np.inf)[:, None])
 
 
-def find(motion: Motion, odds: np.ndarray) -> np.ndarray:
-    """(n, K) the stray points, given each one's log `odds` of being so in its frame alone.
+def find(motion: Motion, odds: np.ndarray, doubts: np.ndarray) -> np.ndarray:
+    """(n, K) the stray points, given log odds from the examples and `doubts` from the detector.
 
     Dropping a run saves the steps into and out of it, and pays for the link across it. The best
     set of runs is found exactly, among those that begin and end at a costly step or an edge.
@@ -69,14 +80,16 @@ def find(motion: Motion, odds: np.ndarray) -> np.ndarray:
     keypoint, row = np.nonzero(seen.T)
     step = np.append(motion.arrivals(every, every)[row, keypoint], 0)
     first = np.append((motion.last[row - 1, keypoint] < 0) | (stretch.age[row] == 0), True)
-    gain = ((odds - DOUBT) * stretch.share(SAMPLE_SECONDS)[:, None])[row, keypoint]
+    share = stretch.share(SAMPLE_SECONDS)[row]
+    by_shape, by_detector = (odds[row, keypoint] - DOUBT) * share, doubts[row, keypoint] * share
+    gain = by_shape + by_detector
     cuts = first | (step > CANDIDATE)
     cuts[1:-1] |= (np.diff(row) > 1) | ((gain[1:] > 0) != (gain[:-1] > 0))
     cuts = np.flatnonzero(cuts)
 
     # A run may jump about inside itself, at a lower price than a new run.
     inner = np.maximum(step[:-1] - EVENT / 2, 0)
-    sums = np.append(0, np.cumsum(gain + inner))
+    shapes, others = (np.append(0, np.cumsum(each)) for each in (by_shape, by_detector + inner))
     place = row + keypoint * 2 * len(seen) + (np.cumsum(first[:-1]) << 32)
     horizon = place[cuts[:-1]] + int(LONGEST_SECONDS * stretch.fps)
     counts = np.searchsorted(place[cuts[1:] - 1], horizon, side="right") - np.arange(len(horizon))
@@ -91,7 +104,11 @@ def find(motion: Motion, odds: np.ndarray) -> np.ndarray:
         np.where(first[b], -1, rows[b]),
         keypoint[a],
     )
-    worth = step[a] + step[b] - across - EVENT + sums[b] - sums[a] - inner[a]
+    # A rare pose looks wrong for as long as it is held, so its length adds little.
+    looks = shapes[b] - shapes[a]
+    looks = np.minimum(looks, MOST_IN_RUN + PERSISTENCE * looks)
+    worth = step[a] + step[b] - across - EVENT + looks + others[b] - others[a] - inner[a]
+    worth -= STILL * (first[a] & first[b])
 
     dropped = np.zeros(len(cuts), bool)
     _choose(begin, end, worth, dropped)

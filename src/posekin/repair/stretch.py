@@ -1,6 +1,7 @@
 """A stretch of consecutive frames, which is what every stage of the repair works on."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -40,17 +41,17 @@ class Stretch:
         usual = np.median(size[size > 0]) if (size > 0).any() else 1.0
         return cls(points, bounds, fps, blocks, np.where(size > 0, size, usual))
 
-    @property
+    @cached_property
     def seen(self) -> np.ndarray:
         """(n, K) which points are there."""
         return ~np.isnan(self.points[..., 0])
 
-    @property
+    @cached_property
     def age(self) -> np.ndarray:
         """(n,) frames since the track began."""
         return _age_and_length(self.bounds)[0]
 
-    @property
+    @cached_property
     def length(self) -> np.ndarray:
         """(n,) frames in each row's track."""
         return _age_and_length(self.bounds)[1]
@@ -79,7 +80,7 @@ class Stretch:
 
         Both are (n, K), and -1 where there is none.
         """
-        age, length = _age_and_length(self.bounds)
+        age, length = self.age, self.length
         rows = np.arange(len(known))[:, None]
         first = rows - age[:, None]
         last = np.maximum.accumulate(np.where(known, rows, -1))
@@ -87,13 +88,13 @@ class Stretch:
         coming = np.where(coming < first + length[:, None], coming, -1)
         return np.where(last >= first, last, -1), coming
 
-    def around(self, rows: np.ndarray, seconds: float) -> np.ndarray:
-        """(n,) which rows are within `seconds` of one of `rows`, in the same track."""
-        marked = np.zeros((len(self.points), 1), bool)
-        marked[rows] = True
-        every = np.arange(len(marked))[:, None]
-        close = [(at >= 0) & (abs(at - every) <= seconds * self.fps) for at in self.nearest(marked)]
-        return (close[0] | close[1])[:, 0]
+    def around(self, marked: np.ndarray, seconds: float, rows: np.ndarray) -> np.ndarray:
+        """Whether each of `rows` is within `seconds` of a row of its track that is `marked` (n, G)."""
+        first, reach = rows - self.age[rows], int(seconds * self.fps)
+        counts = np.zeros((len(marked) + 1, *marked.shape[1:]), np.int32)
+        np.cumsum(marked, axis=0, out=counts[1:])
+        stop = np.minimum(rows + reach + 1, first + self.length[rows])
+        return counts[stop] > counts[np.maximum(rows - reach, first)]
 
     def share(self, seconds: float) -> np.ndarray:
         """(n,) what one frame counts for, if frames within `seconds` say the same thing."""
