@@ -3,33 +3,52 @@
 import numpy as np
 from numba import njit
 
+from posekin.gp.simd import WIDTH, load, sqrt, store, whole, zeros
 from posekin.threads import in_chunks
-
-STIFFNESS = 4  # the power at which a step's probability falls with its squared length
 
 
 def follow(hypotheses: np.ndarray, weights: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """The weights (n, T) of `hypotheses` (n, T, D), given all the frames before and after.
+    """The weights (n, T) of `hypotheses` (n, T, K, 3), given all the frames before and after.
 
-    `reach` (n,) is the squared distance that a pose usually moves from the row before, and is
-    infinite where a track starts. Steps have heavy tails, so that a real jump can be followed.
+    A step from the row before becomes e times less likely for each `reach` (n,) that its keypoints
+    move on average. `reach` is infinite where a track starts.
     """
     n, count = weights.shape
     steps = np.ones((n, count, count), np.float32)
 
     def measure(start: int, stop: int) -> None:
-        now = slice(max(start, 1), stop)
-        after, before = hypotheses[now], hypotheses[now.start - 1 : max(stop - 1, 0)]
-        squared = -2 * before @ after.transpose(0, 2, 1)
-        squared += np.einsum("ntd,ntd->nt", before, before)[:, :, None]
-        squared += np.einsum("ntd,ntd->nt", after, after)[:, None]
-        ease = 1 / (1 + np.maximum(squared, 0) / (STIFFNESS * reach[now, None, None]))
-        steps[now] = ease**STIFFNESS + 1e-20
+        start = max(start, 1)
+        some = np.ascontiguousarray(hypotheses[start - 1 : stop], np.float32)
+        some = some.reshape(len(some), count, -1)
+        distances = np.empty(((len(some) - 1) * count, whole(count)), np.float32)
+        _distances(some, np.zeros((some.shape[2], whole(count)), np.float32), distances)
+        costs = distances[:, :count].reshape(-1, count, count) / hypotheses.shape[2]
+        costs -= costs.min(axis=(1, 2), keepdims=True)
+        steps[start:stop] = np.exp(-np.minimum(costs / reach[start:stop, None, None], 28))
 
     in_chunks(measure, n, 2048)
     posterior = np.empty((n, count))
     _forward_backward(steps, weights.astype(float) + 1e-30, posterior, np.ones((2, count)))
-    return posterior / posterior.sum(axis=1, keepdims=True)
+    return (posterior / posterior.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+@njit(cache=True, nogil=True)
+def _distances(poses: np.ndarray, later: np.ndarray, distances: np.ndarray) -> None:
+    """Sum the keypoints' distances from each hypothesis to each of the next row."""
+    n, count, n_values = poses.shape
+    for i in range(n - 1):
+        for t in range(count):
+            for d in range(n_values):
+                later[d, t] = poses[i + 1, t, d]
+        for s in range(count):
+            for t in range(0, count, WIDTH):
+                lanes = zeros(later)
+                for d in range(0, n_values, 3):
+                    x = load(later, d, t) - poses[i, s, d]
+                    y = load(later, d + 1, t) - poses[i, s, d + 1]
+                    z = load(later, d + 2, t) - poses[i, s, d + 2]
+                    lanes = lanes + sqrt(x * x + y * y + z * z)
+                store(distances, i * count + s, t, lanes)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

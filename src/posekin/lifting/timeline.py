@@ -48,6 +48,17 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __getitem__(self, some: slice) -> Self:
+        """A stretch of the rows. Its first is a start, whatever came before."""
+        part = type(self)(*(array[some].copy() for array in vars(self).values()))
+        part.step[:1] = np.inf
+        return part
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """Where each track starts, and where the last one ends."""
+        return np.flatnonzero(np.diff(self.track, prepend=-1, append=-1))
+
     def around(
         self, values: np.ndarray, some: slice | np.ndarray, offsets: np.ndarray
     ) -> np.ndarray:
