@@ -117,7 +117,7 @@ def sizes(data):
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "The paper's heuristic")
+    warnings.filterwarnings("ignore", ".*Unlike paper")
     warm = np.random.default_rng(0).normal(size=(20, 5, 2))
     for options in {"strict": True}, {"false_alarms": 0.5}:  # compile before any timing
         OrderConstraints(**options).fit(warm[:3]).transform(warm)

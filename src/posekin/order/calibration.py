@@ -4,10 +4,11 @@ import numpy as np
 
 from posekin.order.alignment import superimpose
 from posekin.order.atlas import Atlas
-from posekin.order.local import LocalTables, choose_rows
+from posekin.order.local import LocalTables
+from posekin.order.weighting import choose_rows
 
 _N_BLOCKS = 40
-_LEAST_THRESHOLD, _LEAST_FENCE = 0.01, 1.0  # for examples so regular that nearly all score 0
+_LEAST_THRESHOLD, _LEAST_FENCE = 1e-4, 3.0  # for examples so regular that nearly all score 0
 _TAIL = 10  # scores beyond a quantile that make it worth reading off directly
 
 
@@ -32,9 +33,12 @@ def calibrated_tables(
     scores = np.zeros(len(examples))
     for fold in range(folds.max() + 1 if folds.any() else 0):
         scores[folds == fold] = learn(folds != fold).scores(examples[folds == fold])
-    good = scores <= fence(scores)
+    ceiling = fence(scores)
+    good = scores <= ceiling
     tables = learn(good)
-    tables.threshold = max(upper_quantile(scores[good], false_alarms), _LEAST_THRESHOLD)
+    # A handful of scores says little, and may suggest anything from nought to thousands.
+    floor = max(len(examples) ** -2.0, _LEAST_THRESHOLD)
+    tables.threshold = min(max(upper_quantile(scores[good], false_alarms), floor), ceiling)
     return tables
 
 
@@ -47,10 +51,7 @@ def deal(groups: np.ndarray, n_folds: int) -> np.ndarray:
 
 
 def fence(scores: np.ndarray) -> float:
-    """The score beyond which an example is taken for a mistake.
-
-    Among sound bodies, mice and digits the 99th percentile is 3 to 8 times the 90th.
-    """
+    """The score beyond which an example is a gross mistake, and not merely an unusual shape."""
     return max(8 * float(np.quantile(scores, 0.9, method="lower")), _LEAST_FENCE)
 
 

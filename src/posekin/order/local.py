@@ -13,13 +13,13 @@ from numba import njit
 from posekin.archive import State
 from posekin.order.alignment import without_gaps
 from posekin.order.atlas import Atlas
-from posekin.order.determinants import ROW_TYPE, all_rows, block_size, determinants
+from posekin.order.determinants import ROW_TYPE, block_size, determinants
 from posekin.order.table import Table
+from posekin.order.weighting import reliability
 
 MARGIN = 1.0
 _LEAST_SPREAD = 1e-3  # of a determinant, in shapes of radius 1
 _LEAST_IN_VIEW = 0.4  # of the rows' weight: fewer are too noisy to stand for all
-_LEAST_ROWS, _ROWS_PER_POINT = 1024, 24
 
 
 class LocalTables(Table):
@@ -33,7 +33,7 @@ class LocalTables(Table):
         means: np.ndarray,
         spreads: np.ndarray,
     ) -> None:
-        self.atlas, self.rows, self.weights = atlas, rows, weights
+        self._atlas, self.rows, self.weights = atlas, rows, weights
         self.layout = atlas.reference.shape
         self.means, self.spreads = means.astype(np.float16), spreads.astype(np.float16)
         means, spreads = self.means.astype(np.float32), self.spreads.astype(np.float32)
@@ -59,13 +59,19 @@ class LocalTables(Table):
             near = _largest(examples.likeness(atlas.templates[start : start + step]), n_near)
             values = determinants(gapped[near.ravel()], rows).astype(np.float32)
             moments.append(_moments(values.reshape(*near.shape, len(rows))))
-        return cls(atlas, rows, weights, *np.concatenate(moments, axis=1))
+        means, spreads = np.concatenate(moments, axis=1)
+        weights = weights * reliability(np.maximum(np.abs(means) / spreads, MARGIN))
+        return cls(atlas, rows, (weights / weights.sum()).astype(np.float32), means, spreads)
+
+    @property
+    def atlas(self) -> Atlas:
+        return self._atlas
 
     def depths(self, shapes: np.ndarray) -> np.ndarray:
         return self.measure(shapes)[0]
 
     def measure(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Depths (n, rows), and for complete shapes how fast each falls as its row grows."""
+        """Depths (n, rows) and, if no point is missing, how fast they fall as determinants grow."""
         nearest, standard = self.atlas.search(shapes)
         values = determinants(standard, self.rows).astype(np.float32)
         depths, pulls = np.zeros_like(values), np.zeros_like(values)
@@ -105,34 +111,6 @@ class LocalTables(Table):
         tables = cls(atlas, rows, weights, state["means"], state["spreads"])
         tables.threshold = float(state["threshold"])
         return tables
-
-
-def choose_rows(
-    rows: np.ndarray, turned: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Those of `rows` to watch, and their weights, which sum to 1.
-
-    Points that lie close together are the ones that get confused, and their rows are the first to
-    turn over, so a row counts by the inverse fourth power of its shortest side. Where there are too many
-    rows, priority sampling keeps some whose weighted sum estimates that of all.
-    """
-    n_points, n_dims = turned.shape[1:]
-    sample = turned[:: len(turned) // 1000 + 1]
-    products = np.tensordot(sample, sample, ([0, 2], [0, 2])) / len(sample)
-    squares = products.diagonal()[:, None] + products.diagonal() - 2 * products
-    np.fill_diagonal(squares, np.inf)
-    # Without a floor, two points that nearly coincide would drown all the others.
-    squares = np.maximum(squares, max(np.median(squares.min(1)) / 4, 1e-4))
-    closeness = (squares**-2).astype(np.float32)
-    weights = np.zeros(len(rows), np.float32)
-    for a, b in all_rows(n_dims + 1, 1):
-        np.maximum(weights, closeness[rows[:, a], rows[:, b]], out=weights)
-    n_kept = max(_LEAST_ROWS, _ROWS_PER_POINT * n_points)
-    if len(rows) > n_kept:
-        priorities = weights / (1 - rng.random(len(rows), np.float32))
-        cut = np.partition(priorities, -n_kept - 1)[-n_kept - 1]
-        rows, weights = rows[priorities > cut], np.maximum(weights[priorities > cut], cut)
-    return rows, weights / weights.sum()
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:

@@ -15,8 +15,12 @@ class Table(ABC):
 
     rows: np.ndarray  # (rows, d + 1)
     layout: tuple[int, ...]  # (points, d)
-    atlas: Atlas
     threshold: float = 0.0  # a shape is valid while the sum of its depths is no more than this
+
+    @property
+    @abstractmethod
+    def atlas(self) -> Atlas:
+        """Typical shapes, to fill gaps from and to fall back on."""
 
     @abstractmethod
     def depths(self, shapes: np.ndarray) -> np.ndarray:
@@ -48,7 +52,7 @@ class Table(ABC):
             shares = np.repeat(depths[which, row] / places.shape[1], places.shape[1])
             return np.bincount(places.ravel(), shares, len(depths) * n_points).reshape(-1, n_points)
 
-        return self._summarise(shapes, share)
+        return self._summarise(shapes, share).astype(float, copy=False)
 
     def _summarise(
         self, shapes: np.ndarray, summary: Callable[[np.ndarray], np.ndarray]

@@ -1,0 +1,21 @@
+import numpy as np
+
+from posekin.order.determinants import all_rows, coordinates, derivatives, determinants
+
+
+def test_all_rows_are_the_combinations(n_dims, every_row):
+    np.testing.assert_array_equal(all_rows(9, n_dims), every_row)
+
+
+def test_determinants_match_numpy(family, n_dims, slow_determinants):
+    shapes, rows = family(5), all_rows(9, n_dims)
+    np.testing.assert_allclose(determinants(shapes, rows), slow_determinants(shapes, rows))
+
+
+def test_derivatives_match_finite_differences(family, n_dims, slow_determinants):
+    shapes, rows = family(2), all_rows(9, n_dims)
+    nudges = np.eye(9 * n_dims).reshape(-1, 9, n_dims)  # exact: it is linear in each coordinate
+    slopes = slow_determinants(shapes[1] + nudges, rows) - slow_determinants(shapes[1], rows)
+    expected = slopes[coordinates(rows, n_dims), np.arange(len(rows))[:, None, None]]
+    found = derivatives(shapes, np.ones(len(rows), np.intp), rows)
+    np.testing.assert_allclose(found, expected, atol=1e-10)
