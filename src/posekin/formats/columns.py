@@ -11,6 +11,8 @@ from posekin.formats.text import counted
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 
+_CELLS_AT_ONCE = 2**17
+
 Label = tuple[str, str, str]  # individual, keypoint, and x, y, z, confidence or another quantity
 
 
@@ -58,10 +60,15 @@ class Columns:
 
     def gather(self, numbers: np.ndarray, *quantities: str) -> np.ndarray:
         """(rows × individuals, K, quantities), from a table's numbers."""
-        columns = np.stack([self.where[quantity] for quantity in quantities], axis=-1)
-        values = numbers.take(columns.ravel(), axis=1)
-        values[:, columns.ravel() < 0] = np.nan
-        return values.reshape(-1, *columns.shape[1:])
+        values = np.empty((len(numbers), self.where["x"].size, len(quantities)), numbers.dtype)
+        step = 1 + _CELLS_AT_ONCE // numbers.shape[1]
+        for q, quantity in enumerate(quantities):
+            columns = self.where[quantity].ravel()
+            chosen = _as_slice(columns)
+            for i in range(0, len(numbers), step):
+                values[i : i + step, :, q] = numbers[i : i + step, chosen]
+            values[:, columns < 0, q] = np.nan
+        return values.reshape(-1, len(self.keypoints), len(quantities))
 
     def confidence(self, numbers: np.ndarray) -> np.ndarray | None:
         """(rows × individuals, K), if the table has any."""
@@ -76,7 +83,7 @@ class Columns:
     def cells(
         self, poses: Poses, points: tuple[Any, Any], table_rows: np.ndarray, places: tuple[Any, Any]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """As `edits`, for `points` of the poses that belong in `table_rows` at `places` of `where`."""
+        """As `edits`, for `points` that belong in `table_rows`, at `places` in `where`."""
         quantities = list(self.axes[: poses.n_dims])
         values = poses.positions[points]
         if "confidence" in self.where and poses.confidence is not None:
@@ -87,11 +94,18 @@ class Columns:
         return table_rows[np.nonzero(exists)[0]], columns[exists], values[exists]
 
 
+def _as_slice(columns: np.ndarray) -> slice | np.ndarray:
+    """Evenly spaced columns as a slice, which copies several times faster."""
+    steps = set(np.diff(columns).tolist())
+    is_even = len(steps) == 1 and min(steps) > 0 and columns[0] >= 0
+    return slice(columns[0], columns[-1] + 1, steps.pop()) if is_even else columns
+
+
 def blank_placeholders(positions: np.ndarray, confidence: np.ndarray | None) -> tuple[str, ...]:
     """Set to NaN the points that are 0, 0, 0 or -1, -1, -1, and say so."""
     if confidence is None:
         return ()
-    rows, keypoints = np.nonzero(confidence <= 0)
+    rows, keypoints = np.divmod(np.flatnonzero(confidence <= 0), confidence.shape[1])
     suspects = positions[rows, keypoints]
     blank = (suspects == 0).all(axis=1) | (suspects == -1).all(axis=1)
     positions[rows[blank], keypoints[blank]] = np.nan

@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.named_columns import Header, poses_of
+from posekin.formats.cells import as_cell, as_cells
+from posekin.formats.column_names import Header
+from posekin.formats.named_columns import poses_of
 from posekin.formats.numerals import format_rows
 from posekin.formats.options import ReadOptions, WriteOptions
-from posekin.formats.sheet import Sheet, as_cell, as_cells
+from posekin.formats.sheet import Sheet
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
+from posekin.poses.tracking import frames_of
 
 _POINTS_AT_ONCE = 2**16
 
@@ -27,7 +30,7 @@ class _Kept:
 
 def _header(rows: list[list[str]]) -> tuple[Header, int] | None:
     header = Header.of(rows[0])
-    return header and (header, 1)
+    return None if header is None else (header, 1)
 
 
 def has_header(path: Path) -> bool:
@@ -105,9 +108,7 @@ def _name(keypoint: str, quantity: str, poses: Poses) -> str:
 
 
 def _about_rows(poses: Poses, first_row: int) -> dict[str, np.ndarray]:
-    frame = poses.frame
-    if frame is None:
-        frame = first_row + np.arange(len(poses))
+    frame = frames_of(poses) + (first_row if poses.frame is None else 0)
     time = poses.time if poses.time is not None or not poses.fps else frame / poses.fps
     about = {
         "frame" if poses.is_video else "still": frame,

@@ -15,8 +15,11 @@ _QUANTITIES = {"x": "x", "y": "y", "z": "z", "likelihood": "confidence"}
 _CELLS_AT_ONCE = 2**18
 
 
-def columns_of(levels: Mapping[str, Sequence[str]]) -> Columns:
-    """From the header's rows, by name: bodyparts, coords and perhaps individuals."""
+def columns_of(levels: Mapping[str, Sequence[str]], places: Sequence[int] = ()) -> Columns:
+    """From the header's rows, by name: bodyparts, coords and perhaps individuals.
+
+    `places` are where the columns are shown, if they are stored in another order.
+    """
     levels = {str(name).lower(): row for name, row in levels.items()}
     if not {"bodyparts", "coords"} <= levels.keys():
         raise InputError(
@@ -32,7 +35,9 @@ def columns_of(levels: Mapping[str, Sequence[str]]) -> Columns:
     }
     if not labels:
         raise InputError("No column has x or y for its coords.")
-    return Columns.of(labels)
+    return Columns.of(
+        {j: labels[j] for j in sorted(labels, key=lambda j: places[j] if places else j)}
+    )
 
 
 def poses_of(

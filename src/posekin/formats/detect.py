@@ -22,6 +22,7 @@ _JSON_MARKS = (
     ("coco", rb'"image_id"\s*:'),
     ("mmpose", rb'"keypoint_scores"\s*:'),
 )
+_DEEPLABCUT_ROW = rb'(?im)(?:^|\r)[^\w\n]*(?:scorer|bodyparts|coords)[ "]*[,;\t|]'
 _YOLO_LINE = rb"\W*\d+(\.0*)?([ \t]+[-+.\deE]+){6,}\s*$"
 
 
@@ -156,5 +157,4 @@ def _file_format(path: Path, among_others: bool = False) -> str | None:
         return next((name for name, mark in _JSON_MARKS if re.search(mark, head)), None)
     if suffix == ".txt" and re.match(_YOLO_LINE, head.lstrip().partition(b"\n")[0]):
         return "yolo"
-    is_deeplabcut = re.search(rb'(?im)(^|\r)[ \t,;|"]*(bodyparts|scorer)[ "]*[,;\t|]', head)
-    return "dlc-csv" if is_deeplabcut and re.search(rb"(?i)coords", head) else "csv"
+    return "dlc-csv" if len(re.findall(_DEEPLABCUT_ROW, head)) > 1 else "csv"

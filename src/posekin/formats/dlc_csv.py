@@ -8,10 +8,11 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats import deeplabcut
+from posekin.formats.cells import as_cell, as_cells
 from posekin.formats.columns import Columns
 from posekin.formats.numerals import format_rows
 from posekin.formats.options import ReadOptions, WriteOptions
-from posekin.formats.sheet import Sheet, as_cell, as_cells
+from posekin.formats.sheet import Sheet
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 
@@ -36,10 +37,10 @@ def read(path: Path, options: ReadOptions) -> Poses:
     used = columns.used
     index = list(range(_margin(sheet.header["coords"]), used[0]))
     index = index or [used[0] - 1]
-    is_video = len(index) == 1 and _is_number("".join(sheet.first_row[index[0] : used[0]]))
+    is_video = len(index) == 1 and _is_frame("".join(sheet.first_row[index[0] : used[0]]))
     ends = {*columns.where["x"].ravel().tolist(), used[-1] + 1}
     body = sheet.body([*index, *used] if is_video else used, [] if is_video else index, ends)
-    names = [body.texts[j] for j in body.texts]
+    names = [body.text(j) for j in body.texts]
     rows = body.numbers[:, index[0]] if is_video else deeplabcut.joined_paths(names)
     poses = deeplabcut.poses_of(columns, body.numbers, rows, body.lines)
     scorer = sheet.header["scorer"][used[0]] if "scorer" in sheet.header else "posekin"
@@ -59,12 +60,16 @@ def _header(rows: list[list[str]]) -> tuple[Levels, int] | None:
     width = len(levels["coords"])
     for name in levels.keys() - {"coords"}:  # a merged cell is saved as its first, then blanks
         padded = (levels[name] + [""] * width)[:width]
-        levels[name] = list(itertools.accumulate(padded, lambda left, cell: cell or left))
+        levels[name] = list(itertools.accumulate(padded, _or_left))
     return levels, len(top)
 
 
-def _is_number(text: str) -> bool:
-    return text.removeprefix("-").replace(".", "", 1).replace(",", "", 1).isdecimal()
+def _or_left(left: str, cell: str) -> str:
+    return cell or left
+
+
+def _is_frame(cell: str) -> bool:
+    return not cell.strip("-0123456789.,")
 
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:

@@ -42,10 +42,11 @@ def read(path: Path, options: ReadOptions) -> Poses:
         key = next((key for key in _KEYS if key in keys), keys[0])
         group = hdf.member(file, key)
         layout = _read_table if "table" in group else _read_fixed
-        names, blocks, values, index = layout(group)
+        names, shown, blocks, values, index = layout(group)
     labels = [label for block in blocks for label in block.labels]
+    order = {label: place for place, label in enumerate(shown)}
     levels = dict(zip(names, zip(*labels, strict=True), strict=True))
-    columns = deeplabcut.columns_of(levels)
+    columns = deeplabcut.columns_of(levels, [order[label] for label in labels])
     numbers = values[0] if len(values) == 1 else np.concatenate(values, axis=1)
     del values
     poses = deeplabcut.poses_of(columns, numbers, index)
@@ -54,7 +55,8 @@ def read(path: Path, options: ReadOptions) -> Poses:
     return poses.replace(source=Source(_Kept(blocks, columns, scorer))).noting(*notes)
 
 
-_Frame = tuple[list[str], list[_Block], list[np.ndarray], np.ndarray]
+# The levels' names, the columns' labels in the order shown, the blocks, their values, the index.
+_Frame = tuple[list[str], list[tuple[Any, ...]], list[_Block], list[np.ndarray], np.ndarray]
 
 
 def _read_table(group: h5py.Group) -> _Frame:
@@ -68,12 +70,19 @@ def _read_table(group: h5py.Group) -> _Frame:
         if records[field].dtype.kind in "fiu"
     ]
     values = [_floats(records[block.field]) for block in blocks]
-    return names, blocks, values, _decoded(records["index"])
+    return (
+        names,
+        _unpickled(group, "non_index_axes")[0][1],
+        blocks,
+        values,
+        _decoded(records["index"]),
+    )
 
 
 def _read_fixed(group: h5py.Group) -> _Frame:
     _require_levels(group.attrs.get("axis0_nlevels", 1))
-    names = [hdf.text(group.attrs[f"axis0_name{i}"]) for i in range(group.attrs["axis0_nlevels"])]
+    levels = [hdf.member(group, f"axis0_level{i}") for i in range(group.attrs["axis0_nlevels"])]
+    names = [hdf.text(level.attrs["name"]) for level in levels]
     blocks, values = [], []
     for i in range(group.attrs["nblocks"]):
         dataset = hdf.member(group, f"block{i}_values")
@@ -86,7 +95,8 @@ def _read_fixed(group: h5py.Group) -> _Frame:
             continue
         blocks.append(_Block(dataset.name, None, labels, dataset.dtype.hasobject))
     index = _axis(group, "axis1")
-    return names, blocks, values, index[0] if len(index) == 1 else deeplabcut.joined_paths(index)
+    rows = index[0] if len(index) == 1 else deeplabcut.joined_paths(index)
+    return names, list(zip(*_axis(group, "axis0"), strict=True)), blocks, values, rows
 
 
 def _require_levels(n_levels: int) -> None:
@@ -158,11 +168,11 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
         _label(group, pandas_type="frame", pandas_version="0.15.2", encoding="UTF-8")
         _label(group, errors="strict", ndim=2, nblocks=1, axis1_variety="regular")
         for key in ("axis0", "block0_items"):
-            _label(group, **{f"{key}_variety": "multi", f"{key}_nlevels": len(table.levels)})
+            _label(group, **{f"{key}_variety": "multi"})
+            group.attrs[f"{key}_nlevels"] = len(table.levels)
             for i, (name, row) in enumerate(table.levels.items()):
                 distinct, codes = np.unique(row, return_inverse=True)
                 level = _store_index(group, f"{key}_level{i}", distinct)
-                _label(group, **{f"{key}_name{i}": name})
                 _label(level, name=name, **{f"{key}_name{i}": name})
                 group[f"{key}_label{i}"] = codes
         _store_index(group, "axis1", table.index)

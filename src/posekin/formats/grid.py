@@ -7,7 +7,7 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.poses.poses import Poses
-from posekin.poses.tracking import bodies
+from posekin.poses.tracking import bodies, frames_of, places_among_equals
 
 MAX_CELLS = 200_000_000
 
@@ -23,9 +23,9 @@ class Grid:
 
     @classmethod
     def of(cls, poses: Poses, max_frames: int = MAX_CELLS, from_zero: bool = False) -> Self:
-        """The grid of a video, with every frame from its first, or of stills, picture by picture."""
-        n, notes = len(poses), []
-        frame = np.arange(n) if poses.frame is None else poses.frame
+        """A video's grid has every frame from its first, and that of stills has each picture."""
+        n, notes = len(poses), list[str]()
+        frame = frames_of(poses)
         if poses.is_video:
             names, column, frame, notes = _tracks(poses, frame)
             first = 0 if from_zero else int(frame.min())
@@ -39,9 +39,7 @@ class Grid:
         else:
             frames, place = np.unique(frame, return_inverse=True)
             if poses.individual is None or len(frames) == len(set(poses.individual)) == n:
-                order = np.argsort(place, kind="stable")
-                column = np.empty(n, int)
-                column[order] = np.arange(n) - np.searchsorted(place[order], place[order])
+                column = places_among_equals(place)
                 names = [f"individual{i + 1}" for i in range(column.max() + 1)]
             else:
                 names, column = in_order_of_appearance(poses.individual)

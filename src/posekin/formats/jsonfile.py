@@ -1,6 +1,5 @@
 """JSON files, and the lists of numbers in them."""
 
-import codecs
 import itertools
 import json
 import os
@@ -12,18 +11,26 @@ import numpy as np
 import orjson
 
 from posekin.errors import InputError
+from posekin.formats.text import not_utf8
 from posekin.poses.poses import Poses
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """A file's content. Nesting deeper than about a thousand levels is refused."""
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path per frame doubles the time)
-        data = file.read().removeprefix(codecs.BOM_UTF8)
+        data = file.read()
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        pass  # Python tools write NaN, which only Python's own parser takes for JSON
     if not data.strip():
         raise InputError(f"{path} is empty. Export or copy it again.")
     try:
-        # Python tools write NaN, which is not JSON, so only Python's own parser takes it.
-        return json.loads(data) if b"NaN" in data else orjson.loads(data)
+        return json.loads(data)
+    except RecursionError as error:
+        raise InputError(f"{path} is nested about 1,000 deep or more, which is refused.") from error
+    except UnicodeDecodeError as error:
+        raise not_utf8(Path(path)) from error
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path} is damaged or cut short at line {error.lineno}, column {error.colno} "

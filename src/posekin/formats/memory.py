@@ -13,7 +13,9 @@ import numpy as np
 from posekin.errors import InputError
 from posekin.formats import deeplabcut, named_columns
 from posekin.formats.catalogue import FORMATS
+from posekin.formats.column_names import Header
 from posekin.formats.detections import as_tracks, in_pixels, in_sequence, unnamed
+from posekin.formats.grid import in_order_of_appearance
 from posekin.formats.options import ReadOptions
 from posekin.formats.text import natural_key
 from posekin.poses.layouts import LAYOUTS
@@ -101,7 +103,7 @@ def _from_data_frame(table: Any, options: ReadOptions) -> Poses:
     def numbers(wanted: list[int]) -> np.ndarray:
         values = np.full((len(table), len(table.columns)), np.nan)
         for j in wanted:
-            values[:, j] = _array(table.iloc[:, j].to_numpy(na_value=np.nan, dtype=object))
+            values[:, j] = _array(table.iloc[:, j].to_numpy(na_value=np.nan))
         return values
 
     if not len(table):
@@ -116,14 +118,18 @@ def _from_data_frame(table: Any, options: ReadOptions) -> Poses:
         return poses.replace(min_confidence=FORMATS["dlc-csv"].min_confidence)
     if any(table.index.names):
         table = table.reset_index()
-    header = named_columns.Header.of([str(name) for name in table.columns])
+    header = Header.of([str(name) for name in table.columns])
     if header is None:
         raise InputError(
             "The DataFrame's columns should be called nose_x, nose_y and so on, or frame, "
             "keypoint, x, y."
         )
-    texts = {j: table.iloc[:, j].to_numpy(object, na_value="").astype(str) for j in header.textual}
-    return named_columns.poses_of(header, numbers(header.numeric), texts, options).poses
+    values, texts = numbers(header.numeric), {}
+    for j in header.textual:
+        column = table.iloc[:, j].to_numpy(object, na_value="").astype(str)
+        names, values[:, j] = in_order_of_appearance(column)
+        texts[j] = np.array(names)
+    return named_columns.poses_of(header, values, texts, options).poses
 
 
 def _field(item: Any, name: str, default: Any = None) -> Any:

@@ -73,7 +73,7 @@ def write_chunks(chunks: Iterable[Poses], path: Path) -> None:
     """Spool the chunks to disk, then copy each array's pieces into its member."""
     places: dict[str, list[int]] = {}
     dtypes: dict[str, np.dtype] = {}
-    first, n_rows, n_chunks, notes = None, 0, 0, {}
+    first, n_rows, n_chunks, notes = None, 0, 0, dict[str, None]()
     with tempfile.TemporaryFile(dir=path.parent) as spool, zipfile.ZipFile(path, "w") as archive:
         for chunk in chunks:
             first = chunk[np.arange(0)] if first is None else first

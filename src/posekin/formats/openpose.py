@@ -54,7 +54,7 @@ def read(path: Path, options: ReadOptions) -> Poses:
         content = jsonfile.load(prefix + name)
         if not isinstance(content, dict) or not isinstance(content.get("people"), list):
             raise InputError(f"{prefix}{name} has no list of people. Move it out of the folder.")
-        people += content["people"]
+        people += [{k: v for k, v in person.items() if v != []} for person in content["people"]]
         rows += [(i, j) for j in range(len(content["people"]))]
     keys, n_dims = _lists_in_use(people)
     if not keys:

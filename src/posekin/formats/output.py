@@ -59,7 +59,7 @@ def losses(poses: Poses, target: Format) -> list[str]:
 def write_bodies(poses: Poses, path: Path, target: Format, options: WriteOptions) -> list[str]:
     """Write the most prominent body at `path`, and each other beside it under its own name."""
     found = bodies(poses)
-    labels = plain_names((name[:80].lower() for name, _ in found), r"[^\w-]")
+    labels = plain_names((name[:80].lower().strip("./") for name, _ in found), r"[^\w-]")
     paths = [path] + [path.with_stem(f"{path.stem}_{label}") for label in labels[1:]]
     notes: list[str] = []
     for (_, rows), place in tracked(zip(found, paths, strict=True), "Writing", len(found)):

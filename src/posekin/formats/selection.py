@@ -9,7 +9,7 @@ from posekin.errors import InputError
 from posekin.formats.options import ReadOptions
 from posekin.formats.text import listed
 from posekin.poses.poses import Poses
-from posekin.poses.tracking import bodies
+from posekin.poses.tracking import bodies, frames_of
 
 
 def applied(poses: Poses, options: ReadOptions) -> Poses:
@@ -21,7 +21,7 @@ def _described(poses: Poses, options: ReadOptions) -> Poses:
     names = ("fps", "units", "up", "image_size", "min_confidence")
     fields = {name: value for name in names if (value := getattr(options, name)) is not None}
     notes = []
-    if options.fps and poses.labelled and not poses.is_video and poses.image is not None:
+    if options.fps and poses.labelled and not poses.is_video and poses.n_dims == 2:
         del fields["fps"]
         notes.append("These are labelled pictures, not a video, so --fps was not used.")
     elif options.fps and poses.fps and not np.isclose(options.fps, poses.fps, rtol=1e-3):
@@ -58,7 +58,7 @@ def _renamed(poses: Poses, options: ReadOptions) -> Poses:
 def _check_known(names: Iterable[str], poses: Poses, option: str) -> None:
     if unknown := [name for name in names if name not in poses.keypoints]:
         raise InputError(
-            f"{option} names {listed(unknown)}, but the keypoints are {listed(poses.keypoints, 40)}."
+            f"{option} names {listed(unknown)}, but there are {listed(poses.keypoints, 40)}."
         )
 
 
@@ -67,7 +67,7 @@ def _selected(poses: Poses, options: ReadOptions) -> Poses:
     if options.person is not None:
         keep = _rows_of(str(options.person), poses)
     if options.start is not None or options.end is not None:
-        frame = np.arange(len(poses)) if poses.frame is None else poses.frame
+        frame = frames_of(poses)
         first, last = frame[keep].min(), frame[keep].max()
         keep &= frame >= (first if options.start is None else options.start)
         keep &= frame <= (last if options.end is None else options.end)

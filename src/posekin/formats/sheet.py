@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,46 +11,31 @@ from typing import Generic, TextIO, TypeVar
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.numerals import parse_rows
+from posekin.formats.cells import NumberReader, from_cell
 from posekin.formats.text import not_utf8
 
 Header = TypeVar("Header")
+Codes = dict[int, dict[str, int]]  # by column, the index of each text
 
 _HEAD_LINES = 60  # in which the header must be
 _BLOCK = 2**18  # characters parsed at a time
-_MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "none", "null"}
-_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
-_COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-
-
-def as_cell(text: str) -> str:
-    """`text` as a CSV cell that a spreadsheet shows and does not run."""
-    text = f"'{text}" if _FORMULA.match(text) and not re.fullmatch(r"-\d+", text) else text
-    return '"' + text.replace('"', '""') + '"' if re.search(r'[,;"\t\r\n]', text) else text
-
-
-def as_cells(values: np.ndarray) -> list[str]:
-    """A column of names or whole numbers as cells."""
-    texts = list(map(str, values.tolist()))
-    if values.dtype.kind in "iu":
-        return texts
-    cells = {text: as_cell(text) for text in set(texts)}
-    return [cells[text] for text in texts]
-
-
-def from_cell(cell: str) -> str:
-    """The text that `as_cell` was given, without the spaces that people leave around it."""
-    cell = cell.strip()
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+_LONG = 2**22  # bytes, from which a compiled loop repays the time that it takes to load
 
 
 @dataclass(frozen=True)
 class Body:
-    """The rows under a header: chosen columns as numbers (n, W) or text, and each row's line."""
+    """The rows under a header (n, W), and the line of each.
+
+    The numbers in a column of text index `texts[column]`, which are in order of appearance.
+    """
 
     numbers: np.ndarray
     texts: dict[int, np.ndarray]
     lines: np.ndarray
+
+    def text(self, column: int) -> np.ndarray:
+        """A column of text, (n,)."""
+        return self.texts[column][self.numbers[:, column].astype(int)]
 
 
 @dataclass
@@ -64,9 +48,7 @@ class Sheet(Generic[Header]):
     width: int
     n_header_lines: int
     first_row: list[str]
-    decimal_comma: tuple[int, str] | None = None  # the line and cell where each was first seen
-    decimal_point: tuple[int, str] | None = None
-    comma_is_certain: bool = False
+    has_decimal_commas: bool = False
 
     @classmethod
     def find(
@@ -90,43 +72,70 @@ class Sheet(Generic[Header]):
         return None
 
     def body(self, numeric: Sequence[int], textual: Sequence[int], ends: Collection[int]) -> Body:
-        """Read the rows. Other columns are NaN. A row may leave out the empty cells after `ends`."""
+        """Read the rows' chosen columns. A row may stop short at a column in `ends`."""
+        reader = NumberReader(comma_is_decimal=self.delimiter == ";")
+        codes: Codes = {j: {} for j in textual}
         parts, line = [], self.n_header_lines + 1
+        is_long = self.path.stat().st_size > _LONG
+        for block in self._blocks():
+            if is_long and (numbers := self._scan(block, line, numeric, codes, reader)) is not None:
+                lines = line + np.arange(len(numbers))
+                line += len(numbers)
+            else:
+                columns, lines = self._columns(block, line, ends)
+                numbers = np.empty((len(lines), self.width))
+                for j in numeric:
+                    numbers[:, j] = reader.numbers(columns[j], lines)
+                for j in textual:
+                    numbers[:, j] = _coded(columns[j], codes[j])
+                line += block.count("\n")
+            parts.append((numbers, lines))
+        if not sum(len(lines) for _, lines in parts):
+            raise InputError(f"{self.path} has a header and no rows.")
+        reader.check()
+        self.has_decimal_commas = reader.comma is not None
+        numbers, lines = map(np.concatenate, zip(*parts, strict=True))
+        return Body(numbers, {j: np.array(list(codes[j]), str) for j in textual}, lines)
+
+    def _blocks(self) -> Iterator[str]:
+        """The text under the header, in whole lines, never cut inside a quoted cell."""
         try:
             with self.path.open(encoding="utf-8-sig") as file:
                 for _ in range(self.n_header_lines):
                     file.readline()
-                while block := _next_block(file):
-                    parts.append(self._parse(block, line, numeric, textual, ends))
-                    line += block.count("\n")
+                while block := file.read(_BLOCK) + file.readline():
+                    for _ in range(_HEAD_LINES):
+                        if '"' not in block or block.count('"') % 2 == 0:
+                            break
+                        block += file.readline()
+                    yield block
         except UnicodeDecodeError as error:
             raise not_utf8(self.path) from error
-        if not sum(len(part.lines) for part in parts):
-            raise InputError(f"{self.path} has a header and no rows.")
-        self._check_decimals()
-        return Body(
-            np.concatenate([part.numbers for part in parts]),
-            {j: np.concatenate([part.texts[j] for part in parts]) for j in textual},
-            np.concatenate([part.lines for part in parts]),
-        )
 
-    def _parse(
-        self,
-        block: str,
-        line: int,
-        numeric: Sequence[int],
-        textual: Sequence[int],
-        ends: Collection[int],
-    ) -> Body:
-        is_tidy = self.delimiter == "," and '"' not in block and not _has_empty_row(block)
-        if is_tidy and not textual and (numbers := parse_rows(block, self.width)) is not None:
-            self._saw(block, line)
-            return Body(numbers, {}, line + np.arange(len(numbers)))
-        columns, lines = self._columns(block, line, ends)
-        numbers = np.full((len(lines), self.width), np.nan)
-        for j in numeric:
-            numbers[:, j] = self._numbers(columns[j], lines)
-        return Body(numbers, {j: _texts(columns[j]) for j in textual}, lines)
+    def _scan(
+        self, block: str, line: int, numeric: Sequence[int], codes: Codes, reader: NumberReader
+    ) -> np.ndarray | None:
+        """The block's numbers through the compiled loop, if it is tidy."""
+        from posekin.formats.scanning import NUMBER, SKIP, TEXT, scan
+
+        kinds = np.full(self.width, SKIP)
+        kinds[list(numeric)], kinds[list(codes)] = NUMBER, TEXT
+        data = block.encode()
+        if (found := scan(data, self.delimiter, kinds)) is None:
+            return None
+        numbers, texts, unusual = found
+        if not reader.has_points:
+            reader.has_points = bool((numbers[:, kinds == NUMBER] % 1 > 0).any())
+        if len(unusual):
+            cells = [data[start:stop].decode() for start, stop, _ in unusual.tolist()]
+            numbers.flat[unusual[:, 2]] = reader.numbers(cells, line + unusual[:, 2] // self.width)
+        for j, known in codes.items():
+            index = numbers[:, j].astype(int)
+            used = np.flatnonzero(np.bincount(index))
+            code = np.empty(len(texts))
+            code[used] = _coded([data[a:b].decode() for a, b in texts[used].tolist()], known)
+            numbers[:, j] = code[index]
+        return numbers
 
     def _columns(
         self, block: str, line: int, ends: Collection[int]
@@ -154,50 +163,6 @@ class Sheet(Generic[Header]):
             lines.append(first)
         return list(zip(*rows, strict=True)) or [()] * width, np.array(lines, int)
 
-    def _numbers(self, cells: Sequence[str], lines: np.ndarray) -> np.ndarray:
-        joined = "\t".join(cells)
-        has_commas = "," in joined
-        if has_commas and not (self.decimal_comma and self.comma_is_certain):
-            with_comma = [
-                (int(n), c.strip()) for n, c in zip(lines, cells, strict=True) if "," in c
-            ]
-            self.decimal_comma = self.decimal_comma or with_comma[0]
-            self.comma_is_certain = self.delimiter == ";" or not all(
-                _COULD_BE_THOUSANDS.fullmatch(cell) for _, cell in with_comma
-            )
-        if not self.decimal_point and "." in joined:
-            self.decimal_point = next(
-                (int(n), cell) for n, cell in zip(lines, cells, strict=True) if "." in cell
-            )
-        plain = joined.replace(",", ".") if has_commas else joined
-        if (numbers := parse_rows(plain.replace("\t", ","), len(cells))) is not None:
-            return numbers[0]
-        return np.array([self._number(cell, n) for cell, n in zip(cells, lines, strict=True)])
-
-    def _number(self, cell: str, line: int) -> float:
-        text = cell.strip().lower()
-        try:
-            number = np.nan if text in _MISSING else float(text.replace(",", ".").replace("−", "-"))
-        except ValueError:
-            number = np.inf
-        if number in (np.inf, -np.inf) or "_" in text:
-            raise InputError(f"{self.path}, line {line}: {cell[:40]!r} is not a number.")
-        return number
-
-    def _saw(self, block: str, line: int) -> None:
-        if not self.decimal_point and (found := re.search(r"\d*\.\d*", block)):
-            self.decimal_point = (line + block.count("\n", 0, found.start()), found[0])
-
-    def _check_decimals(self) -> None:
-        if self.decimal_comma and (self.decimal_point or not self.comma_is_certain):
-            line, cell = self.decimal_comma
-            other = ", beside {1!r} on line {0}".format(*self.decimal_point or (0, ""))
-            raise InputError(
-                f"{self.path}, line {line}: {cell!r}{other if self.decimal_point else ''} could "
-                "have a decimal comma or a thousands separator. Save the numbers with one decimal "
-                "mark and no thousands separators."
-            )
-
     def copy_with(
         self, path: Path, lines: np.ndarray, columns: np.ndarray, values: np.ndarray
     ) -> None:
@@ -208,7 +173,7 @@ class Sheet(Generic[Header]):
         ):
             text = "" if value != value else repr(value)
             edits.setdefault(line, []).append(
-                (column, text.replace(".", ",") if self.decimal_comma else text)
+                (column, text.replace(".", ",") if self.has_decimal_commas else text)
             )
         with (
             self.path.open(encoding="utf-8", newline="") as old,
@@ -230,17 +195,7 @@ class Sheet(Generic[Header]):
                 number += reader.line_num - 1
 
 
-def _next_block(file: TextIO) -> str:
-    """Whole lines, not ending inside a quoted cell."""
-    block = file.read(_BLOCK) + file.readline()
-    for _ in range(_HEAD_LINES):
-        if block.count('"') % 2 == 0:
-            break
-        block += file.readline()
-    return block
-
-
-def _has_empty_row(block: str, delimiter: str = ",") -> bool:
+def _has_empty_row(block: str, delimiter: str) -> bool:
     return any(not line.strip(f"{delimiter} ") for line in block.removesuffix("\n").split("\n"))
 
 
@@ -258,7 +213,7 @@ def _records(
         raise InputError(f"line {first_line + done} is damaged ({error}).") from error
 
 
-def _texts(cells: Sequence[str]) -> np.ndarray:
-    codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
-    distinct = np.array([from_cell(cell) for cell in codes], str)
-    return distinct[np.fromiter(map(codes.__getitem__, cells), int, len(cells))]
+def _coded(cells: Sequence[str], known: dict[str, int]) -> np.ndarray:
+    """Each cell's index among the `known` texts, to which new ones are added."""
+    codes = {cell: known.setdefault(from_cell(cell), len(known)) for cell in dict.fromkeys(cells)}
+    return np.fromiter(map(codes.__getitem__, cells), int, len(cells))

@@ -13,7 +13,7 @@ from posekin.formats.detect import check_readable, format_of
 from posekin.formats.text import counted, listed
 from posekin.poses.names import side_pairs
 from posekin.poses.poses import Poses
-from posekin.poses.tracking import bodies
+from posekin.poses.tracking import bodies, frames_of
 
 _MOST_SHOWN = 10
 
@@ -21,7 +21,7 @@ _MOST_SHOWN = 10
 def _n_frames(poses: Poses) -> int:
     """Bodies that share a frame count once; an individual's several clips count apart."""
     if poses.frame is None:
-        return len(poses)
+        return len(np.unique(frames_of(poses)))
     if poses.clip is not None and (poses.individual is None or len(poses.files) > 1):
         return len(
             np.unique(np.c_[np.unique(poses.clip, return_inverse=True)[1], poses.frame], axis=0)
@@ -40,7 +40,7 @@ def of_poses(poses: Poses, format: str | None = None) -> dict[str, Any]:
     main = [path for path in poses.files if path.suffix.lower() != ".asf"]
     formats = [format_named(format) if format else format_of(path) for path in main]
     missing = np.isnan(poses.positions).any(axis=2)
-    frame = np.arange(len(poses)) if poses.frame is None else poses.frame
+    frame = frames_of(poses)
     pairs = side_pairs(poses.keypoints) if poses.pairs is None else poses.pairs
     names = [] if poses.individual is None else dict.fromkeys(poses.individual.astype(str).tolist())
     extras = ("confidence", "hypotheses", "std", "unfamiliar", "changed", "rig")

@@ -116,8 +116,9 @@ def _specimens(lines: list[str], numbers: list[int]) -> list[_Specimen]:
 
 def _points(lines: list[str], numbers: np.ndarray, n_dims: int) -> np.ndarray:
     text = "\n".join(lines).replace(",", ".")
-    points = parse_rows(text.replace(" ", ","), n_dims)
-    if points is not None and not np.isnan(points).any():
+    tidy = text.replace("\t", " ").replace(" \n", "\n").replace(" ", ",")
+    points = parse_rows(tidy.replace("nan", ""), n_dims)
+    if points is not None and np.isnan(points).sum() == text.count("nan"):
         return points
     points = np.empty((len(lines), n_dims))
     for i, line in enumerate(text.split("\n")):

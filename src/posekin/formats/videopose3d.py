@@ -1,4 +1,4 @@
-"""VideoPose3D: an .npz of pickled dicts, by subject, action and camera, or its 3D output in .npy."""
+"""VideoPose3D: an .npz of pickled dicts by subject, action and camera, or 3D output in .npy."""
 
 import math
 import zipfile
@@ -39,7 +39,7 @@ def _load(path: Path) -> dict[str, Any]:
 
 def _clips(content: dict[str, Any]) -> Iterator[tuple[str, np.ndarray, Any]]:
     """Each recording's subject, its array, and the array's joints that are used."""
-    for subject, actions in content.get("positions_2d", content.get("positions_3d")).items():
+    for subject, actions in (content.get("positions_2d") or content["positions_3d"]).items():
         for views in actions.values():
             for array in views if isinstance(views, list) else [views]:
                 joints = _MOVING_JOINTS if array.shape[1] == 32 else range(array.shape[1])

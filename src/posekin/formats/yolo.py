@@ -111,7 +111,7 @@ def _lines(folder: Path, files: list[str]) -> tuple[np.ndarray, list[tuple[str, 
     for (name, i), row in zip(places, rows, strict=True):
         if len(row) < longest - is_tracked or len(row) < _BOX + 2:
             raise InputError(
-                f"{folder / name}, line {i + 1}, has {len(row)} numbers where others have {longest}."
+                f"{folder / name}, line {i + 1}, has {len(row)} numbers; others have {longest}."
             )
     return np.array([row + [np.nan] * (longest - len(row)) for row in rows]), places, n_repeats
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.poses.poses import AXES, Poses
+from posekin.poses.tracking import frames_of
 
 
 def concatenate(parts: Sequence[Poses]) -> Poses:
@@ -48,7 +49,7 @@ def merge(parts: Sequence[Poses], *, alike: bool = True) -> Poses:
     aligned, n_clips, next_still = [], 0, 0
     for part in parts:
         n = len(part)
-        fields: dict[str, Any] = {"frame": np.arange(n) if part.frame is None else part.frame}
+        fields: dict[str, Any] = {"frame": frames_of(part)}
         if is_video:
             clips = np.zeros(n, int) if part.clip is None else part.clip
             clips = np.unique(clips, return_inverse=True)[1] if part.is_video else np.arange(n)

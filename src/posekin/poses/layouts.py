@@ -108,7 +108,7 @@ _ADULT = {
     "back_paw": (10, 15, 0),
 }  # fmt: skip
 _SAMPLE = 200  # rows, spread through the file
-_MAX_MISFIT = 0.1
+_MAX_MISFIT = 0.03
 _CLEAR_RATIO = 2.0
 
 
@@ -137,7 +137,7 @@ def named(layout: str | Sequence[str], n_points: int) -> Layout:
 
 
 def recognise(points: np.ndarray) -> Layout:
-    """The layout under which `points` (n, K, C) are clearly bodies, or an error with the choices."""
+    """The layout that clearly makes bodies of `points` (n, K, C), or an error with the choices."""
     n_points = points.shape[1]
     sample = points[np.linspace(0, len(points) - 1, min(len(points), _SAMPLE)).astype(int)]
     candidates = [layout for layout in LAYOUTS.values() if len(layout.keypoints) == n_points]
@@ -160,7 +160,8 @@ def misfit(points: np.ndarray, layout: Layout) -> float:
     for i, (side, part) in enumerate(map(_split, layout.keypoints)):
         if part in _ADULT:
             rest[i] = np.multiply(_ADULT[part], (-1 if side == "right_" else 1, 1, 1))
-    a, b = layout.edges.T
+    hips = [i for i, name in enumerate(layout.keypoints) if name.endswith("_hip")]
+    a, b = np.r_[layout.edges, np.array(hips, int).reshape(-1, 2)].T
     expected = np.linalg.norm(rest[a] - rest[b], axis=1)
     lengths = np.linalg.norm(points[:, a] - points[:, b], axis=2)
     seen = ~np.isnan(lengths + expected)

@@ -1,5 +1,6 @@
 """`Poses`: named keypoints, one row per individual per frame."""
 
+import copy
 import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -108,6 +109,11 @@ class Poses:
     source: Source | None = None
 
     def __post_init__(self) -> None:
+        self._check()
+        if np.isinf(self.positions).any():
+            raise InputError("positions holds infinite values. Mark a missing point with NaN.")
+
+    def _check(self) -> None:
         positions = np.asarray(self.positions)
         if positions.dtype not in (np.float32, np.float64):
             positions = positions.astype(float)
@@ -120,8 +126,6 @@ class Poses:
         if len(set(keypoints)) < len(keypoints):
             twice = next(name for name in keypoints if keypoints.count(name) > 1)
             raise InputError(f"Two keypoints are named {twice!r}. Give each its own name.")
-        if np.isinf(positions).any():
-            raise InputError("positions holds infinite values. Mark a missing point with NaN.")
         if self.fps is not None and not 0 < self.fps < np.inf:
             raise InputError(f"fps is {self.fps}; it must be a positive number.")
         if self.up is not None and self.up not in UP_AXES:
@@ -172,7 +176,12 @@ class Poses:
 
     def replace(self, **fields: Any) -> Self:
         """A copy with other values for `fields`."""
-        return dataclasses.replace(self, **fields)
+        if "positions" in fields or not fields.keys() <= vars(self).keys():
+            return dataclasses.replace(self, **fields)
+        other = copy.copy(self)  # which spares long recordings another pass over their positions
+        vars(other).update(fields)
+        other._check()
+        return other
 
     def noting(self, *notes: str) -> Self:
         """A copy with further notes."""

@@ -74,7 +74,8 @@ class Source:
     def edited(self, poses: "Poses") -> np.ndarray:
         """(n, K), true where a point is not where it was read."""
         before, after = self.positions[self.rows], poses.positions
-        return np.asarray((before != after) & ~(np.isnan(before) & np.isnan(after))).any(axis=2)
+        differs = (before != after) & ~(np.isnan(before) & np.isnan(after))
+        return np.asarray(differs.any(axis=2))
 
 
 def _stamp(path: Path) -> tuple[int, int]:

@@ -11,10 +11,10 @@ from posekin.poses.poses import ROW_FIELDS, Poses
 MAX_PER_FRAME = 1000
 MAX_ABSENT_FRAMES = 10_000_000  # that `without_absences` will fill in
 
-# Distances are in body sizes. A sprinter filmed at 30 Hz covers 0.2 from one frame to the next.
-_MAX_STEP = 0.4
-_USUAL_STEP = 0.15
-_MAX_DRIFT = 0.8  # while unseen
+# Distances are in body sizes. A sprinter filmed at 30 Hz covers 0.25 from one frame to the next.
+_MAX_STEP = 0.5
+_USUAL_STEP = 0.2
+_MAX_DRIFT = 0.9  # while unseen
 _DRIFT_PER_FRAME = 0.04
 _MAX_UNSEEN_SECONDS = 0.5
 _USUAL_FPS = 30.0
@@ -45,10 +45,12 @@ def follow(points: np.ndarray, frame: np.ndarray, fps: float | None = None) -> F
         )
     pace = max(1, int(np.median(np.diff(numbers)))) if len(numbers) > 1 else 1
     links = _Links(points[order, :_MAX_POINTS], frame[order] / pace)
-    costs = links.join(within=1)
+    links.join(within=1)
     could_go_on = np.minimum(counts[:-1], counts[1:]).sum()
-    continuity = (costs < _USUAL_STEP).sum() / could_go_on if could_go_on else 0.0
-    links.join(within=max(2.0, _MAX_UNSEEN_SECONDS * (fps or _USUAL_FPS) / pace))
+    continuity = (links.cost < _USUAL_STEP).sum() / could_go_on if could_go_on else 0.0
+    longest_absence = max(2.0, _MAX_UNSEEN_SECONDS * (fps or _USUAL_FPS) / pace)
+    links.undo_mix_ups(within=longest_absence)
+    links.join(within=longest_absence)
     first = np.where(links.previous < 0, np.arange(len(rank)), links.previous)
     while not np.array_equal(first, further := first[first]):
         first = further
@@ -60,23 +62,55 @@ def follow(points: np.ndarray, frame: np.ndarray, fps: float | None = None) -> F
 
 
 class _Links:
-    """Each detection's predecessor, for detections in time order."""
+    """Each detection's predecessor and the cost of that link, for detections in time order."""
 
     def __init__(self, points: np.ndarray, time: np.ndarray) -> None:
         self.points = np.ascontiguousarray(points.transpose(2, 1, 0), np.float32)  # (C, K, n)
         self.time = time
-        self.low = np.fmin.reduce(self.points, axis=1)
-        self.high = np.fmax.reduce(self.points, axis=1)
+        n_seen = (~np.isnan(self.points[0])).sum(axis=0)
+        self.seen = n_seen / points.shape[1]
+        ranked, rows = np.sort(self.points, axis=1), np.arange(len(time))
+        spared = (n_seen >= 8).astype(int)  # one wild point must not swell a body's box
+        self.low, self.high = ranked[:, spared, rows], ranked[:, n_seen - 1 - spared, rows]
         self.size = np.nan_to_num(np.linalg.norm(self.high - self.low, axis=0))
-        self.seen = (~np.isnan(self.points[0])).mean(axis=0)
         self.previous = np.full(len(time), -1)
+        self.cost = np.full(len(time), np.inf)
 
-    def join(self, within: float) -> np.ndarray:
-        """Link loose ends to loose starts at most `within` steps later; return the links' costs."""
-        starts = np.flatnonzero(self.previous < 0)
+    def join(self, within: float) -> None:
+        """Link loose ends to loose starts at most `within` steps later, cheapest first."""
+        before, after, cost = self._candidates(*self._loose(), within)
+        has_next, left = np.zeros(len(self.time), bool), np.argsort(cost, kind="stable")
+        while len(left):  # each round takes the pairs that are first choice on both sides
+            n = len(self.time)
+            agreed = left[_is_first(before[left], n) & _is_first(after[left], n)]
+            self.previous[after[agreed]], self.cost[after[agreed]] = before[agreed], cost[agreed]
+            has_next[before[agreed]] = True
+            left = left[~has_next[before[left]] & (self.previous[after[left]] < 0)]
+
+    def undo_mix_ups(self, within: float) -> None:
+        """Cut the links made when one body vanished just as another, nearby, came back.
+
+        One of such a link's rows fits something loose much better than it fits the other.
+        """
+        ends, starts = self._loose()
+        after = np.flatnonzero((self.previous >= 0) & (self.cost > _USUAL_STEP / 2))
+        before = self.previous[after]
+        onward, backward = np.full((2, len(self.time)), np.inf)
+        rows, _, cost = self._candidates(before, starts, within)
+        np.minimum.at(onward, rows, cost)
+        _, rows, cost = self._candidates(ends, after, within)
+        np.minimum.at(backward, rows, cost)
+        mixed_up = after[np.minimum(onward[before], backward[after]) < 0.6 * self.cost[after]]
+        self.previous[mixed_up], self.cost[mixed_up] = -1, np.inf
+
+    def _loose(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that end a track, and those that start one."""
         has_next = np.zeros(len(self.time) + 1, bool)
         has_next[self.previous] = True
-        ends = np.flatnonzero(~has_next[:-1])
+        return np.flatnonzero(~has_next[:-1]), np.flatnonzero(self.previous < 0)
+
+    def _candidates(self, ends: np.ndarray, starts: np.ndarray, within: float) -> list[np.ndarray]:
+        """`_plausible` of each end with each of the `starts` up to `within` steps after it."""
         first = np.searchsorted(self.time[starts], self.time[ends], "right")
         count = np.searchsorted(self.time[starts], self.time[ends] + within + 1e-6, "right") - first
         cuts = np.flatnonzero(np.diff(np.cumsum(count) // _PAIRS_AT_ONCE)) + 1
@@ -85,17 +119,7 @@ class _Links:
             n = count[part]
             later = np.arange(n.sum()) + np.repeat(first[part] - (np.cumsum(n) - n), n)
             found.append(self._plausible(np.repeat(ends[part], n), starts[later]))
-        before, after, cost = map(np.concatenate, zip(*found, strict=True))
-        order = np.argsort(cost, kind="stable")
-        before, after = before[order], after[order]
-        all_before, all_after = before, after
-        while len(before):  # each round takes the pairs that are first choice on both sides
-            agreed = _is_first(before, len(self.time)) & _is_first(after, len(self.time))
-            self.previous[after[agreed]] = before[agreed]
-            has_next[before[agreed]] = True
-            still_free = ~has_next[before] & (self.previous[after] < 0)
-            before, after = before[still_free], after[still_free]
-        return cost[order][self.previous[all_after] == all_before]
+        return [np.concatenate(arrays) for arrays in zip(*found, strict=True)]
 
     def _plausible(self, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, ...]:
         """The pairs of rows that could be one body, and the cost of saying so."""
@@ -108,12 +132,12 @@ class _Links:
         step = self.points.take(a, axis=2) - self.points.take(b, axis=2)
         distance = np.sqrt(np.square(step, out=step).sum(axis=0))
         shared = (distance >= 0).sum(axis=0)
-        # One wild point must not break a track, so none counts for more than a body's size.
-        mean = np.fmax(np.minimum(distance, size), 0).sum(axis=0) / np.maximum(shared, 1)
-        keep = (shared > 0) & (mean <= reach)
+        typical = np.sort(distance.T)[np.arange(len(a)), shared // 2]  # wild points do not count
+        keep = typical <= reach
         # A fragment that happens to lie on a body must not take that body's track.
         unshared = 1 - shared / (len(distance) * np.maximum(self.seen[a], self.seen[b]))
-        cost = mean / np.maximum(size, 1e-9) + 0.25 * drift + 0.2 * unshared
+        scale = np.minimum(size, 2 * np.minimum(self.size[a], self.size[b]))
+        cost = typical / np.maximum(scale, 1e-9) + 0.25 * drift + 0.2 * unshared
         return a[keep], b[keep], cost[keep]
 
 
@@ -138,6 +162,23 @@ def person_names(track: np.ndarray) -> np.ndarray:
     return np.array([f"person{i + 1}" for i in range(track.max(initial=0) + 1)])[track]
 
 
+def frames_of(poses: Poses) -> np.ndarray:
+    """Each row's frame number. Without any, each individual's rows in a video count from 0."""
+    if poses.frame is not None:
+        return poses.frame
+    if poses.individual is None or not poses.is_video:
+        return np.arange(len(poses))
+    return places_among_equals(_codes(poses.individual))
+
+
+def places_among_equals(codes: np.ndarray) -> np.ndarray:
+    """For each entry, how many before it have the same value."""
+    order = np.argsort(codes, kind="stable")
+    places = np.empty(len(codes), int)
+    places[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return places
+
+
 def bodies(poses: Poses) -> list[tuple[str, np.ndarray]]:
     """The name and the rows, in time order, of each individual in each clip.
 
@@ -146,7 +187,7 @@ def bodies(poses: Poses) -> list[tuple[str, np.ndarray]]:
     n = len(poses)
     individual = np.zeros(n, "U1") if poses.individual is None else poses.individual
     clip = np.zeros(n, int) if poses.clip is None else poses.clip
-    order = np.lexsort([np.arange(n) if poses.frame is None else poses.frame, clip, individual])
+    order = np.lexsort([frames_of(poses), clip, individual])
     starts = (individual[order[1:]] != individual[order[:-1]]) | (np.diff(_codes(clip)[order]) != 0)
     groups = np.split(order, np.flatnonzero(starts) + 1) if n else []
     names = [str(individual[rows[0]]) for rows in groups]

@@ -1,0 +1,170 @@
+import csv
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from posekin import InputError, Poses, read, write
+from posekin.formats import sheet
+from posekin.formats.scanning import NUMBER, scan
+
+WIDE = "frame,time,nose_x,nose_y,tail_x,tail_y\n3,0.1,1.5,2.25,3,4\n4,0.133,,,7.5,-8\n"
+LONG = "frame,keypoint,x,y\n3,nose,1.5,2.25\n3,tail,3,4\n4,tail,7.5,-8\n"
+DLC = ("scorer,me,me,me,me\nbodyparts,nose,nose,tail,tail\ncoords,x,y,x,y\n"
+       "3,1.5,2.25,3,4\n4,,,7.5,-8\n")  # fmt: skip
+POINTS = [[[1.5, 2.25], [3, 4]], [[np.nan, np.nan], [7.5, -8]]]
+
+SAVED_AS = {
+    "clean": lambda text: text,
+    "semicolons": lambda text: text.replace(",", ";").replace(".", ","),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "mark and CRLF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "capitals": str.upper,
+    "empty rows": lambda text: text.replace("\n", "\n\n,,,\n"),
+    "title": lambda text: "Trial 7, left camera\n\n" + text,
+    "spaces": lambda text: text.replace(",", " , "),
+    "quoted": lambda text: '"' + text.replace(",", '","').replace("\n", '"\n"')[:-1],
+    "margins": lambda text: "".join(f",{line},\n" for line in text.splitlines()),
+    "no last newline": str.rstrip,
+    "NaN": lambda text: text.replace(",,,", ",NaN,NA,"),
+}
+
+
+@pytest.fixture(params=["short", "long"])
+def either_parser(request, monkeypatch):
+    if request.param == "long":
+        monkeypatch.setattr(sheet, "_LONG", 0)
+        monkeypatch.setattr(sheet, "_BLOCK", 8)
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_table_as_people_save_it_reads_like_the_clean_one(form, saved, either_parser):
+    for text in (WIDE, LONG, DLC):
+        poses = read(saved("a.csv", SAVED_AS[form](text)))
+        assert [name.lower() for name in poses.keypoints] == ["nose", "tail"]
+        assert_array_equal(poses.positions, POINTS)
+        assert_array_equal(poses.frame, [3, 4])
+        assert poses.fps == (30 if text is WIDE else None)
+
+
+@pytest.mark.parametrize("form", ["clean", "semicolons", "mark and CRLF", "title", "empty rows"])
+@pytest.mark.parametrize("text", [WIDE, LONG, DLC], ids=["wide", "long", "dlc"])
+def test_only_the_edited_cells_change(form, text, saved, tmp_path):
+    poses = read(saved("a.csv", SAVED_AS[form](text)))
+    poses.positions[0, 0] = (9.75, 2.25)
+    write(poses, tmp_path / "b.csv")
+    assert (tmp_path / "b.csv").read_bytes().decode() == SAVED_AS[form](text.replace("1.5", "9.75"))
+
+
+def test_a_point_with_no_row_in_a_long_table_is_not_lost(saved, tmp_path):
+    poses = read(saved("a.csv", LONG))
+    poses.positions[1, 0] = (5, 6)
+    write(poses, tmp_path / "b.csv")
+    assert_array_equal(read(tmp_path / "b.csv").positions, poses.positions)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (WIDE.replace("7.5", "seven"), "line 3, 'seven' is not a number"),
+        (WIDE.replace("7.5", "1e999"), "line 3"),
+        (WIDE.replace("1.5,", ""), "line 2, has 5 cells"),
+        (WIDE.replace("1.5", "1,5"), "line 2, has 7 cells"),
+        (WIDE[:-8], "line 3.*cut short"),
+        (WIDE.replace("7.5", '"7,500"'), "line 3, '7,500'.*thousands"),
+        (WIDE.replace("\n4,", "\n,"), "line 3 is missing"),
+        (WIDE.replace("tail_y", "size"), "tail has no y"),
+        (WIDE.replace("tail", "nose"), "Two columns"),
+        (WIDE.partition("\n")[0], "no rows"),
+        (WIDE.partition("\n")[2], "no header"),
+        (LONG + "4,tail,1,1\n", "Lines 4 and 5"),
+        (LONG.replace("4,tail", "4,Tail"), "'tail' and 'Tail' seem to be one"),
+        (DLC + "4,1,1,1,1\n", "Frame 4 is there twice"),
+        (DLC.replace("\n3,", "\n,"), "line 4 is missing"),
+    ],
+)
+def test_damage_is_named_with_its_line(text, message, saved, either_parser):
+    with pytest.raises(InputError, match=rf"a\.csv.*{message}"):
+        read(saved("a.csv", text))
+
+
+def test_another_encoding_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text(WIDE, encoding="utf-16")
+    with pytest.raises(InputError, match="not UTF-8"):
+        read(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["paw.x,paw.y,paw.score", "x_paw,y_paw,c_paw", "pawX,pawY,pawConfidence",
+     "paw x (px),paw y (px),paw likelihood", "paw[x],paw[y],paw[p]"],
+)  # fmt: skip
+def test_columns_are_known_by_their_usual_spellings(header, saved):
+    poses = read(saved("a.csv", f"index,Frame #,{header}\n9,0,10,20,0.5\n9,1,0,0,0\n"))
+    assert poses.keypoints == ("paw",)
+    assert_array_equal(poses.positions[:, 0], [[10, 20], [np.nan, np.nan]])
+    assert_array_equal(poses.confidence[:, 0], [0.5, 0])
+    assert "Columns not used: index." in poses.notes
+
+
+def test_times_alone_give_frames_gaps_and_a_rate(saved):
+    rows = "".join(f"{1000 * i / 30:.0f},{i + 10},20\n" for i in (0, 1, 2, 3, 7, 8, 9))
+    poses = read(saved("a.csv", "time (ms),a_x,a_y\n" + rows))
+    assert (poses.fps, poses.frame.tolist()) == (30, [0, 1, 2, 3, 7, 8, 9])
+
+
+def test_unnamed_bodies_in_one_frame_are_followed(saved):
+    rows = [f"{f},{x + f},0,{x + f},90\n" for f in range(4) for x in (10, 500)[:: (-1) ** f]]
+    poses = read(saved("a.csv", "frame,a_x,a_y,b_x,b_y\n" + "".join(rows)))
+    assert sorted(np.ptp(poses.positions[rows, 0, 0]) for rows in poses.tracks()) == [3, 3]
+
+
+def test_mediapipe_columns_need_the_image_size(saved, walker):
+    points = np.pad(
+        walker("mediapipe") / (1000, 800), ((0, 0), (0, 0), (0, 2)), constant_values=0.9
+    )
+    names = [f"{axis}{k}" for k in range(33) for axis in ("x", "y", "z", "v")]
+    path = saved("a.csv", pd.DataFrame(points.reshape(12, -1), columns=names).to_csv(index=False))
+    with pytest.raises(InputError, match="--image-size"):
+        read(path, layout="mediapipe")
+    poses = read(path, layout="mediapipe", image_size="1000x800")
+    np.testing.assert_allclose(poses.positions, walker("mediapipe"))
+    assert poses.is_video and poses.keypoints[11] == "left_shoulder"
+
+
+@pytest.mark.parametrize("format", ["csv", "dlc-csv"])
+def test_names_stay_text_in_a_spreadsheet(format, tmp_path):
+    names = ["=cmd()", "+1", "-x", "@a", "'=b", "two\nlines"]
+    poses = Poses(np.full((1, 6, 2), 7), names, individual=["=who"], image=["@file"])
+    write(poses, tmp_path / "a.csv", format=format)
+    with (tmp_path / "a.csv").open(newline="") as file:
+        assert not [cell for row in csv.reader(file) for cell in row if cell[0] in "=+-@"]
+    assert read(tmp_path / "a.csv").keypoints == tuple(names)
+
+
+def test_pandas_reads_a_lifted_table(tmp_path):
+    rng = np.random.default_rng(0)
+    poses = Poses(rng.random((5, 2, 3)), "ab", std=rng.random((5, 2, 3)), fps=29.97, units="mm",
+                  unfamiliar=np.arange(5) == 2, changed=rng.random((5, 2)) > 0.5)  # fmt: skip
+    write(poses, tmp_path / "a.csv")
+    table = pd.read_csv(tmp_path / "a.csv")
+    np.testing.assert_allclose(table["b_z (mm)"], poses.positions[:, 1, 2])
+    np.testing.assert_allclose(table["a_std_y"], poses.std[:, 0, 1])
+    back = read(tmp_path / "a.csv")
+    assert (back.fps, back.units) == (29.97, "mm")
+    for name in ("std", "unfamiliar", "changed"):
+        assert_array_equal(getattr(back, name), getattr(poses, name))
+
+
+def test_the_compiled_loop_rounds_as_python_does():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=20_000) * 10.0 ** rng.integers(-9, 9, 20_000)
+    forms = ("{!r}", "{:.3f}", "{:.17e}", "{:.14f}", "{:.25f}")
+    cells = [form.format(value) for value in values.tolist() for form in forms]
+    cells += ["9007199254740993", "9007199254740993.0", "-0", ".5", "5.", "nan", "-", "1e-", "n"]
+    numbers, _, unusual = scan("\n".join([*cells, ""]).encode(), ",", np.array([NUMBER]))
+    simple = np.setdiff1d(np.arange(len(cells)), unusual[:, 2])
+    assert len(simple) > len(cells) / 2
+    assert_array_equal(numbers[simple, 0], [float(cells[i]) for i in simple])

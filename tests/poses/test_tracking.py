@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from posekin import InputError, Poses
+from posekin.poses import tracking
+from posekin.poses.tracking import bodies, follow, without_absences
+
+
+def crowd(seed, n_people=6, n_frames=60):
+    """People who cross each other's paths, each unseen now and then, in shuffled rows."""
+    rng = np.random.default_rng(seed)
+    frame, who = np.divmod(np.arange(n_frames * n_people), n_people)
+    shapes = rng.uniform(0, 1, (n_people, 12, 2)) * (80, 200)
+    start, speed = rng.uniform(0, 500, (n_people, 1, 2)), rng.uniform(-5, 5, (n_people, 1, 2))
+    points = shapes[who] + start[who] + speed[who] * frame[:, None, None]
+    points += rng.normal(0, 2, points.shape)
+    points[rng.random(points.shape[:2]) < 0.1] = np.nan
+    points[rng.random(points.shape[:2]) < 0.01] += 3000
+    rows = rng.permutation(np.flatnonzero(rng.random(len(who)) > 0.05))
+    return points[rows], frame[rows], who[rows]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_person_in_a_crowd_gets_one_track(seed, monkeypatch):
+    points, frame, who = crowd(seed)
+    track = follow(points, frame).track
+    assert len(set(zip(track, who, strict=True))) == len(set(track)) == 6
+    monkeypatch.setattr(tracking, "_PAIRS_AT_ONCE", 50)
+    assert_array_equal(follow(points * 0.001, frame * 5 + 7, fps=150).track, track)
+
+
+def test_a_jump_or_a_long_absence_starts_a_new_track():
+    points = np.tile(np.array([[0.0, 0], [0, 100]]), (9, 1, 1))
+    points[3:] += (90, 0)
+    track = follow(points, np.array([0, 1, 2, 3, 4, 8, 9, 60, 61])).track
+    assert track.tolist() == [1, 1, 1, 0, 0, 0, 0, 2, 2]
+
+
+def test_an_absurd_crowd_is_refused():
+    with pytest.raises(InputError, match="at most 1,000"):
+        follow(np.zeros((1001, 2, 2)), np.zeros(1001, int))
+
+
+def test_bodies_are_ranked_by_size_unless_they_were_ranked_in_the_picture():
+    points = np.array([1, 5, 1, 5])[:, None, None] * np.eye(2)
+    poses = Poses(points, "ab", frame=[1, 1, 0, 0], fps=1, individual=list("xyxy"))
+    assert [(name, rows.tolist()) for name, rows in bodies(poses)] == [("y", [3, 1]), ("x", [2, 0])]
+    assert bodies(poses.replace(individual=["person2", "person10"] * 2))[0][0] == "person2"
+
+
+def test_absent_frames_become_rows_of_missing_points():
+    poses = Poses(np.ones((3, 1, 2)), "a", frame=[2, 4, 8], time=[0.2, 0.4, 0.8], fps=10)
+    filled = without_absences(poses)
+    assert_array_equal(filled.positions[:, 0, 0], [1, 1, np.nan, 1])
+    np.testing.assert_allclose(filled.time, filled.frame / 10)
+    with pytest.raises(InputError, match="absent"):
+        without_absences(poses.replace(frame=[0, 1, 10**12]))
