@@ -87,7 +87,7 @@ def test_threads_do_not_matter(family, monkeypatch):
         (lambda: OrderConstraints().fit(GOOD * np.nan), "no example"),
         (lambda: OrderConstraints().fit(GOOD * np.inf), "infinite"),
         (lambda: OrderConstraints().fit(np.zeros((2, 401, 2))), "limit is 400"),
-        (lambda: OrderConstraints().fit(np.zeros((2, 121, 3))), "limit is 120"),
+        (lambda: OrderConstraints().fit(np.zeros((2, 141, 3))), "limit is 140"),
         (lambda: OrderConstraints().fit(GOOD, [1, 2]), "each of 6"),
         (lambda: OrderConstraints(false_alarms=5).fit(GOOD), "between 0 and 1"),
         (lambda: OrderConstraints(n_tables=2.5).fit(GOOD), "n_tables"),

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from posekin.errors import InputError
 from posekin.order.determinants import ROW_TYPE, all_rows
 
-MAX_POINTS = {2: 400, 3: 120}  # about ten million rows each
+MAX_POINTS = {2: 400, 3: 140}  # ten to fifteen million rows
 LEAST_WEIGHT = 1e-4  # of a missing or wholly doubtful point, next to 1 for the surest
 
 
