@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from posekin.body.axes import guess_up
+from posekin.body.axes import guess_up, to_y_up
 from posekin.body.bones import find_bones
+from posekin.body.upright import is_lifted
 from posekin.poses.layouts import Layout
 from posekin.poses.names import canonical, side_pairs, views
 from posekin.poses.poses import Poses
@@ -41,6 +42,13 @@ def sides(poses: Poses) -> np.ndarray:
     return side
 
 
+def edge_sides(poses: Poses, lines: np.ndarray) -> np.ndarray:
+    """(E,) the side that both ends are on. The trunk counts as `MIDDLE`, so limbs stand out."""
+    ends = sides(poses)[lines]
+    is_limb = (ends[:, 0] == ends[:, 1]) & ~np.isin(lines, trunk(poses)).all(axis=1)
+    return np.where(is_limb, ends[:, 0], MIDDLE)
+
+
 def trunk(poses: Poses) -> list[int]:
     """The shoulders and hips, in order around the trunk, if there are all four."""
     names = canonical(poses.keypoints, poses.parents)
@@ -56,7 +64,5 @@ def verticals(poses: Poses) -> np.ndarray:
         up = np.empty((len(poses), 3))
         up[tracks.order] = np.repeat(sums, np.diff(tracks.bounds), axis=0)
         return up / np.linalg.norm(up, axis=1, keepdims=True)
-    is_lifted = poses.std is not None or poses.unfamiliar is not None
-    axis = poses.up or ("-y" if is_lifted else guess_up(poses[:: 1 + len(poses) // 2000])) or "z"
-    up = np.eye(3)["xyz".index(axis[-1])] * (-1 if axis[0] == "-" else 1)
-    return np.broadcast_to(up, (len(poses), 3))
+    axis = poses.up or ("-y" if is_lifted(poses) else guess_up(poses)) or "z"
+    return np.broadcast_to(np.array([0, 1, 0]) @ to_y_up(axis).T, (len(poses), 3))

@@ -20,11 +20,13 @@ class Framing:
         focus: (n, C + 1) the centre and radius of each body. In 3D, four more columns hold the
             direction of up and the height of the floor along it.
         size: The usual radius.
+        tallness: The usual height over the diameter: 1 for a person, and less for a mouse.
         bounds: (2, C) opposite corners of where the bodies go, strays aside.
     """
 
     focus: np.ndarray
     size: float
+    tallness: float
     bounds: np.ndarray
 
 
@@ -40,7 +42,8 @@ def framing_of(poses: Poses) -> Framing:
         return np.array([np.fmin.reduce(points, axis=1), np.fmax.reduce(points, axis=1)])
 
     low, high = np.concatenate(in_chunks(extents, len(poses), 2048), axis=2).transpose(0, 2, 1)
-    lowest, low, high = low[:, -1], low[:, : poses.n_dims], high[:, : poses.n_dims]
+    lowest, highest = low[:, -1], high[:, -1]
+    low, high = low[:, : poses.n_dims], high[:, : poses.n_dims]
     radius = (high - low).max(axis=1, keepdims=True) / 2
     radius[radius == 0] = np.nan
     some = slice(None, None, 1 + len(poses) // 20_000)
@@ -52,7 +55,8 @@ def framing_of(poses: Poses) -> Framing:
     columns = [centre, np.nan_to_num(_smooth(radius, tracks, _ZOOM), nan=size)]
     if up is not None:
         columns += [up, _floors(lowest, tracks)[:, None]]
-    return Framing(np.hstack(columns), size, bounds)
+    tallness = np.nan_to_num(median((highest - lowest)[some], 0.9) / (2 * size), nan=1)
+    return Framing(np.hstack(columns), size, float(tallness), bounds)
 
 
 def _smooth(values: np.ndarray, tracks: Tracks, reach: int) -> np.ndarray:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from posekin.body.angles import joint_angles
+from posekin.poses.poses import Poses
 from posekin.report import figure
 from posekin.report.framing import framing_of
-from posekin.report.packing import Channel
-from posekin.poses.poses import Poses
+from posekin.report.packing import MOST_STEPS, Channel
 
 if TYPE_CHECKING:
     from posekin.repair.changes import Changes
@@ -67,16 +67,18 @@ class Layer:
 
     def description(self) -> dict[str, object]:
         """What the page needs to know, other than the rows."""
-        poses, repairs = self.poses, self.repairs
+        poses, repairs, edges = self.poses, self.repairs, figure.edges(self.poses)
         about: dict[str, object] = {
             "title": self.title,
             "dims": poses.n_dims,
             "units": poses.units or ("px" if poses.n_dims == 2 else ""),
             "keypoints": poses.keypoints,
-            "edges": figure.edges(poses).tolist(),
+            "edges": edges.tolist(),
+            "edgeSides": figure.edge_sides(poses, edges).tolist(),
             "sides": figure.sides(poses).tolist(),
             "trunk": figure.trunk(poses),
             "size": self.framing.size,
+            "tallness": self.framing.tallness,
             "bounds": self.framing.bounds.tolist(),
             "imageSize": poses.image_size and [int(side) for side in poses.image_size],
             "angles": self.angle_names,
@@ -94,14 +96,15 @@ class Layer:
     def channels(self, rows: np.ndarray) -> dict[str, Channel]:
         """The numbers to draw for these rows."""
         part, size = self.poses[rows], self.framing.size
+        fine = max(size * _FINE, 2 * np.abs(self.framing.bounds).max() / MOST_STEPS)
         found = {
-            "points": Channel(part.positions, size * _FINE, smooth=True),
+            "points": Channel(part.positions, fine, smooth=True),
             "missing": Channel(np.isnan(part.usable()[..., 0])),
-            "focus": Channel(self.framing.focus[rows, : part.n_dims + 1], size * _FINE, True),
+            "focus": Channel(self.framing.focus[rows, : part.n_dims + 1], fine, True),
         }
         if part.n_dims == 3:
             found["up"] = Channel(self.framing.focus[rows, 4:7], 1e-3, smooth=True)
-            found["floor"] = Channel(self.framing.focus[rows, 7], size * _FINE, smooth=True)
+            found["floor"] = Channel(self.framing.focus[rows, 7], fine, smooth=True)
         if part.confidence is not None:
             found["confidence"] = Channel(part.confidence, 0.01)
         if self.repairs:
@@ -109,7 +112,7 @@ class Layer:
         if self.before is not None and self.repairs:
             old = self.before.positions[rows]
             differs = (self.repairs.cause[rows] > 0) | (old != part.positions).any(axis=2)
-            found["before"] = Channel(np.where(differs[..., None], old, np.nan), size * _FINE)
+            found["before"] = Channel(np.where(differs[..., None], old, np.nan), fine)
         if part.unfamiliar is not None:
             found["unfamiliar"] = Channel(part.unfamiliar)
         if part.std is not None:

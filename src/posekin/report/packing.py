@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_LARGEST = 2**29  # steps; so that a difference, doubled, fits 32 bits
+MOST_STEPS = 2**29 - 1  # from zero, so that a difference, doubled, fits 32 bits
 
 
 class Channel(NamedTuple):
@@ -30,7 +30,7 @@ def pack(channels: Mapping[str, Channel]) -> dict[str, object]:
     for name, (values, step, smooth) in channels.items():
         scaled = np.ascontiguousarray(values).reshape(len(values), -1) / step
         known = ~np.isnan(scaled)
-        steps = np.rint(np.where(known, scaled, 0).clip(-_LARGEST + 1, _LARGEST - 1)).astype("<i4")
+        steps = np.rint(np.where(known, scaled, 0).clip(-MOST_STEPS, MOST_STEPS)).astype("<i4")
         if smooth:
             steps[1:] = steps[1:] - steps[:-1]
         codes = (((steps << 1) ^ (steps >> 31)) + 1) * known
@@ -45,6 +45,6 @@ def pack(channels: Mapping[str, Channel]) -> dict[str, object]:
 
 
 def element(name: str, content: object) -> str:
-    """JSON in an HTML element. With no `<` in it, no name from a user's file can end the element."""
+    """JSON in an HTML element. With no `<` in it, no name from a file can end the element."""
     text = json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
     return f'<script type="application/json" id="{name}">{text}</script>\n'

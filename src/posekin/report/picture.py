@@ -56,7 +56,7 @@ def save_story(
         ax.text(0.03, 0.91, heading, transform=ax.transAxes, color=colour("text"), size=14)
     keys = {"left": "left", "right": "right", "fault and its repair": "repair"}
     keys |= {"other hypotheses": "hypothesis"} if lifted.hypotheses is not None else {}
-    keys |= {"truth": "error"} if truth is not None else {}
+    keys |= {"truth": "doubt"} if truth is not None else {}
     lines = [Line2D([], [], color=colour(name), lw=3, label=label) for label, name in keys.items()]
     style = {"frameon": False, "labelcolor": colour("quiet"), "fontsize": 12}
     canvas.legend(handles=lines, loc="lower center", ncols=len(lines), **style)
@@ -107,4 +107,6 @@ def _draw_solid(
     skeleton.draw(ax, placed(points) @ camera.T + shift, width=3)
     if truth is not None:  # one camera cannot tell distance, so the two share their centre
         true = placed(truth + np.nanmean(points - truth, axis=0)) @ camera.T + shift
-        skeleton.draw_outline(ax, true, color=colour("error"), linewidth=1.2)
+        skeleton.draw_outline(
+            ax, true, color=colour("doubt"), linewidth=1.2, linestyle="--", zorder=1.5
+        )

@@ -10,6 +10,7 @@ from posekin.poses.poses import Poses
 from posekin.poses.tracking import bodies
 from posekin.report import figure
 from posekin.report.assets import colour
+from posekin.report.layers import MOST_HYPOTHESES
 
 _N_SHOWN = 6  # rows of each body
 _MOST_BODIES = 20
@@ -30,7 +31,7 @@ def plot(poses: Poses, row: int | None = None, *, ax: Any = None) -> Any:
     if (ax.name == "3d") != (poses.n_dims == 3):
         kind = 'axes made with projection="3d"' if poses.n_dims == 3 else "ordinary 2D axes"
         raise InputError(f"These poses are {poses.n_dims}D, so they need {kind}.")
-    skeleton = Skeleton(poses, middle="#566079")
+    skeleton = Skeleton(poses, middle=colour("quiet"))
     if row is not None or len(poses) == 1:
         _draw_in_full(ax, skeleton, poses[row or 0])
     else:
@@ -47,11 +48,9 @@ class Skeleton:
     """Draws any pose of one skeleton: left in blue, right in orange."""
 
     def __init__(self, poses: Poses, middle: str) -> None:
-        self.edges, sides = figure.edges(poses), figure.sides(poses)
+        self.edges, self.joint_sides = figure.edges(poses), figure.sides(poses)
+        self.edge_sides = figure.edge_sides(poses, self.edges)
         self.palette = to_rgba_array([middle, colour("left"), colour("right")])
-        self.joint_sides = sides
-        ends = sides[self.edges]
-        self.edge_sides = np.where(ends[:, 0] == ends[:, 1], ends[:, 0], figure.MIDDLE)
 
     def draw(self, ax: Any, points: np.ndarray, *, alpha: float = 1.0, width: float = 2.0) -> None:
         """Bones and joints at `points` (K, 2 or 3)."""
@@ -78,7 +77,9 @@ def draw_rings(ax: Any, points: np.ndarray) -> None:
 
 def draw_hypotheses(ax: Any, skeleton: Skeleton, points: np.ndarray, weights: np.ndarray) -> None:
     """Outlines (T, K, C), as strong as their weights."""
-    for hypothesis, weight in zip(points, np.nan_to_num(weights).clip(0, 1), strict=True):
+    for hypothesis, weight in zip(
+        points[:MOST_HYPOTHESES], np.nan_to_num(weights).clip(0, 1), strict=False
+    ):
         style = {"color": colour("hypothesis"), "alpha": 0.3 + 0.6 * weight, "linewidth": 1}
         skeleton.draw_outline(ax, hypothesis, **style)
 

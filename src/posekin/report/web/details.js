@@ -1,6 +1,6 @@
 // The words: facts about the recording, what happened in this frame, and the worst stretches.
 
-const MOST_LISTED = 8;
+const MOST_LISTED = 6;
 
 function showFacts(recording) {
   const { title, length, stride, isVideo, fps, pace, individuals, clips, layers, notes } = recording;
@@ -106,8 +106,8 @@ class Details {
     const weights = body.get(player.recording.layers.at(-1), "weights");
     if (!(weights?.[0] >= 0)) return [];
     const rows = [...weights].map((weight, t) => {
-      const bar = make("span", { className: "bar", style: `width: ${Math.max(2, 130 * weight)}px` });
-      const element = row("div", {}, `${t + 1}`, bar, `${Math.round(100 * weight)} %`);
+      const bar = make("span", { className: "bar", style: `--weight: ${100 * weight}%` });
+      const element = row("div", { className: "row weight" }, bar, `${Math.round(100 * weight)} %`);
       element.onpointerenter = () => player.change(() => (player.hypothesis = t));
       element.onpointerleave = () => player.change(() => (player.hypothesis = null));
       return element;

@@ -1,7 +1,7 @@
 // The 2D view: points over their picture, or over a grid.
 
 class FlatView extends View {
-  static camera({ crowd, pictures }) {
+  static camera(_, { crowd, pictures }) {
     return { zoom: 1, x: 0, y: 0, follows: crowd === 1 && !pictures.length };
   }
 
@@ -25,17 +25,27 @@ class FlatView extends View {
     return [pen.width / 2 + (x - centre[0]) * scale, pen.height / 2 + (y - centre[1]) * scale, 0];
   }
 
+  /** What to show along an axis: the chosen body, a whole photograph, or all of the action. */
+  range(axis, chosen, pictureSize) {
+    const { bounds, size } = this.layer;
+    const focus = chosen.get(this.layer, "focus");
+    if (this.camera.follows) return [-1.42, 1.42].map((side) => focus[axis] + side * focus[2]);
+    const [low, high] = [bounds[0][axis] - 0.4 * size, bounds[1][axis] + 0.4 * size];
+    if (!pictureSize) return [low, high];
+    const whole = pictureSize[axis];
+    const span = this.player.recording.isVideo ? clamp(high - low, whole / 2, whole) : whole;
+    const start = clamp((low + high - span) / 2, 0, whole - span);
+    return [start, start + span];
+  }
+
   drawScene(bodies, chosen) {
     const { pen, layer, camera, player } = this;
     const picture = player.footage.at(player.moment);
     const size = picture && (layer.imageSize ?? picture.size);
-    const [x, y, radius] = chosen.get(layer, "focus");
-    let [low, high] = size ? [[0, 0], size] : layer.bounds;
-    if (camera.follows) [low, high] = [-radius, radius].map((side) => [x + side, y + side]);
-    const margin = size && !camera.follows ? 0 : 0.6 * (camera.follows ? radius : layer.size);
-    const [wide, tall] = [0, 1].map((axis) => high[axis] - low[axis] + margin);
-    this.scale = camera.zoom * Math.min(pen.width / wide, (pen.height - (margin && 50)) / tall);
-    this.centre = [(low[0] + high[0]) / 2 + camera.x, (low[1] + high[1]) / 2 + camera.y];
+    const [across, down] = [0, 1].map((axis) => this.range(axis, chosen, size));
+    const [wide, tall] = [across, down].map(([low, high]) => high - low);
+    this.scale = camera.zoom * Math.min(pen.width / wide, pen.height / tall);
+    this.centre = [across[0] + wide / 2 + camera.x, down[0] + tall / 2 + camera.y];
 
     if (picture) this.drawPicture(picture, size);
     else this.drawGrid();
@@ -46,14 +56,12 @@ class FlatView extends View {
 
   drawPicture({ image, moment }, [width, height]) {
     const { pen, player, scale } = this;
-    const { pictures, marks } = player.recording;
+    const { marks } = player.recording;
     // A picture of another frame is faint, lest the points be judged against it.
     const isLeftOut = moment !== player.moment && !player.footage.decoded.has(player.moment);
     const [x, y] = this.project([0, 0]);
     pen.picture(image, x, y, width * scale, height * scale, isLeftOut ? 0.3 : 0.72);
-    if (isLeftOut && pictures.length) {
-      pen.text(`picture of frame ${marks.frame[moment]}`, pen.width - 12, pen.height - 14, undefined, "right");
-    }
+    if (isLeftOut) this.remark(`picture of frame ${marks.frame[moment]}`);
   }
 
   drawGrid() {
@@ -71,6 +79,6 @@ class FlatView extends View {
       const corners = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]];
       pen.lines([corners], COLOURS.quiet, 1, 0.4);
     }
-    pen.text(`grid ${distanceText(step, layer)}`, pen.width - 12, pen.height - 14, undefined, "right");
+    this.remark(`grid ${distanceText(step, layer)}`);
   }
 }

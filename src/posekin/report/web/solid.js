@@ -10,8 +10,8 @@ const unit = (a) => mixed(1 / Math.hypot(...a), a, 0, a);
 const cross = (a, b) => [1, 2, 0].map((i) => a[i] * b[(i + 1) % 3] - a[(i + 1) % 3] * b[i]);
 
 class SolidView extends View {
-  static camera() {
-    return { zoom: 1, yaw: 0.6, pitch: 0.24, hypotheses: true, errors: true };
+  static camera({ tallness }) {
+    return { zoom: 1, yaw: 0.6, pitch: tallness < 0.6 ? 0.5 : 0.24, hypotheses: true, errors: true };
   }
 
   constructor(player, layer, camera, stage) {
@@ -64,7 +64,8 @@ class SolidView extends View {
     this.axes = [right, cross(toEye, right), toEye];
     this.centre = [x, y, z];
     this.radius = radius;
-    this.scale = (zoom * Math.min(pen.width, pen.height - 50)) / (2.6 * radius);
+    const tall = clamp(layer.tallness + Math.abs(Math.sin(pitch)) / 2, 0.6, 1);
+    this.scale = (zoom * Math.min(pen.width, (pen.height - 50) / tall)) / (2.6 * radius);
     this.distance = (EYE_DISTANCE * radius) / Math.min(zoom, 1);
   }
 
@@ -107,7 +108,7 @@ class SolidView extends View {
       }
     }
     rings.forEach((lines, i) => pen.lines(lines, COLOURS.quiet, 1, 0.3 * (1 - i / rings.length) ** 1.5));
-    pen.text(`grid ${distanceText(step, layer)}`, pen.width - 12, pen.height - 14, undefined, "right");
+    this.remark(`grid ${distanceText(step, layer)}`);
   }
 
   drawTrail(who) {

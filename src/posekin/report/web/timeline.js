@@ -1,9 +1,10 @@
 // Strips along time, which scrub when dragged, and the marks on them.
 
 const MARKS = [
-  { name: "repairs", label: "Repair", colour: COLOURS.repair, shortcut: "r" },
-  { name: "unfamiliar", label: "Doubt", colour: COLOURS.doubt, shortcut: "d" },
+  { name: "repairs", label: "Repair", plural: "repairs", colour: COLOURS.repair, shortcut: "r" },
+  { name: "unfamiliar", label: "Doubt", plural: "doubts", colour: COLOURS.doubt, shortcut: "d" },
 ];
+const MISSING = { name: "missing", plural: "gaps", colour: COLOURS.quiet };
 
 /** Each unbroken run of marked moments: its `start`, `stop`, and `peak` by `severity`. */
 function runsOf(values, severity = values) {
@@ -82,11 +83,11 @@ class MarkStrip extends Strip {
     const bars = (heights, colour, alpha, least) => {
       const most = Math.max(least, ...heights);
       heights.forEach((value, i) => {
-        const tall = 3 + ((room - 3) * value) / most;
+        const tall = 2 + (room - 2) * Math.sqrt(value / most);
         if (value) pen.box(i * wide, floor - tall, wide - (wide > 4), tall, colour, alpha);
       });
     };
-    bars(means(missing), COLOURS.quiet, 0.3, this.player.recording.layers[0].keypoints.length);
+    bars(means(missing), MISSING.colour, 0.3, this.player.recording.layers[0].keypoints.length);
     bars(means(repairs), COLOURS.repair, 0.9, 1);
     means(unfamiliar).forEach((value, i) => {
       if (value) pen.box(i * wide, floor + 1, wide, 5, COLOURS.doubt, 0.5 + Math.min(value, 0.5));

@@ -113,6 +113,11 @@ class View {
     this.drawScene(bodies, chosen);
   }
 
+  /** A few words in the corner. */
+  remark(text) {
+    this.pen.text(text, this.pen.width - 12, this.pen.height - 14, COLOURS.quiet, "right");
+  }
+
   /** The screen points of a flat array of coordinates. */
   onScreen(values) {
     const { dims, keypoints } = this.layer;
@@ -160,7 +165,7 @@ class View {
   /** Bones and joints, from the farthest. Returns each joint's radius. */
   drawSkeleton(points, missing, width, alpha) {
     const { pen } = this;
-    const { edges, sides, trunk } = this.layer;
+    const { edges, edgeSides, sides, trunk } = this.layer;
     const isSeen = (k) => Number.isFinite(points[k][0] + points[k][1]);
     const isSure = (k) => isSeen(k) && !missing[k];
     if (trunk.length && trunk.every(isSure)) {
@@ -169,14 +174,15 @@ class View {
     // Fingers and faces get thinner lines and smaller joints than limbs.
     const sizes = points.map(() => width * (edges.length ? 0.3 : 0.8));
     const parts = [];
-    for (const [a, b] of edges.filter((edge) => edge.every(isSure))) {
+    for (const [e, [a, b]] of edges.entries()) {
+      if (!isSure(a) || !isSure(b)) continue;
       const [p, q] = [points[a], points[b]];
       const own = clamp(Math.hypot(p[0] - q[0], p[1] - q[1], p[2] - q[2]) / 5, width / 3.5, width);
       for (const k of [a, b]) sizes[k] = Math.max(sizes[k], own * 0.85);
-      const colour = SIDE_COLOURS[sides[a] === sides[b] ? sides[a] : 0];
+      const colour = SIDE_COLOURS[edgeSides[e]];
       const draw = () => {
         pen.lines([[p, q]], COLOURS.page, own + 2, 0.55 * alpha);
-        pen.lines([[p, q]], colour, own, alpha);
+        pen.lines([[p, q]], colour, edgeSides[e] ? own : 0.7 * own, alpha);
       };
       parts.push([Math.max(p[2], q[2]) + Math.abs(p[2] - q[2]) * 0.01, draw]);
     }

@@ -1,0 +1,46 @@
+import json
+import re
+
+import numpy as np
+import pytest
+
+from posekin import Poses, write
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    solid = np.random.default_rng(0).normal(size=(6, 3, 3))
+    flat = Poses(100 * solid[..., :2], ["nose", "left_ear", "right_ear"], fps=30)
+    moved = np.arange(18).reshape(6, 3) < 2
+    write(flat, "before.csv")
+    write(flat.replace(positions=flat.positions + 9 * moved[..., None]), "after.csv")
+    write(flat.replace(positions=flat.positions + 9 * moved[..., None], changed=moved), "after.npz")
+    write(flat.replace(positions=solid, units="m", up="y"), "solid.trc")
+
+
+@pytest.mark.parametrize(
+    "names", [["before.csv", "after.csv", "solid.trc"], ["solid.trc", "after.npz", "before.csv"]]
+)
+def test_files_take_their_places(cli, tmp_path, names):
+    assert cli("view", *names, "-o", "page.html").status == 0
+    text = (tmp_path / "page.html").read_text(encoding="utf-8")
+    flat, solid = json.loads(re.search(r'id="about">(.*?)</script>', text)[1])["layers"]
+    assert (flat["dims"], flat["byKeypoint"], solid["dims"]) == (2, [1, 1, 0], 3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["before.csv", "-o", "before.csv"], "end before.csv with .html"),
+        (["absent.csv", "-o", "page.html"], "does not exist"),
+        (["before.csv", "after.csv", "after.npz", "-o", "page.html"], "one recording"),
+        (["before.csv", "--video", "absent.mp4", "-o", "page.html"], "absent.mp4"),
+        (["clip.mp4", "-o", "page.html"], "pose files"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_no_page(cli, tmp_path, arguments, message):
+    outcome = cli("view", *arguments)
+    assert outcome.status == 2
+    assert message in outcome.err
+    assert not (tmp_path / "page.html").exists()
