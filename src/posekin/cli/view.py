@@ -47,11 +47,14 @@ def view(
         )
     later = {name: value for name, value in reading.items() if name not in ("layout", "format")}
     recordings = [read(paths[0], **reading), *(read(path, **later) for path in paths[1:])]
-    write_report(output, **_stages(recordings), footage=footage[0] if footage else None)
+    observed, repaired, lifted = _stages(recordings)
+    backdrop = footage[0] if footage else None
+    write_report(output, observed=observed, repaired=repaired, lifted=lifted, footage=backdrop)
     print(f"Wrote {output}.")
 
 
-def _stages(recordings: list["Poses"]) -> dict[str, "Poses"]:
+def _stages(recordings: list["Poses"]) -> list["Poses | None"]:
+    """The poses before repair, after it, and lifted, with None for those not given."""
     flat = [poses for poses in recordings if poses.n_dims == 2]
     solid = [poses for poses in recordings if poses.n_dims == 3]
     compared, lifted = (flat, solid) if flat else (solid, [])
@@ -61,6 +64,4 @@ def _stages(recordings: list["Poses"]) -> dict[str, "Poses"]:
             "to 3D. Make a page for each recording."
         )
     compared.sort(key=lambda poses: poses.changed is not None)
-    return dict(zip(("observed", "repaired"), compared, strict=False)) | dict(
-        zip(("lifted",), lifted, strict=False)
-    )
+    return [*[*compared, None][:2], lifted[0] if lifted else None]

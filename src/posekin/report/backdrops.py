@@ -74,7 +74,7 @@ def _endings(name: object) -> list[tuple[str, ...]]:
 
 def _jpeg(picture: np.ndarray, pixels: float) -> str:
     if picture.dtype != np.uint8 or picture.max() == 1:  # deep pictures, and masks
-        picture = cv2.normalize(picture, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)  # type: ignore[call-overload]
+        picture = cv2.convertScaleAbs(picture, alpha=255 / (float(picture.max()) or 1))
     while picture.shape[0] * picture.shape[1] >= 4 * pixels:  # halving has a fast path
         picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     if (scale := (pixels / (picture.shape[0] * picture.shape[1])) ** 0.5) < 1:
