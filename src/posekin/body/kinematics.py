@@ -30,17 +30,11 @@ def pose(rig: Rig, values: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
     turns = [IDENTITY] * len(places)
     for joint, parent in enumerate(rig.parents):
         offset = rig.offsets[joint, :, None]
-        axes, columns = channels_of(rig, joint, "xyz")
+        axes, columns = rig.position_channels[joint]
         if axes:
             offset = offset.repeat(values.shape[1], axis=1)
             offset[["xyz".index(axis) for axis in axes]] = values[columns]
         places[joint] = places[parent] + rotate(turns[parent], offset)
-        order, columns = channels_of(rig, joint, "XYZ")
+        order, columns = rig.rotation_channels[joint]
         turns[joint] = turned(turns[parent], order, values[columns]) if order else turns[parent]
     return places, turns
-
-
-def channels_of(rig: Rig, joint: int, kind: str) -> tuple[str, list[int]]:
-    """The letters and columns of a joint's position ("xyz") or rotation ("XYZ") channels."""
-    letters = "".join(letter for letter in rig.channels[joint] if letter in kind)
-    return letters, [rig.columns[joint][letter] for letter in letters]

@@ -11,7 +11,7 @@ from itertools import permutations
 import numpy as np
 
 from posekin.body import rotations as rot
-from posekin.body.kinematics import CHUNK, channels_of, pose
+from posekin.body.kinematics import CHUNK, pose
 from posekin.poses.names import canonical
 from posekin.poses.rig import Rig
 from posekin.threads import in_chunks
@@ -28,8 +28,8 @@ Targets = dict[int, np.ndarray]  # places (3, n), by joint
 def fit_motion(rig: Rig, joints: np.ndarray, positions: np.ndarray, fps: float) -> np.ndarray:
     """Continuous channels (n, C) that put `joints` (K,) at `positions` (n, K, 3), without gaps."""
     start = rig.posture[:, None]
-    known = set(joints.tolist())
-    aims = _aims(rig, pose(rig, start)[0], known)
+    known = _with_coincident(rig, {joint: k for k, joint in enumerate(joints.tolist())})
+    aims = _aims(rig, pose(rig, start)[0], set(known))
     loose = any(
         joint not in known and aims[joint] and rig.offsets[joint].any()
         for joint in range(_mover(rig) + 1, len(rig.joints))
@@ -39,7 +39,7 @@ def fit_motion(rig: Rig, joints: np.ndarray, positions: np.ndarray, fps: float) 
 
     def work(first: int, stop: int) -> None:
         before = min(first, 8 * reach)
-        targets = _targets(joints, positions[first - before : stop + 8 * reach])
+        targets = _targets(known, positions[first - before : stop + 8 * reach])
         values = _sweep(rig, start, targets, aims, reach=reach)
         for _ in range(loose * _N_SWEEPS):
             values = _sweep(rig, values, targets, aims)
@@ -47,7 +47,7 @@ def fit_motion(rig: Rig, joints: np.ndarray, positions: np.ndarray, fps: float) 
 
     in_chunks(work, len(motion), CHUNK)
     for joint in range(len(rig.joints)):
-        order, columns = channels_of(rig, joint, "XYZ")
+        order, columns = rig.rotation_channels[joint]
         if len(order) == 3:
             motion[:, columns] = rot.continuous_angles(motion.T[columns]).T
     return motion
@@ -55,13 +55,16 @@ def fit_motion(rig: Rig, joints: np.ndarray, positions: np.ndarray, fps: float) 
 
 def edit_motion(rig: Rig, motion: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """`motion` (n, C) with as few channels changed as reach the `positions` (n, J, 3)."""
-    joints = np.arange(len(rig.joints))
-    aims = _aims(rig, pose(rig, rig.posture[:, None])[0], set(joints.tolist()))
-    direct = [{aim: say for aim, say in some.items() if say == 1} for some in aims]
+    joints = {joint: joint for joint in range(len(rig.joints))}
+    aims = _aims(rig, pose(rig, rig.posture[:, None])[0], set(joints))
+    for joint, some in enumerate(aims):
+        direct = [aim for aim, say in some.items() if say == 1]
+        fixed = [aim for aim in direct if not rig.position_channels[aim][0]]
+        aims[joint] = dict.fromkeys(direct if len(direct) == 1 else fixed, 1.0)
 
     def work(first: int, stop: int) -> np.ndarray:
         start = np.ascontiguousarray(motion[first:stop].T)
-        values = _sweep(rig, start, _targets(joints, positions[first:stop]), direct, slide=True)
+        values = _sweep(rig, start, _targets(joints, positions[first:stop]), aims, slide=True)
         return np.where(np.abs(values - start) < 1e-5, start, values).T
 
     return np.concatenate(in_chunks(work, len(motion), CHUNK))
@@ -71,7 +74,7 @@ def away_from_lock(rig: Rig, motion: np.ndarray) -> tuple[Rig, np.ndarray]:
     """The same movement, with another order of axes for each joint that comes near gimbal lock."""
     values, channels = np.vstack([rig.posture, motion]).T, list(rig.channels)
     for joint in range(len(rig.joints)):
-        order, columns = channels_of(rig, joint, "XYZ")
+        order, columns = rig.rotation_channels[joint]
         if len(order) < 3 or np.abs(values[columns[1]]).max() < _NEAR_LOCK:
             continue
         turns = rot.turned(rot.IDENTITY, order, values[columns])
@@ -83,9 +86,17 @@ def away_from_lock(rig: Rig, motion: np.ndarray) -> tuple[Rig, np.ndarray]:
     return replace(rig, channels=tuple(channels), posture=values[:, 0].copy()), values.T[1:]
 
 
-def _targets(joints: np.ndarray, positions: np.ndarray) -> Targets:
+def _with_coincident(rig: Rig, known: dict[int, int]) -> dict[int, int]:
+    """`known` keypoints by joint, extended to the parents that lie where a known joint does."""
+    for joint in reversed(range(_mover(rig) + 1, len(rig.joints))):
+        if joint in known and not rig.offsets[joint].any() and not rig.position_channels[joint][0]:
+            known.setdefault(int(rig.parents[joint]), known[joint])
+    return known
+
+
+def _targets(known: dict[int, int], positions: np.ndarray) -> Targets:
     places = np.ascontiguousarray(positions.transpose(1, 2, 0), float)
-    return dict(zip(joints.tolist(), places, strict=True))
+    return {joint: places[keypoint] for joint, keypoint in known.items()}
 
 
 def _mover(rig: Rig) -> int:
@@ -93,7 +104,7 @@ def _mover(rig: Rig) -> int:
     joint = 0
     while len(rig.children[joint]) == 1:
         joint += 1
-    return joint if rig.children[joint] and channels_of(rig, joint, "xyz")[0] else 0
+    return joint if rig.children[joint] and rig.position_channels[joint][0] else 0
 
 
 def _aims(rig: Rig, places: np.ndarray, known: set[int]) -> list[dict[int, float]]:
@@ -136,7 +147,7 @@ def _sweep(
         origin, goal = places[joint], targets.get(joint, fitted[joint])
         if joint == mover and joint not in targets and aim:
             origin, goal = (np.mean([p[i] for i in aim], axis=0) for p in (places, targets))
-        order, columns = channels_of(rig, joint, "XYZ")
+        order, columns = rig.rotation_channels[joint]
         if order and aim:
             bones = [places[i] - origin for i in aim]
             wanted = [rot.rotate(back, targets[i] - goal) for i in aim]
@@ -161,7 +172,7 @@ def _sweep(
                 local = rot.turned(turns[parent], order, values[columns])
                 turn = rot.compose(local, rot.inverse(turns[joint]))
             moves[joint] = rot.compose(moves[parent], turn)
-        axes, columns = channels_of(rig, joint, "xyz")
+        axes, columns = rig.position_channels[joint]
         if axes and (slide or joint == mover):
             fitted[joint] = goal + rot.rotate(moves[joint], places[joint] - origin)
             to_parent = rot.compose(rot.inverse(turns[parent]), back)
@@ -171,7 +182,7 @@ def _sweep(
 
 
 def _completed(order: str) -> str:
-    """Three axes, for a joint with fewer. One that it lacks is in the middle, where angles are small."""
+    """Three axes for a joint with fewer. One that it lacks is in the middle, so it stays small."""
     lacking = [axis for axis in "XYZ" if axis not in order]
     return (order[0] + lacking[0] + order[1:] + lacking[-1])[:3]
 

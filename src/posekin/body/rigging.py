@@ -6,10 +6,12 @@ person these are the collars, the spine and the neck, and the rest pose is a T.
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
 from posekin.body import rotations as rot
+from posekin.body.axes import is_animal
 from posekin.body.bones import find_bones
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
@@ -80,7 +82,7 @@ def rig_for(poses: Poses, filled: np.ndarray) -> tuple[Rig, np.ndarray, np.ndarr
     is_rigid = len(links) == len(places) - 1 and all(
         np.ptp(lengths(*link)) <= _STEADY * size for link in links
     )
-    if _is_person(joints, places) and not is_rigid:
+    if _has_trunk(joints, places) and not is_animal(poses) and not is_rigid:
         frame = _link_person(tree, joints)
     else:
         typical = np.linalg.norm(centred - np.median(centred, axis=2)[..., None], axis=(0, 1))
@@ -117,10 +119,9 @@ def rig_for(poses: Poses, filled: np.ndarray) -> tuple[Rig, np.ndarray, np.ndarr
     return _assembled(tree, offsets, size)
 
 
-def _is_person(joints: dict[str, int], places: np.ndarray) -> bool:
-    """Whether the skeleton has a trunk, and legs like a person's: longer than that trunk."""
+def _has_trunk(joints: dict[str, int], places: np.ndarray) -> bool:
     needed = [f"{side}_{part}" for side in _SIDES for part in ("hip", "shoulder")]
-    if not set(needed) <= joints.keys() or any("tail" in name for name in joints):
+    if not set(needed) <= joints.keys():
         return False
     left_hip, left_shoulder, right_hip, right_shoulder = places[[joints[name] for name in needed]]
     spans = left_hip - right_hip, left_shoulder - right_shoulder, left_shoulder - left_hip
@@ -151,7 +152,7 @@ def _link_person(tree: _Tree, joints: dict[str, int]) -> np.ndarray:
         limbs = (-_Y, [0, _HINGE_BEND, 0]), (outward * _X, [0, 0, -outward * _HINGE_BEND])
         for parts, (rest, bend) in zip(_LIMBS, limbs, strict=True):
             chain = [joints.get(f"{side}_{part}", -1) for part in parts]
-            for parent, child in zip(chain, chain[1:], strict=False):
+            for parent, child in pairwise(chain):
                 if child < 0:
                     break
                 above = tree.frames[parent]

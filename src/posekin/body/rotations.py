@@ -77,15 +77,17 @@ def best_rotation(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 def turned(rotation: np.ndarray, order: str, degrees: np.ndarray) -> np.ndarray:
     """`rotation` times a turn about each axis in `order`, such as "ZXY", by `degrees` (axes, n)."""
+    result = np.empty((3, 3, *np.broadcast_shapes(rotation.shape[2:], degrees.shape[1:])))
     columns = list(inverse(rotation))
-    # From the half angle's tangent: one vectorised function, where sine and cosine are two slow ones.
+    # By the half angle's tangent: one call, and a faster one than either sine or cosine.
     tangent = np.tan(degrees * (np.pi / 360))
     scale = 2 / (1 + tangent * tangent)
     for axis, cos, sin in zip(order, scale - 1, scale * tangent, strict=True):
         i, j = ("XYZ".index(axis) + 1) % 3, ("XYZ".index(axis) + 2) % 3
         a, b = columns[i], columns[j]
         columns[i], columns[j] = cos * a + sin * b, cos * b - sin * a
-    return np.stack(np.broadcast_arrays(*columns), axis=1)
+    result[:, 0], result[:, 1], result[:, 2] = columns
+    return result
 
 
 def euler_angles(rotation: np.ndarray, order: str) -> np.ndarray:

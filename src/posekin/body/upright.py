@@ -7,8 +7,8 @@ from posekin.poses.poses import Poses
 
 
 def is_lifted(poses: Poses) -> bool:
-    """Whether these poses are in a camera's frame, as opposed to one whose up is merely unstated."""
-    return poses.up is None and poses.std is not None
+    """Whether these poses are in a camera's frame, and not one whose up is merely unstated."""
+    return poses.up is None and (poses.std is not None or poses.vertical is not None)
 
 
 def stand_upright(poses: Poses, up: str = "y") -> Poses:

@@ -23,7 +23,7 @@ _METRES_PER_INCH = 0.0254
 
 @dataclass(frozen=True)
 class _Bone:
-    """`vector` (3,) runs along the bone at rest; `axes` (3, 3, 1) are those that `dofs` turn about."""
+    """`vector` (3,) is the bone at rest; `axes` (3, 3, 1) are those that `dofs` turn about."""
 
     vector: np.ndarray
     axes: np.ndarray

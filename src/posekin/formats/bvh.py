@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from posekin.body.kinematics import channels_of, positions_of
+from posekin.body.kinematics import positions_of
 from posekin.body.posing import edit_motion
 from posekin.errors import InputError
 from posekin.formats import numberlines
@@ -64,9 +64,9 @@ class _File:
         channels that leave every bone with next to no length.
         """
         base = np.zeros(len(self.rig.posture))
-        for joint in np.flatnonzero(self.rig.parents >= 0):
-            axes, columns = channels_of(self.rig, joint, "xyz")
-            base[columns] = self.rig.offsets[joint, ["xyz".index(axis) for axis in axes]]
+        for joint, (axes, columns) in enumerate(self.rig.position_channels):
+            if axes and self.rig.parents[joint] >= 0:
+                base[columns] = self.rig.offsets[joint, ["xyz".index(axis) for axis in axes]]
         if np.count_nonzero(base) < 2 or not self.rows:
             return 0 * base
         shares = self.motion(self.rows[:1])[0, base != 0] / base[base != 0]
@@ -80,8 +80,7 @@ def read(path: Path, options: ReadOptions) -> Poses:
     if (base := file.base()).any():
         motion += base
         notes.append("The joints' position channels are near zero, so they were added to OFFSET.")
-    poses = poses_of(replace(file.rig, up=options.up or "y"), motion, file.fps)
-    return poses.noting(*notes)
+    return poses_of(file.rig, motion, file.fps, options.up or "y").noting(*notes)
 
 
 def _rate(frame_time: bytes) -> float | None:

@@ -30,7 +30,7 @@ class Processor(IntEnum):
         return np.dtype((">" if self is Processor.MIPS else "<") + kind)
 
     def decoded(self, stored: np.ndarray) -> np.ndarray:
-        """Stored floats as numbers. DEC's have their halves exchanged and are four times as large."""
+        """Stored floats as numbers. DEC's have their halves exchanged, and are 4 times as large."""
         with np.errstate(invalid="ignore"):
             return _exchanged(stored) / 4 if self is Processor.DEC else stored
 
@@ -130,7 +130,7 @@ class Parameters:
             found = self.named.get(name + str(number) * (number > 1))
             if not found or found.kind != _TEXT:
                 break
-            width, raw = max(found.shape[:1] + (1,)), found.data.tobytes()
+            width, raw = max([1, *found.shape[:1]]), found.data.tobytes()
             cells = (raw[i : i + width].partition(b"\0")[0] for i in range(0, len(raw), width))
             texts += [cell.decode(errors="replace").strip() for cell in cells]
         return texts

@@ -13,7 +13,7 @@ from posekin.formats.text import counted, not_utf8
 
 MAX_POINTS = 200_000_000
 _CHUNK = 2**14  # numbers
-_TO_COMMAS = bytes.maketrans(b"\t,", b",.")
+_TO_COMMAS = bytes.maketrans(b"\t,\r", b",. ")
 
 
 def read_lines(path: Path) -> list[bytes]:
@@ -33,15 +33,16 @@ def parse(lines: Sequence[bytes], chosen: Sequence[int], width: int) -> np.ndarr
     """(len(chosen), width) numbers with blanks between them. A comma is a decimal point."""
 
     def plain(some: list[bytes]) -> np.ndarray | None:
-        table = parse_plain([line.strip().replace(b" ", b"\t") for line in some], width)
+        table = parse_plain([b"\n".join(map(bytes.strip, some)).replace(b" ", b"\t")], width)
         return None if table is None or np.isnan(table).any() else table
 
     return parse_cells(lines, chosen, width, plain, lambda line: line.replace(b",", b".").split())
 
 
-def parse_plain(rows: list[bytes], width: int) -> np.ndarray | None:
+def parse_plain(lines: list[bytes], width: int) -> np.ndarray | None:
     """Plainly spelled numbers with one tab between cells, quickly. None for anything else."""
-    return parse_rows(b"\n".join(rows).translate(_TO_COMMAS).decode("latin-1"), width)
+    text = b"".join(lines).translate(_TO_COMMAS).decode("latin-1")
+    return parse_rows(text.replace("NaN", "") if "N" in text else text, width)
 
 
 def parse_cells(
@@ -56,7 +57,8 @@ def parse_cells(
     step = 1 + _CHUNK // width
     for first in range(0, len(chosen), step):
         some = chosen[first : first + step]
-        if (part := plain([lines[i] for i in some])) is None:
+        part = plain([lines[i] for i in some])
+        if part is None or len(part) != len(some):
             rows = [b" ".join([cell or b"nan" for cell in cells_of(lines[i])]) for i in some]
             if (part := _parsed(rows, width)) is None:
                 bad = next(i for i, row in enumerate(rows) if _parsed([row], width) is None)

@@ -19,7 +19,7 @@ from posekin.poses.rig import Rig, edges_of
 _NOTICEABLE = 5e-4  # of the body's extent: under 1 mm on a person
 
 
-def poses_of(rig: Rig, motion: np.ndarray, fps: float | None) -> Poses:
+def poses_of(rig: Rig, motion: np.ndarray, fps: float | None, up: str = "y") -> Poses:
     """One track, with a keypoint for each joint and the rig in this motion's typical posture."""
     if len(motion) * len(rig.joints) > MAX_POINTS:
         raise InputError(
@@ -35,7 +35,7 @@ def poses_of(rig: Rig, motion: np.ndarray, fps: float | None) -> Poses:
         frame=np.arange(len(motion)),
         edges=edges_of(rig.parents),
         parents=rig.parents,
-        rig=replace(rig, posture=posture),
+        rig=replace(rig, posture=posture, up=up),
     )
 
 

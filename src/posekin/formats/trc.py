@@ -90,11 +90,13 @@ class _File:
         width = self.width
 
         def plain(lines: list[bytes]) -> np.ndarray | None:
-            rows = [line.rstrip() for line in lines]
-            for i, row in enumerate(rows):
-                if row.count(b"\t") != width - 1:
-                    rows[i] = b"\t".join(self.cells(row)[:width])
-            return numberlines.parse_plain([row.replace(b"NaN", b"") for row in rows], width)
+            n_cells = lines[0].count(b"\t") + 1  # one more than the width, after a final tab
+            if n_cells - width in (0, 1):
+                table = numberlines.parse_plain(lines, n_cells)
+                if table is not None and np.isnan(table[:, width:]).all():
+                    return table[:, :width]
+            rows = [b"\t".join(self.cells(line)[:width]) + b"\n" for line in lines]
+            return numberlines.parse_plain(rows, width)
 
         return numberlines.parse_cells(
             self.lines, self.rows, width, plain, lambda line: self.cells(line)[:width]
@@ -137,7 +139,8 @@ def read(path: Path, options: ReadOptions) -> Poses:
     last = file.lines[file.rows[-1]]
     if not numberlines.ending_of(last) and 1 < last.count(b"\t") < file.width - 1:
         raise InputError(f"Line {file.rows[-1] + 1:,} is cut short.")
-    if any(file.lines[i].rstrip().count(b"\t") >= file.width + 2 for i in file.rows[:1000]):
+    some = (file.lines[i].rstrip() for i in file.rows[:: 1 + len(file.rows) // 100])
+    if max(line.count(b"\t") for line in some) >= file.width + 2:
         notes.append("Some rows go on past the named markers; those cells were not read.")
     frame, time, positions = table[:, 0], table[:, 1], table[:, 2:].reshape(len(table), -1, 3)
     blank = np.isnan(positions)

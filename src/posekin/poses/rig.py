@@ -46,7 +46,8 @@ class Rig:
         if not (np.isfinite(self.offsets).all() and np.isfinite(self.posture).all()):
             raise InputError("The rig holds a value that is not a finite number.")
         path = [-1]
-        for joint, (parent, letters) in enumerate(zip(self.parents, self.channels, strict=True)):
+        for joint, parent in enumerate(self.parents.tolist()):
+            letters = self.channels[joint]
             if parent not in path or len(set(letters) & set("xyzXYZ")) < len(letters):
                 raise InputError(f"The joint {self.joints[joint]!r} has a bad parent or channel.")
             path[path.index(parent) + 1 :] = [joint]
@@ -62,10 +63,22 @@ class Rig:
         return children_of(self.parents)
 
     @cached_property
-    def columns(self) -> list[dict[str, int]]:
-        """For each joint, where each of its channels stands among all channels."""
-        counter = iter(range(len(self.posture)))
-        return [{letter: next(counter) for letter in letters} for letters in self.channels]
+    def position_channels(self) -> list[tuple[str, list[int]]]:
+        """For each joint, the letters of its position channels, and their places among all."""
+        return self._channels_among("xyz")
+
+    @cached_property
+    def rotation_channels(self) -> list[tuple[str, list[int]]]:
+        """For each joint, the letters of its rotation channels, and their places among all."""
+        return self._channels_among("XYZ")
+
+    def _channels_among(self, kind: str) -> list[tuple[str, list[int]]]:
+        found, first = [], 0
+        for letters in self.channels:
+            chosen = [letter for letter in letters if letter in kind]
+            found.append(("".join(chosen), [first + letters.index(letter) for letter in chosen]))
+            first += len(letters)
+        return found
 
     def state(self) -> dict[str, Any]:
         """The rig as plain data, for a model file."""
