@@ -174,7 +174,11 @@ read(sys.argv[2])
 before, start = peak(), time.process_time()
 poses = read(sys.argv[1])
 size = poses.positions.nbytes + poses.confidence.nbytes
-print(time.process_time() - start, peak() - before, size)
+first, used = time.process_time() - start, peak() - before
+del poses
+start = time.process_time()
+read(sys.argv[1])
+print(first, time.process_time() - start, used, size)
 """
 
 
@@ -182,16 +186,16 @@ def million(samples, folder):
     """Each file is read in a process of its own, whose peak memory Linux reports."""
     small = {".csv": samples / "dlc/pred_multianimal.csv", ".h5": samples / "dlc/pred_openfield.h5"}
     mouse = read(samples / "dlc/pred_mirror_mouse_lp.csv")
-    print("| File | Frames | Read | Per frame | Peak memory | Over its array | Write |")
-    print("|---|---|---|---|---|---|---|")
+    print("| File | Frames | First read | Next | A frame | Peak memory | Over its array | Write |")
+    print("|---" * 8 + "|")
     for suffix, warm_up in small.items():
         for n_frames in (100_000, 1_000_000):
             path, poses = folder / f"long{suffix}", repeated(mouse, n_frames // len(mouse))
             writing = best_time(lambda: write(poses, path, format="dlc"), 1)  # noqa: B023
             output = subprocess.check_output([sys.executable, "-c", _MEASURE, path, warm_up])
-            seconds, peak, array = map(float, output.split())
+            first, seconds, peak, array = map(float, output.split())
             print(
-                f"| DeepLabCut {suffix} | {n_frames:,} | {seconds:.2f} s | "
+                f"| DeepLabCut {suffix} | {n_frames:,} | {first:.2f} s | {seconds:.2f} s | "
                 f"{seconds / n_frames * 1e6:.2f} µs | {peak / 1e6:.0f} MB | {peak / array:.1f} | "
                 f"{writing:.2f} s |"
             )

@@ -24,6 +24,12 @@ def test_info_says_what_a_file_holds(cli, table):
     assert "not stated (--fps)" in text and "a: 2 rows, frames 0 to 1" in text
 
 
+def test_info_on_a_folder_describes_each_recording(cli, table):
+    table.with_name("b.csv").write_text(TABLE.replace("Ear", "Paw"))
+    found = json.loads(cli("info", table.parent, "--json").out)
+    assert [facts["keypoints"][0] for facts in found] == ["LEar", "LPaw"]
+
+
 def test_convert_applies_the_options_and_says_what_is_lost(cli, table, tmp_path):
     outcome = cli("convert", table, "-o", tmp_path / "b.csv", "--format", "dlc", "--fps", 25,
                   "--person", "a", "--map", "LEar=l", "--map", "REar=r",

@@ -78,6 +78,11 @@ def test_labels_are_stills_even_with_a_frame_rate(how, dtype, tmp_path):
     assert_array_equal(poses.positions[3, 0], [0, 0])
 
 
+def test_the_scorer_survives_from_h5_to_csv(tmp_path):
+    write(read(store(predictions(), tmp_path / "a", "table")), tmp_path / "b.csv")
+    assert set(load(tmp_path / "b.csv").columns.get_level_values("scorer")) == {"net"}
+
+
 def test_lightning_poses_extra_columns_are_passed_over(saved):
     text = "scorer,m,m,m,m,set\nbodyparts,a,a,a,a,\ncoords,x,y,likelihood,zscore,\n"
     assert_array_equal(read(saved("a.csv", text + "1.png,1,2,1,9,train\n")).positions, [[[1, 2]]])

@@ -130,7 +130,9 @@ def test_a_detectors_json_is_a_track_and_takes_an_edit(kind, saved, walker, tmp_
     assert poses.frame[0] == (kind == "demo")
     points[10, 3] = (7.5, 8.5)
     write(poses.replace(positions=points), tmp_path / "b.json")
-    assert (tmp_path / "b.json").read_text() == json.dumps(detector_files(points)[kind])
+    assert json.dumps(json.loads((tmp_path / "b.json").read_text())) == json.dumps(
+        detector_files(points)[kind]
+    )
 
 
 def test_alphaposes_own_tracks_are_kept(saved, walker):

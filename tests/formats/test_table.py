@@ -30,7 +30,7 @@ def test_tracks_read_back_exactly(format, seed, random_poses, tmp_path):
     assert_array_equal(back.confidence[present], poses.confidence[present])
     assert_array_equal(back.frame, poses.frame)
     assert len(back.tracks()) == len(poses.tracks())
-    if format != "openpose":
+    if format != "openpose" and not (format.startswith("dlc") and len(poses.tracks()) == 1):
         assert_array_equal(back.individual, poses.individual)
 
 

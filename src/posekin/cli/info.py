@@ -16,13 +16,18 @@ def info(
     *,
     reading: Options,
 ) -> None:
-    """Say what a file holds and how it was understood."""
+    """Say what a file, or each recording in a folder, holds and how it was understood."""
     from posekin.formats import summary
 
     if file.suffix.lower() == ".posekin":
-        facts = summary.of_model(file)
+        found = [summary.of_model(file)]
     else:
-        from posekin.formats.table import read
+        from posekin.formats.table import read_each
 
-        facts = summary.of_poses(read(file, **reading), reading.get("format"))
-    print(json.dumps(facts, indent=2) if as_json else summary.as_text(facts))
+        found = [
+            summary.of_poses(each, reading.get("format")) for each in read_each(file, **reading)
+        ]
+    if as_json:
+        print(json.dumps(found[0] if len(found) == 1 else found, indent=2))
+    else:
+        print("\n\n".join(map(summary.as_text, found)))

@@ -104,8 +104,12 @@ class Table:
             "bodyparts": [poses.keypoints[j] for j in k],
             "coords": [coords[j] for j in c],
         }
-        if len(grid.individuals) == 1 and poses.individual is None:
+        if len(grid.individuals) == 1:  # which tools for one animal expect
             del levels["individuals"]
+            if poses.individual is not None:
+                grid.notes.append(
+                    f"A table of one individual omits its name, {grid.individuals[0]}."
+                )
         return cls(
             poses, grid, levels, grid.frames if poses.is_video else grid.pictures(poses), chosen
         )

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
+from posekin.archive import blaming
 from posekin.errors import InputError
 
 _MAX_EXPANSION = 2000  # gzip's best is about 1,030
@@ -25,7 +27,7 @@ def opened(path: Path) -> Iterator[h5py.File]:
 
 def kind_of(path: Path) -> str | None:
     """The name of the format in an HDF5 file."""
-    with opened(path) as file:
+    with blaming(path, "an HDF5 file"), opened(path) as file:
         if "tracks" in file and "node_names" in file:
             return "sleap-analysis"
         if "instances" in file and "metadata" in file:
@@ -50,6 +52,9 @@ def member(group: h5py.Group, name: str) -> Any:
     if isinstance(found, h5py.Dataset):
         if found.is_virtual or found.external:
             raise InputError(f"`{name}` is kept in another file, which posekin does not follow.")
+        fields = sorted((at, kind.itemsize) for kind, at, *_ in (found.dtype.fields or {}).values())
+        if any(at + size > following for (at, size), (following, _) in pairwise(fields)):
+            raise InputError(f"`{name}` is damaged: its columns overlap.")  # h5py would crash
         claimed = (found.size or 0) * found.dtype.itemsize
         if claimed > _MAX_EXPANSION * found.file.id.get_filesize():
             raise InputError(f"`{name}` claims {claimed:,} bytes, far more than the file holds.")

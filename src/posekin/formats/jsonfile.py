@@ -45,8 +45,9 @@ def dump(content: Any, path: str | os.PathLike[str]) -> None:
 
 
 def dump_as_loaded(content: Any, path: Path) -> None:
-    """Write back what `load` gave, with NaN as NaN and not null."""
-    path.write_text(json.dumps(content), encoding="utf-8")
+    """Write back what `load` gave. Only Python's own, slower writer keeps NaN apart from null."""
+    data = orjson.dumps(content)
+    path.write_bytes(json.dumps(content).encode() if b"null" in data else data)
 
 
 def stacked(rows: Sequence[Sequence[Any]], where: Callable[[int], str]) -> np.ndarray:

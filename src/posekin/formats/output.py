@@ -58,12 +58,15 @@ def losses(poses: Poses, target: Format) -> list[str]:
 
 def write_bodies(poses: Poses, path: Path, target: Format, options: WriteOptions) -> list[str]:
     """Write the most prominent body at `path`, and each other beside it under its own name."""
+    from posekin.formats.placing import on_one_floor
+
+    poses, notes = on_one_floor(poses, target.name)
     found = bodies(poses)
     labels = plain_names((name[:80].lower().strip("./") for name, _ in found), r"[^\w-]")
     paths = [path] + [path.with_stem(f"{path.stem}_{label}") for label in labels[1:]]
-    notes: list[str] = []
     for (_, rows), place in tracked(zip(found, paths, strict=True), "Writing", len(found)):
-        notes += target.module.write(without_absences(poses[rows]), place, options)
+        body = poses if poses.source and poses.source.is_whole else without_absences(poses[rows])
+        notes += target.module.write(body, place, options)
     if len(found) > 1:
         notes.append(
             f"{target.title} holds one body: {path.name} has {found[0][0]}, the most prominent, "

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,8 @@ Codes = dict[int, dict[str, int]]  # by column, the index of each text
 
 _HEAD_LINES = 60  # in which the header must be
 _BLOCK = 2**18  # characters parsed at a time
-_LONG = 2**22  # bytes, from which a compiled loop repays the time that it takes to load
+# Bytes from which the compiled loop is used. Loading numba takes half a second.
+_LONG, _LONG_IF_NUMBA_IS_LOADED = 2**24, 2**20
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,9 @@ class Sheet(Generic[Header]):
         """Read the rows' chosen columns. A row may stop short at a column in `ends`."""
         reader = NumberReader(comma_is_decimal=self.delimiter == ";")
         codes: Codes = {j: {} for j in textual}
-        parts, line = [], self.n_header_lines + 1
-        is_long = self.path.stat().st_size > _LONG
+        size, line = self.path.stat().st_size, self.n_header_lines + 1
+        is_long = size > _LONG or (size > _LONG_IF_NUMBA_IS_LOADED and "numba" in sys.modules)
+        table, places, n_rows = np.empty((0, self.width)), [], 0
         for block in self._blocks():
             if is_long and (numbers := self._scan(block, line, numeric, codes, reader)) is not None:
                 lines = line + np.arange(len(numbers))
@@ -89,13 +92,19 @@ class Sheet(Generic[Header]):
                 for j in textual:
                     numbers[:, j] = _coded(columns[j], codes[j])
                 line += block.count("\n")
-            parts.append((numbers, lines))
-        if not sum(len(lines) for _, lines in parts):
+            if not n_rows:  # room for the whole file, if the rest is like its start
+                table = np.empty((int(len(lines) * max(1, 1.1 * size / len(block))), self.width))
+            elif n_rows + len(lines) > len(table):
+                table.resize((int(1.2 * n_rows) + len(lines), self.width), refcheck=False)
+            table[n_rows : n_rows + len(lines)] = numbers
+            places.append(lines)
+            n_rows += len(lines)
+        if not n_rows:
             raise InputError(f"{self.path} has a header and no rows.")
         reader.check()
         self.has_decimal_commas = reader.comma is not None
-        numbers, lines = map(np.concatenate, zip(*parts, strict=True))
-        return Body(numbers, {j: np.array(list(codes[j]), str) for j in textual}, lines)
+        texts = {j: np.array(list(codes[j]), str) for j in textual}
+        return Body(table[:n_rows], texts, np.concatenate(places))
 
     def _blocks(self) -> Iterator[str]:
         """The text under the header, in whole lines, never cut inside a quoted cell."""

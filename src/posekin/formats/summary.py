@@ -36,17 +36,16 @@ def headline(poses: Poses) -> str:
 
 
 def of_poses(poses: Poses, format: str | None = None) -> dict[str, Any]:
-    """The facts that `posekin info` shows of poses that were just read."""
-    main = [path for path in poses.files if path.suffix.lower() != ".asf"]
-    formats = [format_named(format) if format else format_of(path) for path in main]
+    """The facts that `posekin info` shows of one recording that was just read."""
+    entry = format_named(format) if format else format_of(poses.files[0])
     missing = np.isnan(poses.positions).any(axis=2)
     frame = frames_of(poses)
     pairs = side_pairs(poses.keypoints) if poses.pairs is None else poses.pairs
     names = [] if poses.individual is None else dict.fromkeys(poses.individual.astype(str).tolist())
     extras = ("confidence", "hypotheses", "std", "unfamiliar", "changed", "rig")
     return {
-        "format": ", ".join(dict.fromkeys(entry.title for entry in formats)),
-        "files": len(main),
+        "file": str(poses.files[0]),
+        "format": entry.title,
         "kind": "video" if poses.is_video else "labelled stills" if poses.labelled else "stills",
         "rows": len(poses),
         "frames": _n_frames(poses),
@@ -79,7 +78,12 @@ def of_model(path: Path) -> dict[str, Any]:
     """A model file's kind, size and keypoints."""
     check_readable(path)
     kind, state = archive.load(path)
-    facts = {"format": "posekin model", "kind": kind, "bytes": path.stat().st_size}
+    facts = {
+        "file": str(path),
+        "format": "posekin model",
+        "kind": kind,
+        "bytes": path.stat().st_size,
+    }
     stated = {name: state.get(name) for name in ("keypoints", "units", "fps")}
     return facts | {name: np.asarray(v).tolist() for name, v in stated.items() if v is not None}
 
@@ -92,7 +96,7 @@ def as_text(facts: dict[str, Any]) -> str:
         for name in ("missing_points", "doubted_points"):
             shown[name] = f"{facts[name]:,} ({facts[name] / n_points:.1%})"
         hidden = ["min_confidence", "doubted_points"] * (facts["min_confidence"] is None)
-        hidden += ["files"] * (facts["files"] == 1) + ["fps"] * (facts["kind"] != "video")
+        hidden += ["fps"] * (facts["kind"] != "video")
         hidden += ["image_size"] if facts["dimensions"] == 3 else ["up"] * (not facts["up"])
         hidden += ["individuals"] * bool(facts["tracks"])
         shown = {name: value for name, value in shown.items() if name not in hidden}
@@ -100,6 +104,8 @@ def as_text(facts: dict[str, Any]) -> str:
         textwrap.fill(
             re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", text),
             100,
+            break_long_words=False,
+            break_on_hyphens=False,
             initial_indent=f"{'' if i else name.replace('_', ' '):16}",
             subsequent_indent=" " * 16,
         )

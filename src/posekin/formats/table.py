@@ -86,7 +86,9 @@ def _naming(path: Path, entry: Format) -> Iterator[None]:
         with blaming(path, f"in the {entry.title} format"):
             try:
                 yield
-            except (struct.error, OverflowError) as error:
+            except (struct.error, OverflowError, OSError) as error:
+                if getattr(error, "filename", None):  # not damage, but a file that will not open
+                    raise
                 raise ValueError(error) from error
     except InputError as error:
         if str(path) in str(error):
@@ -150,22 +152,28 @@ def _publish(
     return Written(target, (path, *beside), tuple(dict.fromkeys(notes)))
 
 
+def _are_alike(format: str, other: str) -> bool:
+    """Whether one format's writer can use what the other's reader kept, such as a scorer."""
+    return format == other or {format, other} == {"dlc-csv", "dlc-h5"}
+
+
 def _write(poses: Poses, path: Path, target: Format, options: WriteOptions) -> list[str]:
     source, notes = poses.source, []
-    if not (source and source.format == target.name and source.describes(poses)):
+    if not (source and _are_alike(source.format, target.name) and source.describes(poses)):
         source = None
     elif not source.is_on_disk():
         notes.append(f"{source.path} has changed since it was read, so its extras were not copied.")
         source = None
     poses = poses.replace(source=source, keypoints=source.keypoints if source else poses.keypoints)
-    if source and source.is_whole and hasattr(target.module, "patch"):
+    can_patch = source and source.format == target.name and hasattr(target.module, "patch")
+    if source and can_patch and source.is_whole:
         poses = believable(poses, source.edited(poses), target.min_confidence)
         return list(target.module.patch(poses, source, path))
     if refusal := target.refusal(poses):
         raise InputError(refusal)
     if not len(poses):
         raise InputError(f"There are no poses to write to {path.name}.")
-    if source and hasattr(target.module, "patch"):
+    if source and can_patch:
         notes.append(f"With only some of its rows, {source.path.name} was written afresh.")
     if poses.changed is not None and target.name != "npz":
         poses = believable(poses, poses.changed, target.min_confidence)
