@@ -17,7 +17,7 @@ from posekin.gp.search import checked
 
 _GP_VARIANCE, _SCATTER, _GAP, _SHARE, _REMOTENESS = range(5)  # the clues
 _MAX_VALUES = 200_000  # rows × experts × outputs that the likelihood is summed over
-_COVERAGE = (0.89, 0.91)  # allowed to the 90 % interval on held-out rows
+_COVERAGE = (0.895, 0.905)  # allowed to the 90 % interval on held-out rows
 
 
 @dataclass(frozen=True)
@@ -42,19 +42,18 @@ class Calibration:
         variances += self.levels.astype(variances.dtype)
         variances += logs[:, :, :1].astype(variances.dtype)
         np.exp(np.minimum(variances, 80, out=variances), out=variances)
-        return Mixture(answers.means, variances, _softmax(logs[:, :, 1]), answers.selection.gap)
+        return Mixture(answers.means, variances, _softmax(logs[:, :, 1]), answers.gap)
 
     def _clues(self, answers: Answers) -> tuple[np.ndarray, np.ndarray]:
         """Those that the outputs share (n, T, 5), and each output's own (n, T, D)."""
-        selection = answers.selection
         own = answers.scatter / self.typical_scatter.astype(answers.scatter.dtype)
         own += 0.01
         clues = np.empty((*answers.variance.shape, 5))
         clues[..., _GP_VARIANCE] = answers.variance
         clues[..., _SCATTER] = np.einsum("ntd->nt", own) / own.shape[2]
-        clues[..., _GAP] = selection.gap[:, None] / self.typical_gap + 0.01
-        clues[..., _SHARE] = selection.share
-        clues[..., _REMOTENESS] = selection.remoteness + 0.05
+        clues[..., _GAP] = answers.gap[:, None] / self.typical_gap + 0.01
+        clues[..., _SHARE] = answers.share
+        clues[..., _REMOTENESS] = answers.remoteness + 0.05
         return np.log(clues, out=clues), np.log(own, out=own)
 
     def state(self) -> State:
@@ -77,7 +76,7 @@ def calibrate(answers: Answers, truth: np.ndarray) -> Calibration:
     base = replace(
         Calibration.paper(n_outputs),
         typical_scatter=answers.scatter.mean((0, 1), float) + 1e-20,
-        typical_gap=float(answers.selection.gap.mean()) + 1e-20,
+        typical_gap=float(answers.gap.mean()) + 1e-20,
     )
     clues, own = base._clues(answers)
     centre = clues.mean((0, 1))

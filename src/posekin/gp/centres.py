@@ -9,17 +9,24 @@ from numba import njit
 from posekin.gp.simd import WIDTH, load, total, zeros
 
 
+def votes(squared: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """How much neighbours count (n, C), given their rising squared distances and their noise."""
+    beyond = squared - squared[:, :1]
+    return np.square(1 - beyond * (0.8 / (beyond[:, -1:] + 1e-30))) / noise
+
+
 def spread(
-    pose: np.ndarray, neighbours: np.ndarray, squared: np.ndarray, n_experts: int
+    pose: np.ndarray, neighbours: np.ndarray, votes: np.ndarray, n_experts: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which of `neighbours` (n, C) are centres, and the share that each stands for: (n, T) each.
 
-    A neighbour's vote falls with its squared distance. The nearest is the first centre; each next
-    one has the greatest vote times squared distance in pose from the centres so far.
+    The first centre has the greatest vote. Each next one has the greatest vote times squared
+    distance in pose from the centres so far.
     """
     chosen = np.empty((len(neighbours), n_experts), np.int64)
     share = np.zeros(chosen.shape, np.float32)
-    _spread(pose, neighbours, squared, np.empty((3, neighbours.shape[1])), chosen, share)
+    votes = (votes / votes.sum(1, keepdims=True)).astype(np.float32, copy=False)
+    _spread(pose, neighbours, votes, np.empty((2, neighbours.shape[1]), np.float32), chosen, share)
     return chosen, share
 
 
@@ -27,20 +34,18 @@ def spread(
 def _spread(
     pose: np.ndarray,
     neighbours: np.ndarray,
-    squared: np.ndarray,
+    votes: np.ndarray,
     scratch: np.ndarray,
     chosen: np.ndarray,
     share: np.ndarray,
 ) -> None:
     n, count = neighbours.shape
-    vote, apart, owner = 0, 1, 2  # rows of the scratch space
+    apart, owner = 0, 1  # rows of the scratch space
     for q in range(n):
-        votes, best = 0.0, 0
-        reach = squared[q, count - 1] - squared[q, 0] + 1e-30
+        best = 0
         for c in range(count):
-            scratch[vote, c] = (1 - 0.8 * (squared[q, c] - squared[q, 0]) / reach) ** 2
             scratch[apart, c], scratch[owner, c] = np.inf, 0
-            votes += scratch[vote, c]
+            best = c if votes[q, c] > votes[q, best] else best
         for t in range(chosen.shape[1]):
             chosen[q, t], centre = best, neighbours[q, best]
             scratch[apart, best], scratch[owner, best] = -1, t
@@ -53,8 +58,8 @@ def _spread(
                 distance, before = total(lanes), scratch[apart, c]
                 scratch[owner, c] = t if distance < before else scratch[owner, c]
                 scratch[apart, c] = distance if distance < before else before
-                gain = scratch[apart, c] * scratch[vote, c]
+                gain = scratch[apart, c] * votes[q, c]
                 best = c if gain > most else best
                 most = gain if gain > most else most
         for c in range(count):
-            share[q, int(scratch[owner, c])] += scratch[vote, c] / votes
+            share[q, int(scratch[owner, c])] += votes[q, c]

@@ -99,7 +99,8 @@ class Database:
             ones = np.ones((n, 1), np.float32)
             return Selection(queries, near[:, :1], near, ones, ones, gap)
         if spreading:
-            ranks, share = centres.spread(self.padded_pose, near, squared, self.n_experts)
+            votes = centres.votes(squared, self.noise[near])
+            ranks, share = centres.spread(self.padded_pose, near, votes, self.n_experts)
         else:
             ranks, share = np.arange(count)[None].repeat(n, 0), np.ones((n, count), np.float32)
         chosen = near[np.arange(n)[:, None], ranks]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,8 @@ from posekin.gp.settings import Settings, with_functions, without_functions
 from posekin.gp.spaces import Vectors, rounded
 from posekin.gp.trust import Trust
 from posekin.threads import in_chunks
+
+Arrays = Sequence[np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -46,31 +48,30 @@ class Engine:
 
     def predict(self, X: np.ndarray) -> Mixture:
         """The mixture for each row of `X`, on all cores."""
-        return self.in_chunks(self.predict_chunk, X)
+        return Mixture(*self.in_chunks(lambda part: self.predict_chunk(part).arrays(), X))
 
     def predict_chunk(self, X: np.ndarray) -> Mixture:
         """The mixture for a few rows, on this thread."""
         selection = self.database.select(self.database.space.accept(X))
         return self.calibration.mixture(self.experts.answer(selection))
 
-    def in_chunks(self, predict: Callable[[np.ndarray], Mixture], X: np.ndarray) -> Mixture:
-        """Call `predict` on chunks of bounded memory, and write its mixtures into one."""
+    def in_chunks(self, work: Callable[[np.ndarray], Arrays], X: np.ndarray) -> Arrays:
+        """Call `work` on chunks of bounded memory, and join each of the arrays that it returns."""
         database = self.database
         per_expert = database.padded_outputs.shape[1] + database.size
         if not isinstance(database.space, Vectors):
             per_expert += database.size**2 // 8
         chunk = int(min(max(2**18 // (database.n_experts * per_expert), 1), 512))
         if len(X) <= chunk:
-            return predict(X)
-        first = vars(predict(X[:1])).values()
-        whole = [np.empty((len(X), *part.shape[1:]), part.dtype) for part in first]
+            return work(X)
+        whole = [np.empty((len(X), *part.shape[1:]), part.dtype) for part in work(X[:1])]
 
         def some(start: int, stop: int) -> None:
-            for array, part in zip(whole, vars(predict(X[start:stop])).values(), strict=True):
+            for array, part in zip(whole, work(X[start:stop]), strict=True):
                 array[start:stop] = part
 
         in_chunks(some, len(X), chunk)
-        return Mixture(*whole)
+        return whole
 
     def prepare(self) -> None:
         """Find and factorise the experts now, instead of when a query first needs each."""

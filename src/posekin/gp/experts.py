@@ -20,10 +20,16 @@ PREPARED_BYTES = 192 * 2**20  # of factors; the experts beyond are factorised on
 class Answers:
     """What the T experts of each of n queries say, before calibration."""
 
-    selection: Selection
     means: np.ndarray  # (n, T, D), equation 4
     variance: np.ndarray  # (n, T), equation 5 plus the noise
     scatter: np.ndarray  # (n, T, D), of the members' outputs about the mean
+    share: np.ndarray  # this and the rest are the selection's
+    remoteness: np.ndarray
+    gap: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list[Answers]) -> Answers:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -52,8 +58,6 @@ class Experts:
         room = 0 if database.local else memory // (size * dtype().itemsize)
         self.factors = np.zeros((min(room, len(database)), size), dtype)
         self.ready = np.zeros(len(self.factors), bool)
-        closeness = 1 / (np.arange(database.size) + 4)
-        self.closeness = (closeness / closeness.sum()).astype(dtype)
         self._nothing = np.empty((0, 0), dtype)
 
     def compare(self, selection: Selection) -> Comparisons | None:
@@ -79,10 +83,12 @@ class Experts:
         weights, variance = self.weigh(selection, compared)
         outputs = database.padded_outputs
         means, scatter = np.empty((2, len(members), outputs.shape[1]), self.dtype)
-        solver.blend(outputs, members, weights, self.hyper.centring, self.closeness, means, scatter)
+        scratch, centring = np.empty((2, members.shape[1]), self.dtype), self.hyper.centring
+        solver.blend(outputs, members, weights, centring, database.noise, scratch, means, scatter)
         shape, n_outputs = (*selection.centres.shape, outputs.shape[1]), database.outputs.shape[1]
         means, scatter = (a.reshape(shape)[..., :n_outputs] for a in (means, scatter))
-        return Answers(selection, means, variance.reshape(shape[:2]), scatter)
+        clues = selection.share, selection.remoteness, selection.gap
+        return Answers(means, variance.reshape(shape[:2]), scatter, *clues)
 
     def weigh(
         self, selection: Selection, compared: Comparisons | None = None
@@ -101,7 +107,7 @@ class Experts:
             given = (nothing, nothing, compared.among, compared.cross)
         else:
             given = (space.points, selection.queries, nothing[None], nothing)
-        width = whole(database.size)
+        width = whole(members.shape[1])
         weights = np.empty((len(members), width), self.dtype)
         explained = np.empty(len(members))
         solver.solve(

@@ -3,9 +3,13 @@
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.gp import hyperparameters
+from posekin.gp import hyperparameters, splits
+from posekin.gp.calibration import Calibration, calibrate
 from posekin.gp.database import Database
 from posekin.gp.engine import Engine, mapped
+from posekin.gp.experts import Answers
+from posekin.gp.hyperparameters import Hyperparameters
+from posekin.gp.scaling import principal_axes
 from posekin.gp.settings import Settings
 from posekin.gp.spaces import Space, build_space, rounded
 from posekin.gp.trust import Trust
@@ -36,45 +40,63 @@ def fit_engine(
     for array in (Y, pose) if settings.pairwise else (X, Y, pose):
         if array.ndim != 2 or not 0 < len(array) == len(X) or not np.isfinite(array).all():
             raise InputError(f"Examples must be finite, in {len(X)} rows; got {array.shape}.")
-    space = build_space(rounded(X, settings), settings, rng)
-    pose_map = learn_pose_map(space, pose, rng)
     noise = np.ones(len(Y)) if noise is None else noise
-    Y, pose = rounded(Y, settings), rounded(mapped(pose, pose_map), settings)
-    database = Database(settings, space, Y, pose, noise).indexed(rng)
+    space = build_space(rounded(X, settings), settings, rng)
+    database, pose_map = build_database(space, rounded(Y, settings), pose, noise, settings, rng)
+    mask = splits.folds(groups, len(Y), rng)[0] if held_out is None else held_out
+    split = splits.split(mask, noise, rng, slow=settings.pairwise is not None)
+    trial = Trial(
+        database.changed(split.rest), space.items[split.held], database.outputs[split.held]
+    )
+    return finish(database, pose_map, [trial], rng)
 
-    held = hold_out(len(Y), groups, rng) if held_out is None else held_out
-    rest = np.flatnonzero(~held) if 0 < held.sum() < len(held) else np.arange(len(Y))
-    n_rows = 400 if settings.pairwise else 2000
-    rows = rng.permutation(np.flatnonzero(held) if held.any() else rest)[:n_rows]
-    trial = Trial(database.changed(rest), space.items[rows], database.outputs[rows])
-    hyper = trial.start
-    if settings.n_models is not None:
+
+def build_database(
+    space: Space,
+    outputs: np.ndarray,
+    pose: np.ndarray,
+    noise: np.ndarray,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[Database, np.ndarray]:
+    """A database ready for queries, and the map from `pose` to the poses that it holds."""
+    pose_map = _pose_map(space, pose, settings, rng)
+    pose = rounded(mapped(pose, pose_map), settings)
+    return Database(settings, space, outputs, pose, noise).indexed(rng), pose_map
+
+
+def finish(
+    database: Database,
+    pose_map: np.ndarray,
+    trials: list[Trial],
+    rng: np.random.Generator,
+    tuned: Hyperparameters | None = None,
+) -> Engine:
+    """Learn the hyperparameters, unless one set is `tuned` already, and calibrate on all trials."""
+    settings, trial = database.settings, trials[0]
+    if settings.n_models is None:
+        hyper = tuned or trial.tuned()
+    else:
         hyper = hyperparameters.learn(database, settings.n_models, rng)
-    if settings.calibrate or settings.n_models is None:
-        hyper = trial.tuned(hyper, max(400, n_rows // database.n_experts))
-    calibration, mixture = trial.calibrated(hyper)
-    return Engine(database, hyper, calibration, Trust.fit(mixture), pose_map)
+        hyper = trial.tuned(hyper) if settings.calibrate else hyper
+    answers = Answers.joined([trial.answers(hyper) for trial in trials])
+    truth = np.concatenate([trial.truth for trial in trials])
+    calibration = Calibration.paper(truth.shape[1])
+    if settings.calibrate:
+        calibration = calibrate(answers, truth)
+    return Engine(database, hyper, calibration, Trust.fit(calibration.mixture(answers)), pose_map)
 
 
-def hold_out(n: int, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-    """A mask of rows to judge by: whole groups, if there are several."""
-    labels = np.zeros(n) if groups is None else np.unique(groups, return_inverse=True)[1]
-    grouped = labels.any()
-    labels = labels if grouped else np.arange(n)
-    sizes = np.bincount(labels)
-    wanted = n / 5 if grouped else min(n / 5, 4000)
-    order = rng.permutation(len(sizes))
-    order = order[np.argsort(sizes[order] > wanted, kind="stable")]  # big groups as a last resort
-    count = max(1, int(np.searchsorted(np.cumsum(sizes[order]), wanted, side="right")))
-    return np.isin(labels, order[:count])
-
-
-def learn_pose_map(space: Space, pose: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _pose_map(
+    space: Space, pose: np.ndarray, settings: Settings, rng: np.random.Generator
+) -> np.ndarray:
     """An affine map under which neighbours in appearance are as far apart in pose as in that."""
     sample = pose[rng.choice(len(pose), min(len(pose), 4000), replace=False)].astype(float)
-    mean, axes = sample.mean(0), np.eye(pose.shape[1])
-    if pose.shape[1] > POSE_DIMS and space.settings.search != "exact":
-        axes = np.linalg.eigh((sample - mean).T @ (sample - mean))[1][:, -POSE_DIMS:]
+    mean = sample.mean(0)
+    if pose.shape[1] > POSE_DIMS and settings.search != "exact":
+        axes = principal_axes(sample, POSE_DIMS)
+    else:
+        axes = np.eye(pose.shape[1])
     rows = rng.choice(len(pose), min(len(pose), 64), replace=False)
     near, squared = space.neighbours(space.items[rows], min(len(pose), 64))
     in_pose = np.square((pose[near] - pose[rows, None]) @ axes).sum(2).mean()

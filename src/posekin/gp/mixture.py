@@ -45,11 +45,11 @@ class Mixture:
 
     def log_prob(self, Y: ArrayLike) -> np.ndarray:
         """(n,): the log density at `Y` (n, D), joint over the outputs."""
-        Y = np.asarray(Y, float)
-        n, _, n_outputs = self.means.shape
-        if Y.shape != (n, n_outputs) and (Y.shape, n_outputs) != ((n,), 1):
-            raise InputError(f"Y must have shape {(n, n_outputs)}, a row per query; got {Y.shape}.")
-        return _log_sum(self._log_terms(Y.reshape(n, n_outputs)))
+        return _log_sum(self._log_terms(self._outputs(Y)))
+
+    def marginal_log_prob(self, Y: ArrayLike) -> np.ndarray:
+        """(n, D): the log density of each output on its own."""
+        return _log_sum(self._log_weights()[:, :, None] + self._log_normals(self._outputs(Y)))
 
     def interval(self, probability: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Low and high (n, D): the central interval of each output's marginal distribution."""
@@ -71,9 +71,26 @@ class Mixture:
         means = self.means * scale + offset[:, None]
         return Mixture(means, self.variances * (scale * scale), self.weights, self.gap)
 
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """The fields, in order. Each has a row per query."""
+        return self.means, self.variances, self.weights, self.gap
+
+    def _outputs(self, Y: ArrayLike) -> np.ndarray:
+        Y = np.asarray(Y, float)
+        n, _, n_outputs = self.means.shape
+        if Y.shape != (n, n_outputs) and (Y.shape, n_outputs) != ((n,), 1):
+            raise InputError(f"Y must have shape {(n, n_outputs)}, a row per query; got {Y.shape}.")
+        return Y.reshape(n, n_outputs)
+
+    def _log_weights(self) -> np.ndarray:
+        return np.log(np.maximum(self.weights, 1e-37))
+
+    def _log_normals(self, Y: np.ndarray) -> np.ndarray:
+        squared = (Y[:, None] - self.means) ** 2 / self.variances
+        return -(np.log(2 * np.pi * self.variances) + squared) / 2
+
     def _log_terms(self, Y: np.ndarray) -> np.ndarray:
-        terms = np.log(2 * np.pi * self.variances) + (Y[:, None] - self.means) ** 2 / self.variances
-        return np.log(np.maximum(self.weights, 1e-37)) - terms.sum(2) / 2
+        return self._log_weights() + self._log_normals(Y).sum(2)
 
     def _quantile(self, level: float) -> np.ndarray:
         """Newton's method, inside a bracket that starts as the experts' own quantiles."""
@@ -102,4 +119,5 @@ class Mixture:
 
 
 def _log_sum(terms: np.ndarray) -> np.ndarray:
-    return np.logaddexp.reduce(terms, axis=1)
+    peak = np.maximum(terms.max(1), -1e300)
+    return peak + np.log(np.exp(terms - peak[:, None]).sum(1))

@@ -39,16 +39,16 @@ class Settings:
     half: bool = False  # round the examples to float16, which halves the model file
 
     def __post_init__(self) -> None:
-        _one_of("neighbourhood", self.neighbourhood, NEIGHBOURHOODS)
-        _one_of("model_centres", self.model_centres, ("random", "clusters"))
+        one_of("neighbourhood", self.neighbourhood, NEIGHBOURHOODS)
+        one_of("model_centres", self.model_centres, ("random", "clusters"))
         if not callable(self.kernel):
-            _one_of("kernel", self.kernel, kernels.NAMES, " or a function")
+            one_of("kernel", self.kernel, kernels.NAMES, " or a function")
         if not callable(self.search):
-            _one_of("search", self.search, ("auto", "exact"), " or a function")
-        _count("n_experts", self.n_experts, MAX_EXPERTS)
-        _count("expert_size", self.expert_size, MAX_EXPERT_SIZE)
+            one_of("search", self.search, ("auto", "exact"), " or a function")
+        count("n_experts", self.n_experts, MAX_EXPERTS)
+        count("expert_size", self.expert_size, MAX_EXPERT_SIZE)
         if self.n_models is not None:
-            _count("n_models", self.n_models, 100_000)
+            count("n_models", self.n_models, 100_000)
         if self.distance is not None and not callable(self.distance):
             raise InputError(f"distance must be a function of two batches; got {self.distance!r}.")
         if self.distance is not None and callable(self.kernel):
@@ -99,11 +99,13 @@ def with_functions(saved: State, functions: dict[str, Any]) -> dict[str, Any]:
     return saved | {name: functions[name] for name in needed}
 
 
-def _one_of(name: str, value: object, choices: tuple[str, ...], more: str = "") -> None:
+def one_of(name: str, value: object, choices: tuple[object, ...], more: str = "") -> None:
     if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}{more}; got {value!r}.")
+        raise InputError(
+            f"{name} must be one of {', '.join(map(repr, choices))}{more}; got {value!r}."
+        )
 
 
-def _count(name: str, value: Any, most: int) -> None:
+def count(name: str, value: Any, most: int) -> None:
     if not isinstance(value, Integral) or not 1 <= int(value) <= most:
         raise InputError(f"{name} must be a whole number from 1 to {most:,}; got {value!r}.")

@@ -41,7 +41,7 @@ def padded(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
 
 
 class Lanes(types.Type):
-    """The numba type of WIDTH numbers. `+`, `-` and `*` take two of them, or one and a number."""
+    """The numba type of WIDTH numbers. Arithmetic takes two of them, or one and a number."""
 
     def __init__(self, dtype: types.Type) -> None:
         self.dtype = dtype
@@ -80,6 +80,7 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -173,27 +173,33 @@ def blend(
     members: np.ndarray,
     weights: np.ndarray,
     centring: float,
-    closeness: np.ndarray,
+    row_noise: np.ndarray,
+    scratch: np.ndarray,
     means: np.ndarray,
     scatter: np.ndarray,
 ) -> None:
     """Equation 4 for outputs centred on `centring` times their mean, into `means` (B, padded D).
 
-    `scatter` gets the members' squared differences from that answer, averaged by `closeness`.
+    `scatter` gets the members' squared differences from that answer, the first counting most.
+    Both averages discount noisy rows. `scratch` is (2, S).
     """
     n, size = members.shape
     for b in range(n):
-        left = 1.0
+        left, all_precision, all_closeness = 1.0, 0.0, 0.0
         for i in range(size):
+            precision = 1 / row_noise[members[b, i]]
+            scratch[0, i], scratch[1, i] = precision, precision / (i + 4)
             left -= weights[b, i]
+            all_precision += scratch[0, i]
+            all_closeness += scratch[1, i]
         for d in range(0, outputs.shape[1], WIDTH):
             mean = plain = squares = zeros(outputs)
             for i in range(size):
                 y = load(outputs, members[b, i], d)
-                mean, plain = mean + y * weights[b, i], plain + y
-            mean = mean + plain * (centring * left / size)
+                mean, plain = mean + y * weights[b, i], plain + y * scratch[0, i]
+            mean = mean + plain * (centring * left / all_precision)
             for i in range(size):
                 step = load(outputs, members[b, i], d) - mean
-                squares = squares + step * step * closeness[i]
+                squares = squares + step * step * scratch[1, i]
             store(means, b, d, mean)
-            store(scatter, b, d, squares)
+            store(scatter, b, d, squares * (1 / all_closeness))

@@ -12,9 +12,7 @@ from posekin.gp.search import Index, checked
 from posekin.gp.settings import Settings
 from posekin.gp.simd import padded
 
-_FARTHEST = (
-    1e6  # queries are clipped to this many times the examples' extent, lest squares overflow
-)
+_FARTHEST = 1e6  # times the examples' extent: queries are clipped, lest squares overflow
 
 
 class Vectors:
@@ -45,6 +43,16 @@ class Vectors:
     def among(self, members: np.ndarray) -> np.ndarray:
         """Squared distances within each row of `members` (B, S): (B, S, S)."""
         return squared_among(self.items[members].astype(float))
+
+    def compare(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Squared distances between two batches."""
+        from scipy.spatial.distance import cdist
+
+        return cdist(a, b, "sqeuclidean")
+
+    def squared_to(self, queries: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Squared distances (n,) from queries to a batch of one."""
+        return self.compare(queries, other)[:, 0]
 
     def state(self) -> State:
         return {"items": stored(self.items, self.settings), "index": self.index.state()}
@@ -100,6 +108,12 @@ class Objects:
     def squared(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Squared distances from each query to its own `rows` (n, m)."""
         return self._as_squared(self.cross(queries, rows), queries, rows)
+
+    def squared_to(self, queries: np.ndarray, other: np.ndarray) -> np.ndarray:
+        values = self.compare(queries, other)[:, 0]
+        if self.is_kernel:
+            return self.diagonal(queries) + self.diagonal(other) - 2 * values
+        return values
 
     def diagonal(self, items: np.ndarray) -> np.ndarray:
         """Each item's correlation with itself."""

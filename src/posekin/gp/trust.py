@@ -13,6 +13,7 @@ import numpy as np
 from posekin.archive import State
 from posekin.gp.mixture import Mixture
 from posekin.gp.search import checked
+from posekin.gp.spaces import Space
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,18 @@ class Trust:
     def from_state(cls, state: State) -> Trust:
         centre, scale = checked(state["centre"], 2), checked(state["scale"], 2)
         return cls(centre, scale, checked(state["doubts"], None))
+
+
+def neediest(space: Space, queries: np.ndarray, trust: np.ndarray, n: int) -> np.ndarray:
+    """`n` queries, least trusted first. One that is nearer to an earlier pick than to any example
+    waits, as that pick will fill its gap."""
+    gap = space.neighbours(space.accept(queries), 1)[1][:, 0]
+    priority, picks = trust.copy(), []
+    for _ in range(n):
+        picks.append(pick := int(priority.argmin()))
+        priority += space.squared_to(queries, queries[pick : pick + 1]) < gap
+        priority[pick] = np.inf
+    return np.array(picks)
 
 
 def _signs(mixture: Mixture) -> np.ndarray:

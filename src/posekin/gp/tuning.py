@@ -8,12 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from posekin.gp import kernels
-from posekin.gp.calibration import Calibration, calibrate
 from posekin.gp.database import Database
 from posekin.gp.experts import Answers, Experts
 from posekin.gp.hyperparameters import Hyperparameters, least_noise
-from posekin.gp.mixture import Mixture
-from posekin.gp.solver import BIAS, LENGTH, NOISE
+from posekin.gp.solver import AMPLITUDE, BIAS, LENGTH, NOISE
 from posekin.gp.spaces import Objects
 from posekin.threads import in_chunks
 
@@ -31,16 +29,17 @@ class Trial:
         """The answers to the first `n` rows."""
         experts, n = Experts(self.database, hyper), len(self.truth[:n])
 
-        def some(start: int, stop: int) -> tuple[np.ndarray, ...]:
+        def some(start: int, stop: int) -> Answers:
             compared = self.compared and self.compared.part(start, stop, self.database.n_experts)
-            part = experts.answer(self.selection.part(start, stop), compared)
-            return part.means, part.variance, part.scatter
+            return experts.answer(self.selection.part(start, stop), compared)
 
-        parts = zip(*in_chunks(some, n, max(64, -(-n // 4))), strict=True)
-        return Answers(self.selection.part(0, n), *map(np.concatenate, parts))
+        work = n * self.database.n_experts * self.database.size**2
+        return Answers.joined(in_chunks(some, n, n if work < 10**6 else -(-n // 4)))
 
-    def tuned(self, hyper: Hyperparameters, n: int, first_step: float = 1.0) -> Hyperparameters:
-        """`hyper` with the length, noise and centring that best predict the first `n` rows."""
+    def tuned(self, start: Hyperparameters | None = None) -> Hyperparameters:
+        """The length, noise and centring that predict best, searched for from `start`."""
+        hyper, size = start or self.start, self.database.size
+        n = int(np.clip(4e6 / (self.database.n_experts * size**2), 200, 1500))  # rows to judge by
         given = self.database.settings.kind == kernels.GIVEN
         floor = least_noise(self.database) * self.start.table[0, NOISE] / _FIRST_NOISE
 
@@ -53,15 +52,19 @@ class Trial:
         # A longer scale with less noise is nearly the same GP, so that ridge is a direction too.
         moves = [[0, 1.5, 0]] + ([] if given else [[0.7, 0, 0], [0.7, -1.4, 0]])
         moves += [[0, 0, 1]] if self.database.local else []
-        x = _descend(lambda x: self.rough_loss(moved(x), n), first_step * np.array(moves))
-        return moved(x)
+        x = _descend(lambda x: self.rough_loss(moved(x), n), np.array(moves))
+        hyper = moved(x)
+        answers = self.answers(hyper, n)
+        errors = np.square(answers.means - self.truth[:n, None]).mean(2) / answers.variance
+        hyper.table[:, AMPLITUDE] *= np.average(errors, weights=answers.share) + 1e-12
+        return hyper
 
     def rough_loss(self, hyper: Hyperparameters, n: int | None = None) -> float:
         """Negative log density with one variance per output. For one expert, that is log RMSE."""
         answers = self.answers(hyper, n)
         some = slice(None, None, -(-self.truth.shape[1] // 48))
         errors = np.square(answers.means[..., some] - self.truth[:n, None, some]) + 1e-20
-        share = answers.selection.share
+        share = answers.share
         blame = weights = (share / share.sum(1, keepdims=True))[:, :, None]
         for _ in range(1 if self.database.local else 4):  # expectation maximisation
             variance = (blame * errors).sum(1).mean(0)
@@ -71,15 +74,6 @@ class Trial:
             density = blame.sum(1, keepdims=True)
             blame /= density
         return float(np.log(variance).mean() / 2 - np.log(density).mean())
-
-    def calibrated(self, hyper: Hyperparameters) -> tuple[Calibration, Mixture]:
-        """The calibration that the settings ask for, and the mixture that it gives these rows."""
-        answers = self.answers(hyper)
-        if self.database.settings.calibrate:
-            calibration = calibrate(answers, self.truth)
-        else:
-            calibration = Calibration.paper(self.truth.shape[1])
-        return calibration, calibration.mixture(answers)
 
 
 _FIRST_NOISE = 0.1

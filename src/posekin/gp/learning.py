@@ -1,0 +1,116 @@
+"""Fit the regressor's model, deciding on held-out rows whatever the options leave open."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.gp import splits
+from posekin.gp.choosing import Contest
+from posekin.gp.database import Database
+from posekin.gp.embedding import Embedding, learn_metric
+from posekin.gp.engine import mapped
+from posekin.gp.fitting import finish, fit_engine
+from posekin.gp.inputs import Inputs
+from posekin.gp.model import Model
+from posekin.gp.scaling import Scaling
+from posekin.gp.settings import Settings, one_of
+from posekin.gp.spaces import build_space
+from posekin.gp.trend import TrendSearch
+from posekin.gp.tuning import Trial
+
+_FEWEST_ROWS = 20  # on which choices can be told apart
+
+
+def learn(
+    X: np.ndarray,
+    Y: np.ndarray,
+    options: dict[str, Any],
+    groups: np.ndarray | None,
+    noise: np.ndarray,
+    rng: np.random.Generator,
+) -> Model:
+    """`options` are those of `LocalGPRegressor`, less `random_state`."""
+    trend, metric = _trend_and_metric(options)
+    given = {name: value for name, value in options.items() if name not in ("trend", "metric")}
+    open_ = {name for name, value in given.items() if value == "auto"}
+    settings = Settings(**{name: given[name] for name in given.keys() - open_})
+    settings = replace(settings, double=not settings.calibrate)
+    outputs = Scaling.standard(Y, together=metric == "euclidean")
+    Y, inputs = outputs(Y).astype(settings.dtype if Y.size > 2**20 else float), None
+    if settings.pairwise is None:
+        inputs = Inputs.fit(X, rng, euclidean=metric == "euclidean")
+        X, doubt = inputs.completed(X)
+        noise = noise * doubt
+    neighbourhoods = _neighbourhoods(settings, open_, Y.shape[1])
+
+    nothing_open = not open_ - {"search"} and trend is False and metric != "auto"
+    if (nothing_open and metric != "learned") or len(Y) < _FEWEST_ROWS:
+        settings = replace(settings, neighbourhood=neighbourhoods[0])
+        engine = fit_engine(X, Y, settings, groups=groups, noise=noise, random_state=rng)
+        return Model(inputs, outputs, Embedding(), engine)
+
+    slow = settings.pairwise is not None
+    split, *others = (
+        splits.split(m, noise, rng, slow=slow) for m in splits.folds(groups, len(Y), rng)
+    )
+    embeddings, search = [Embedding()], None
+    if trend is not False or metric in ("auto", "learned"):
+        search = TrendSearch(X.astype(np.float32), Y, 1 / noise, split.rest, split.held, rng)
+        embeddings = _embeddings(search, trend, metric, rng)
+    best = Contest(X, Y, noise, split, open_, rng).winner(embeddings, settings, neighbourhoods)
+
+    pose = mapped(Y, best.pose_map)
+
+    def database(embedding: Embedding, rows: np.ndarray | slice) -> Database:
+        points, left = embedding.examples(X[rows], Y[rows])
+        space = build_space(points, best.settings, rng)
+        return Database(best.settings, space, left, pose[rows], noise[rows]).indexed(rng)
+
+    # One fold of small data is too few rows to calibrate on, and has made the choices too.
+    embedding, trials = best.embedding, [best.trial]
+    search = search if embedding.trend else None
+    for other in [] if slow else others:
+        if search:
+            embedding = replace(embedding, trend=search.again(other.rest))
+        held = embedding.examples(X[other.held], Y[other.held])
+        trials.append(Trial(database(embedding, other.rest), *held))
+    if search:
+        embedding = replace(embedding, trend=search.on_all_rows())
+    engine = finish(database(embedding, slice(None)), best.pose_map, trials, rng, best.hyper)
+    return Model(inputs, outputs, embedding, engine)
+
+
+def _trend_and_metric(options: dict[str, Any]) -> tuple[bool | None, str]:
+    trend, metric = options["trend"], options["metric"]
+    one_of("trend", trend, ("auto", True, False))
+    one_of("metric", metric, ("auto", "learned", "standard", "euclidean"))
+    if options["distance"] is None and not callable(options["kernel"]):
+        return None if trend == "auto" else bool(trend), metric
+    if trend not in ("auto", False) or metric == "learned":
+        raise InputError("A trend or a learned metric cannot go with your own kernel or distance.")
+    return False, "standard" if metric == "auto" else metric
+
+
+def _neighbourhoods(settings: Settings, open_: set[str], n_outputs: int) -> list[str]:
+    if "neighbourhood" not in open_:
+        return [settings.neighbourhood]
+    several = ["joint"] + ["pose"] * (n_outputs > 1)  # with one output, pose alone says nothing
+    if "n_experts" in open_:
+        return ["query", *several]
+    return several if settings.n_experts > 1 else ["query"]
+
+
+def _embeddings(
+    search: TrendSearch, trend: bool | None, metric: str, rng: np.random.Generator
+) -> list[Embedding]:
+    """Every combination that the options allow, plainest first."""
+    metrics: list[np.ndarray | None] = [] if metric == "learned" else [None]
+    if metric in ("auto", "learned"):
+        metrics.append(learn_metric(search.best, search.X, rng))
+    return [
+        Embedding(search.best if subtract or matrix is not None else None, subtract, matrix)
+        for matrix in metrics
+        for subtract in ([False, True] if trend is None else [trend])
+    ]

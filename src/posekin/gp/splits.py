@@ -1,0 +1,43 @@
+"""Which rows are held out, to judge choices and to calibrate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_MOST_HELD = 4000
+_ENOUGH = 2000  # independent rows, which pin an interval's coverage to within about a per cent
+
+
+@dataclass(frozen=True)
+class Split:
+    held: np.ndarray  # rows to predict, in random order
+    rest: np.ndarray  # rows to predict them from
+
+
+def folds(groups: np.ndarray | None, n: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Disjoint masks of about a fifth of the rows, in whole groups. Large data needs only one."""
+    labels = np.zeros(n) if groups is None else np.unique(groups, return_inverse=True)[1]
+    grouped = labels.any()
+    labels = labels if grouped else np.arange(n)
+    sizes = np.bincount(labels)
+    each = n / 5 if grouped else min(n / 5, _MOST_HELD)
+    order = rng.permutation(len(sizes))
+    order = order[np.argsort(sizes[order] > n / 2, kind="stable")]  # the bulk comes last
+    middles = np.empty(len(sizes))
+    middles[order] = np.cumsum(sizes[order]) - sizes[order] / 2
+    fold = np.unique(middles // each, return_inverse=True)[1][labels]
+    count = min(int(np.ceil(_ENOUGH * (4 if grouped else 1) / each)), fold.max() + 1)
+    masks = [fold == i for i in range(count)]
+    return [mask for mask in masks if mask.mean() <= 0.5] or masks[:1]
+
+
+def split(mask: np.ndarray, noise: np.ndarray, rng: np.random.Generator, *, slow: bool) -> Split:
+    """Hold out the masked rows, and predict a sample of them: a small one if that is `slow`."""
+    if mask.all() or not mask.any():
+        held = rest = np.arange(len(mask))
+    else:
+        held, rest = np.flatnonzero(mask), np.flatnonzero(~mask)
+    # Rows known to be noisy say little about a model, so fewer of them judge it.
+    luck = rng.random(len(held)) * noise[held] / np.quantile(noise[held], 0.1)
+    held = rng.permutation(held[luck <= max(1, np.sort(luck)[:50][-1])])
+    return Split(held[: _MOST_HELD // 10 if slow else _MOST_HELD], rest)
