@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from posekin.order.constraints import OrderConstraints as OrderConstraints
     from posekin.poses.poses import Poses as Poses
     from posekin.repair.repairer import Repairer as Repairer
+    from posekin.vision.detectors import detect as detect
+    from posekin.vision.hand import hand_library as hand_library
 
 # Exports load on first use, so that `posekin --help` does not wait for NumPy or numba.
 _HOMES = {
@@ -24,6 +26,8 @@ _HOMES = {
     "OrderConstraints": "order.constraints",
     "Poses": "poses.poses",
     "Repairer": "repair.repairer",
+    "detect": "vision.detectors",
+    "hand_library": "vision.hand",
     "load": "models",
     "read": "formats.table",
     "write": "formats.table",

@@ -1,11 +1,18 @@
 """Run `nogil` kernels over ranges of rows on all cores."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from threading import Lock
 from typing import TypeVar
 
+from threadpoolctl import ThreadpoolController
+
 Result = TypeVar("Result")
+
+_lock, _limit, _pools = Lock(), ExitStack(), set[ThreadPoolExecutor]()
 
 
 def n_threads() -> int:
@@ -18,6 +25,29 @@ def n_threads() -> int:
     return os.cpu_count() or 1
 
 
+@contextmanager
+def workers() -> Iterator[ThreadPoolExecutor]:
+    """A thread per core. While any such pool is open, BLAS starts no threads of its own."""
+    pool = ThreadPoolExecutor(n_threads())
+    with _lock:
+        if not _pools:
+            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _pools.add(pool)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        with _lock:
+            _pools.remove(pool)
+            if not _pools:
+                _limit.close()
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
 def in_chunks(work: Callable[[int, int], Result], n_rows: int, chunk: int) -> list[Result]:
     """Call `work(start, stop)` on each range of `chunk` rows, and return the results in order.
 
@@ -26,5 +56,5 @@ def in_chunks(work: Callable[[int, int], Result], n_rows: int, chunk: int) -> li
     """
     if n_rows <= chunk:
         return [work(0, n_rows)]
-    with ThreadPoolExecutor(n_threads()) as pool:
+    with workers() as pool:
         return list(pool.map(lambda i: work(i, min(i + chunk, n_rows)), range(0, n_rows, chunk)))

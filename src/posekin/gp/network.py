@@ -1,18 +1,16 @@
 """A small residual network in NumPy: the trend that experts correct, and their metric."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from posekin.archive import State
 from posekin.gp import layers
 from posekin.gp.optimiser import Optimiser
 from posekin.progress import tracked
-from posekin.threads import n_threads
+from posekin.threads import workers
 
 # Given the outputs (n, D) for some inputs, the gradient of their summed loss.
 Loss = Callable[[np.ndarray], np.ndarray]
@@ -86,7 +84,7 @@ class Network:
         def update(rate: float, optimiser: Optimiser, *parts: np.ndarray) -> None:
             optimiser.step(sum(parts[1:], parts[0]), rate, decay)
 
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(n_threads()) as pool:
+        with workers() as pool:
             for step in tracked(range(steps), "Learning the trend", steps):
                 now = rate * min((step + 1) / (WARM_UP * steps), 1 - step / steps)
                 list(pool.map(partial(update, now), optimisers, *pool.map(shard, generators)))

@@ -1,0 +1,70 @@
+"""One body's bone lengths: estimated over a track, and then held exactly."""
+
+import numpy as np
+from numba import njit
+
+from posekin.lifting.skeleton import Skeleton
+
+BUILD = 0.055  # relative standard deviation of a link's length among bodies of one size
+_SWEEPS = 40
+
+
+def revised(
+    skeleton: Skeleton,
+    lengths: np.ndarray,
+    pull: np.ndarray,
+    stiffness: np.ndarray,
+    usual: np.ndarray,
+) -> np.ndarray:
+    """A Newton step on each body's `lengths` (m, B), from the summed evidence of its frames.
+
+    The prior draws them to `usual`. Twins share a length. One camera cannot see size, so the lengths keep their sum.
+    """
+    prior = 1 / (BUILD * skeleton.lengths + 1e-6) ** 2 / np.bincount(skeleton.kinds)[skeleton.kinds]
+    same = skeleton.sharing @ skeleton.sharing.T
+    give = 1 / ((stiffness + prior) @ same)
+    step = give * ((pull + prior * (usual - lengths)) @ same)
+    give *= same.sum(axis=0)
+    step -= give * step.sum(axis=1, keepdims=True) / give.sum(axis=1, keepdims=True)
+    return (lengths + step).clip(0.5 * skeleton.lengths, 1.7 * skeleton.lengths)
+
+
+def stiffen(
+    poses: np.ndarray, variances: np.ndarray, pairs: np.ndarray, lengths: np.ndarray
+) -> np.ndarray:
+    """Poses (n, K, 3) whose `pairs` (B, 2) have `lengths` (n, B).
+
+    Coordinates give way as their `variances` (n, K, 3) allow, which mostly means in depth.
+    """
+    poses = poses.astype(np.float32, order="C")
+    _stiffen(
+        poses, variances.astype(np.float32, order="C"), pairs, lengths.astype(np.float32, order="C")
+    )
+    return poses
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _stiffen(
+    poses: np.ndarray, variances: np.ndarray, pairs: np.ndarray, lengths: np.ndarray
+) -> None:
+    for i in range(len(poses)):
+        x, give = poses[i], variances[i]
+        for sweep in range(_SWEEPS):
+            worst = 0.0
+            for b in range(len(pairs)):
+                p, q, square, weighted, whole = pairs[b, 0], pairs[b, 1], 1e-20, 0.0, 1e-20
+                for c in range(3):
+                    square += (x[p, c] - x[q, c]) ** 2
+                    weighted += (x[p, c] - x[q, c]) ** 2 * (give[p, c] + give[q, c])
+                    whole += give[p, c] + give[q, c]
+                # Depth cannot mend a bone that lies in the picture, so all axes come to give.
+                extra, length = 0.01 * whole * (1 + sweep**2), np.sqrt(square)
+                miss = lengths[i, b] - length
+                force = miss * length / (weighted + 2 * extra * square)
+                for c in range(3):
+                    change = force * (x[p, c] - x[q, c])
+                    x[p, c] += change * (give[p, c] + extra)
+                    x[q, c] -= change * (give[q, c] + extra)
+                worst = max(worst, abs(miss) / length)
+            if worst < 2e-4:
+                break

@@ -1,0 +1,137 @@
+"""What the trend sees: a window of frames, as a camera turned onto the subject would see them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numba import njit
+
+from posekin.body.camera import USUAL_DISTANCE, facing, turn
+from posekin.lifting.skeleton import Skeleton
+
+_STEPS = {20: (1, 3, 6, 10, 16, 25), 36: (1, 4, 10, 20), 70: (2, 10)}  # by the most keypoints
+_ONE = np.float32(1)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """n frames, each with its neighbours in time.
+
+    Attributes:
+        rays: (n, W, K, 2) float32 x/z and y/z at each of `window_offsets`. NaN where unseen.
+        noise: (n, K) each keypoint's error per axis, in body sizes.
+        span: (n, 2) seconds of past and of future that exist. Beyond them the pose is held.
+        moving: (n,) whether the camera moves, so that travel in the picture means nothing.
+        zoom: (n,) the true focal length over the one that gave `rays`. Only training knows it.
+    """
+
+    rays: np.ndarray
+    noise: np.ndarray
+    span: np.ndarray
+    moving: np.ndarray
+    zoom: np.ndarray | float = 1.0
+
+
+@dataclass(frozen=True)
+class Features:
+    """Windows in the frame of a camera that looks at the subject.
+
+    Attributes:
+        turns: (n, 3, 3) from the real camera's frame to this one.
+        shape: (n, W, K + 1, 2) keypoints about their centre, then that centre, in apparent sizes.
+            After the first frame, their change from it. Zero where unseen.
+        each: (n, 2, K) whether a keypoint is unseen, and its noise.
+        whole: (n, 4) distance, lack of past and of future, and whether the camera moves.
+        apparent: (n,) the RMS angle between the keypoints and their centre.
+    """
+
+    turns: np.ndarray
+    shape: np.ndarray
+    each: np.ndarray
+    whole: np.ndarray
+    apparent: np.ndarray
+
+    @classmethod
+    def of(cls, windows: Windows, skeleton: Skeleton, reach: float) -> Self:
+        """Describe windows whose longest offset is `reach` seconds."""
+        n, width, n_keypoints, _ = windows.rays.shape
+        seen = ~np.isnan(windows.rays[:, 0, :, 0])
+        now = np.where(seen[..., None], windows.rays[:, 0], 0)
+        centre = np.ones((n, 3))
+        centre[:, :2] = np.einsum("nkc->nc", now) / seen.sum(axis=1)[:, None]
+        turns = facing(centre)
+        if not skeleton.upright:  # no way is up, so spare the trend from learning every roll
+            along = np.einsum("nk,nkc->cn", seen * skeleton.axis, now - centre[:, None, :2])
+            turns = turn(2, np.arctan2(*along)) @ turns
+        turns = turns.astype(np.float32)
+        shape = np.zeros((n, width, n_keypoints + 1, 2), np.float32)
+        apparent = np.empty(n, np.float32)
+        _describe(windows.rays, turns, shape, apparent)
+        shape[windows.moving, :, -1] = 0
+
+        each = np.empty((n, 2, n_keypoints), np.float32)
+        each[:, 0], each[:, 1] = ~seen, 0.7 * seen * np.log1p(30 * windows.noise)
+        whole = np.empty((n, 4), np.float32)
+        whole[:, 0] = np.log((apparent * windows.zoom * USUAL_DISTANCE).clip(0.1, 5))
+        whole[:, 1:3] = 1 - np.sqrt(np.minimum(windows.span / (reach or 1), 1)) if reach else 1
+        whole[:, 3] = windows.moving
+        return cls(turns, shape, each, whole, apparent)
+
+    def vectors(self, mirror: Skeleton | None = None) -> np.ndarray:
+        """The trend's input (n, d), for the scene or for its image in a `mirror`."""
+        shape, each = self.shape, self.each
+        if mirror is not None:
+            shape, each = shape.take(np.append(mirror.twin, -1), 2), each.take(mirror.twin, 2)
+            shape[..., 0] *= -1
+        n = len(shape)
+        return np.concatenate([shape.reshape(n, -1), each.reshape(n, -1), self.whole], axis=1)
+
+
+def window_offsets(n_keypoints: int, is_video: bool) -> np.ndarray:
+    """Seconds (W,): now, then before and after at growing distances. Fewer for many keypoints."""
+    steps = next((steps for most, steps in _STEPS.items() if n_keypoints <= most), (4,))
+    return np.array([0] + [sign * step for step in steps for sign in (-1, 1) if is_video]) / 30
+
+
+def n_features(n_keypoints: int, width: int) -> int:
+    """The length of `Features.vectors`."""
+    return 2 * width * (n_keypoints + 1) + 2 * n_keypoints + 4
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _describe(rays: np.ndarray, turns: np.ndarray, shape: np.ndarray, apparent: np.ndarray) -> None:
+    n, width, K, _ = rays.shape
+    for i in range(n):
+        R, squares, count = turns[i], np.float32(0), np.float32(0)
+        for w in range(width):
+            # A keypoint unseen at w keeps its place on the body from the next frame inward.
+            inner, cx, cy, found = max(w - 2, 0), np.float32(0), np.float32(0), np.float32(0)
+            for k in range(K):
+                u, v = rays[i, w, k, 0], rays[i, w, k, 1]
+                if not np.isnan(u + rays[i, 0, k, 0]):
+                    near = _ONE / max(R[2, 0] * u + R[2, 1] * v + R[2, 2], np.float32(0.05))
+                    x = (R[0, 0] * u + R[0, 1] * v + R[0, 2]) * near
+                    y = (R[1, 0] * u + R[1, 1] * v + R[1, 2]) * near
+                    cx += x - shape[i, inner, k, 0]
+                    cy += y - shape[i, inner, k, 1]
+                    shape[i, w, k, 0], shape[i, w, k, 1] = x, y
+                    found += _ONE
+            cx = cx / found if found else shape[i, inner, K, 0]
+            cy = cy / found if found else shape[i, inner, K, 1]
+            shape[i, w, K, 0], shape[i, w, K, 1] = cx, cy
+            for k in range(K):
+                if not np.isnan(rays[i, 0, k, 0]):
+                    lost = np.isnan(rays[i, w, k, 0])
+                    x = shape[i, inner, k, 0] if lost else shape[i, w, k, 0] - cx
+                    y = shape[i, inner, k, 1] if lost else shape[i, w, k, 1] - cy
+                    shape[i, w, k, 0], shape[i, w, k, 1] = x, y
+                    squares += x * x + y * y
+                    count += _ONE
+        apparent[i] = np.sqrt(squares / count) + np.float32(1e-9)
+        unit = _ONE / apparent[i]
+        for w in range(width - 1, -1, -1):
+            for k in range(K + 1):
+                gain = unit * np.float32(3 if w == 0 else 2 if k < K else 1)
+                for c in range(2):
+                    change = shape[i, w, k, c] - shape[i, 0, k, c] if w else shape[i, 0, k, c]
+                    shape[i, w, k, c] = gain * change

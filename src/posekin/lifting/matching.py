@@ -1,0 +1,93 @@
+"""Find a model's keypoints among an input's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from posekin.body.cleaning import listed
+from posekin.errors import InputError
+from posekin.lifting.skeleton import Skeleton
+from posekin.poses.names import canonical, match
+
+_SHOULDERS = {"left_shoulder": 0.5, "right_shoulder": 0.5}
+# What stands in for a human keypoint that a detector lacks, best first: shares of other keypoints
+# whose offsets cancel from any side, and the error that remains. A nose alone has no such partner.
+_STAND_INS: dict[str, list[tuple[dict[str, float], float]]] = {
+    "head": [
+        ({"left_ear": 0.43, "right_ear": 0.43, "left_shoulder": 0.07, "right_shoulder": 0.07}, 0.04),
+        ({"head_top": 0.56, "left_shoulder": 0.22, "right_shoulder": 0.22}, 0.05),
+        *(({f"{s}_ear": 0.76, "nose": 0.1, "left_shoulder": 0.07, "right_shoulder": 0.07}, 0.08) for s in ("left", "right")),
+    ],
+    **{
+        f"{s}_toe": [
+            ({f"{s}_big_toe": 0.45, f"{s}_small_toe": 0.4, f"{s}_ankle": 0.15}, 0.04),
+            ({f"{s}_big_toe": 0.8, f"{s}_ankle": 0.2}, 0.05),
+        ]
+        for s in ("left", "right")
+    },
+    "neck": [(_SHOULDERS, 0.08)],
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Matching:
+    """How a model's keypoints are found among an input's.
+
+    Attributes:
+        columns: (K,) the input's keypoint of the same name, or -1.
+        stand_ins: Keypoint, the input's columns, their shares, and the error in body sizes.
+        notes: What was left out or put in.
+    """
+
+    columns: np.ndarray
+    stand_ins: list[tuple[int, list[int], np.ndarray, float]]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, skeleton: Skeleton, keypoints: Sequence[str], parents: np.ndarray | None) -> Self:
+        columns = match(keypoints, skeleton.names, parents=parents)
+        same = np.array([keypoints.index(k) if k in keypoints else -1 for k in skeleton.keypoints])
+        if (same >= 0).sum() > (columns >= 0).sum():
+            columns = same
+        names = canonical(keypoints, parents)
+        stand_ins = [
+            (k, [names.index(part) for part in shares], np.array([*shares.values()]), error)
+            for k in np.flatnonzero((columns < 0) & skeleton.is_human)
+            for shares, error in _STAND_INS.get(skeleton.names[k], [])
+            if set(shares) <= set(names)
+        ]
+        placed = {k for k, *_ in stand_ins}
+        if (found := int((columns >= 0).sum()) + len(placed)) < skeleton.fewest:
+            raise InputError(
+                f"The model knows {found} of the input's keypoints ({listed(keypoints)}) and needs "
+                f"{skeleton.fewest} of its own ({listed(skeleton.keypoints)}). Rename them with "
+                "--map, or train a model on this skeleton."
+            )
+        used = {*columns, *(column for _, parts, *_ in stand_ins for column in parts)}
+        own = skeleton.keypoints
+        groups = {
+            "Not lifted, as the model lacks them": [
+                k for i, k in enumerate(keypoints) if i not in used
+            ],
+            "Placed from the keypoints around them": [own[k] for k in sorted(placed)],
+            "Inferred, as the input lacks them": [
+                own[k] for k in np.flatnonzero(columns < 0) if k not in placed
+            ],
+        }
+        notes = [f"{what}: {listed(those, 30)}." for what, those in groups.items() if those]
+        return cls(columns, stand_ins, notes)
+
+    def points(self, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The model's keypoints (n, K, 2) from the input's, and the error (n, K) of stand-ins."""
+        found = np.where(self.columns[:, None] >= 0, given[:, self.columns], np.nan)
+        errors = np.zeros(found.shape[:2], np.float32)
+        for k, columns, shares, error in self.stand_ins:
+            wanted = np.isnan(found[:, k, 0])
+            found[wanted, k], errors[wanted, k] = shares @ given[:, columns][wanted], error
+        return found, errors
+
+    def values(self, given: np.ndarray, default: float) -> np.ndarray:
+        """The input's value (n, K) for each of the model's keypoints."""
+        return np.where(self.columns >= 0, given[:, self.columns], default)

@@ -1,0 +1,56 @@
+"""How far a detector's points may be off, per axis, in body sizes."""
+
+import numpy as np
+
+from posekin.lifting.skeleton import Skeleton
+from posekin.lifting.timeline import Timeline
+from posekin.repair.medians import median_across, median_within
+
+UNKNOWN_NOISE = 0.03  # where there is no track to measure it on
+DETECTOR_NOISE = 0.04  # the least, for points with a confidence: a steady detector is still off
+REPAIRED_NOISE = 0.05
+MOST_NOISE = 0.15
+
+
+def apparent_sizes(rays: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    """The angle (n,) that one body size covers, from the keypoints seen. Zero if too few are."""
+    seen = ~np.isnan(rays[..., 0])
+    count = seen.sum(axis=1)
+    flat = np.where(seen[..., None], rays, 0).astype(float)
+    spread = count * np.einsum("nkc,nkc->n", flat, flat) - (np.einsum("nkc->nc", flat) ** 2).sum(1)
+    usual = ((seen @ skeleton.apart**2) * seen).sum(axis=1) / 2 * (0.9 if skeleton.upright else 0.7)
+    sizes = np.sqrt(np.maximum(spread, 0) / (usual + 1e-12))
+    return sizes * ((count >= skeleton.fewest) & (sizes > 1e-5))
+
+
+def jitters(rays: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """(n - 4,) the noise that each five frames in a row show, in body sizes.
+
+    A fourth difference removes real movement. It sees only the part of the noise that changes from
+    frame to frame, and as much again is taken to drift.
+    """
+    fourth = np.abs(np.diff(rays, 4, axis=0))
+    usual = median_across(fourth.reshape(len(fourth), 2 * rays.shape[1])) / sizes[2:-2]
+    return usual * np.sqrt(2 / 70) / 0.6745
+
+
+def track_noise(rays: np.ndarray, sizes: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """For each row of the timeline, the noise of its track, in body sizes."""
+    found = np.full(len(timeline), np.nan)
+    if len(timeline) > 4:
+        steps = np.lib.stride_tricks.sliding_window_view(timeline.step[1:], 4)
+        even = steps.max(axis=1) < 1.5 * steps.min(axis=1)
+        found[2:-2] = np.where(even, jitters(rays, sizes), np.nan)
+    return np.nan_to_num(median_within(found[:, None], timeline.bounds)[:, 0], nan=UNKNOWN_NOISE)
+
+
+def point_noise(level: np.ndarray, confidence: np.ndarray | None, extra: np.ndarray) -> np.ndarray:
+    """Noise (n, K) from its `level` (n,), each point's `confidence` and any `extra` error."""
+    noise = level[:, None]
+    if confidence is not None:
+        # Detectors differ in their scale of confidence, so it is judged against the frame's best.
+        known = np.maximum(np.nan_to_num(confidence), 1e-3)
+        best = np.sort(known, axis=1)[:, -2, None]
+        doubt = np.where(np.isnan(confidence), 1, (0.85 * best / known) ** 0.7)
+        noise = np.maximum(noise, DETECTOR_NOISE) * doubt.clip(0.9, 3)
+    return np.minimum(np.hypot(noise, extra), MOST_NOISE).astype(np.float32)

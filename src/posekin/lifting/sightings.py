@@ -1,0 +1,95 @@
+"""From a detector's pixels to rays for a model's keypoints, with how far each may be off."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from posekin.body.camera import USUAL_DISTANCE, USUAL_FOCAL, body_size
+from posekin.errors import InputError
+from posekin.lifting.matching import Matching
+from posekin.lifting.noise import REPAIRED_NOISE, apparent_sizes, point_noise, track_noise
+from posekin.lifting.skeleton import Skeleton
+from posekin.lifting.timeline import Timeline
+from posekin.poses.poses import Poses
+from posekin.repair.medians import median_across
+
+NEAREST = 4.5  # body sizes; a subject that seems nearer was cropped or zoomed in on
+USUAL_FPS = 30
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """For a timeline's rows: `rays` (m, K, 2), their `noise` (m, K) and its track's `level` (m,)."""
+
+    rays: np.ndarray
+    noise: np.ndarray
+    level: np.ndarray
+
+
+@dataclass(frozen=True)
+class Lens:
+    """The `centre` (2,) and `focal` length of a pinhole camera, in pixels."""
+
+    centre: np.ndarray
+    focal: float
+    note: str
+
+    @classmethod
+    def of(
+        cls, points: np.ndarray, image_size: tuple[int, int] | None, focal: float | None
+    ) -> Self:
+        """What is not given is assumed, from `points` (n, K, 2), of which some must be known."""
+        if focal is not None and not 0 < focal < np.inf:
+            raise InputError(
+                f"The focal length is {focal}; it must be a positive number of pixels."
+            )
+        if image_size is None:
+            low, high = np.nanquantile(points[:: 1 + len(points) // 2000], [0.01, 0.99], (0, 1))
+            centre, least = (low + high) / 2, USUAL_FOCAL * (high - low).max()
+            guess = max(least, USUAL_DISTANCE * body_size(points))
+            note = (
+                " The image size is unknown, so the subject was taken to be central (--image-size)."
+            )
+        else:
+            centre, note = np.divide(image_size, 2), ""
+            guess = max(USUAL_FOCAL * max(image_size), NEAREST * body_size(points))
+        if focal is None:
+            note = f"Assumed a focal length of {guess:.0f} px (--focal-length).{note}"
+        return cls(centre, float(focal or guess), note.strip())
+
+    def rays(self, points: np.ndarray) -> np.ndarray:
+        """x/z and y/z of pixels (..., 2)."""
+        return ((points - self.centre) / self.focal).astype(np.float32)
+
+
+def sight(
+    poses: Poses, skeleton: Skeleton, focal: float | None = None, mirrored: bool = False
+) -> tuple[Sightings, Timeline, list[str]]:
+    """The rows of 2D `poses` that can be lifted, in time order, and notes on what was assumed."""
+    matching = Matching.of(skeleton, poses.keypoints, poses.parents)
+    points, extra = matching.points(poses.usable())
+    enough = np.isfinite(points[..., 0]).sum(axis=1) >= skeleton.fewest
+    if not enough.any():
+        raise InputError(
+            f"No frame shows {skeleton.fewest} of the model's keypoints, which is the least that it "
+            "can lift. If the detector was unsure of them all, lower --min-confidence."
+        )
+    lens = Lens.of(points[enough], poses.image_size, focal)
+    rays = lens.rays(points)
+    sizes = apparent_sizes(rays, skeleton)
+    timeline = Timeline.of(poses, sizes > 0, poses.fps or USUAL_FPS)
+    rows = timeline.rows
+    rays, level = rays[rows], track_noise(rays[rows], sizes[rows], timeline)
+
+    confidence = None if poses.confidence is None else matching.values(poses.confidence, np.nan)
+    if poses.changed is not None:
+        extra += REPAIRED_NOISE * matching.values(poses.changed, 0)
+    noise = point_noise(level, None if confidence is None else confidence[rows], extra[rows])
+    notes = [*matching.notes, lens.note]
+    if mirrored:  # the detector took the mirror image's left for the left
+        rays, noise = skeleton.mirrored(rays), noise[:, skeleton.twin]
+        notes.append("Undid the picture's mirroring.")
+    if poses.is_video and poses.fps is None:
+        notes.append(f"Assumed {USUAL_FPS} frames per second (--fps).")
+    return Sightings(rays, noise, median_across(noise)), timeline, [note for note in notes if note]

@@ -1,0 +1,171 @@
+"""What a Lifter knows of a library's skeleton. Lengths are in body sizes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from posekin.archive import State
+from posekin.body.bones import find_bones
+from posekin.body.camera import body_size
+from posekin.gp.search import checked
+from posekin.poses.names import canonical, is_symmetric, mirror_order
+from posekin.poses.poses import Poses
+
+SHORTEST_CLIP = 10  # frames; a shorter one says too little about its body's proportions
+_HUMAN = ("left_hip", "right_hip", "left_shoulder", "right_shoulder", "left_knee", "right_knee")
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    """K keypoints, joined by B links. Bones are the steady links; the others hold it together.
+
+    Attributes:
+        keypoints: The library's names.
+        names: Their canonical names.
+        twin: (K,) each keypoint's partner on the other side, or itself.
+        symmetric: Whether a mirrored pose is a pose too.
+        is_human: Whether it has a human's joints and stands on two legs.
+        upright: Whether it is filmed as people are, and not from anywhere.
+        root: (K,) weights that give the body's position.
+        parents: (K,) a spanning tree, with -1 at its top.
+        apart: (K, K) the RMS distance between keypoints.
+        links: (B, 2) keypoints.
+        steady: (B,) which links are bones.
+        kinds: (B,) a number that a link shares with its twin.
+        lengths, slack: (B,) mean length, and its standard deviation within one body.
+        size: The body size in the library's units.
+        size_spread: The relative standard deviation of size among the library's bodies.
+        height: From floor to crown when standing, for a human; otherwise the usual longest extent.
+    """
+
+    keypoints: list[str]
+    names: list[str]
+    twin: np.ndarray
+    symmetric: bool
+    is_human: bool
+    upright: bool
+    root: np.ndarray
+    parents: np.ndarray
+    apart: np.ndarray
+    links: np.ndarray
+    steady: np.ndarray
+    kinds: np.ndarray
+    lengths: np.ndarray
+    slack: np.ndarray
+    size: float
+    size_spread: float
+    height: float
+
+    @classmethod
+    def of(cls, library: Poses) -> Self:
+        """Measure a y-up library that has no gaps."""
+        bones, points = find_bones(library), library.positions
+        names = list(canonical(library.keypoints, library.parents))
+        symmetric = is_symmetric(library.keypoints, library.pairs)
+        twin = (
+            mirror_order(library.keypoints, library.pairs) if symmetric else np.arange(len(names))
+        )
+        size = body_size(points)
+
+        pairs = bones.pairs[np.argsort(bones.spreads)[: 3 * len(names) // 2]]
+        pairs, tree = (np.sort(np.r_[a, twin[a]], axis=1) for a in (pairs, bones.tree))
+        links = np.unique(np.r_[pairs, tree], axis=0)
+        code = np.array([len(names), 1])
+        kinds = np.minimum(links @ code, np.sort(twin[links], axis=1) @ code)
+        kinds = np.unique(kinds, return_inverse=True)[1]
+        measured = np.linalg.norm(points[:, links[:, 0]] - points[:, links[:, 1]], axis=2) / size
+        own = per_body(library, measured)
+        growth = own.sum(axis=1) / own.sum(axis=1).mean()
+
+        some = points[:: 1 + len(points) // 500]
+        apart = np.linalg.norm(some[:, :, None] - some[:, None], axis=3)
+        extent = np.median(np.ptp(some, axis=1), axis=0)
+        is_human = set(_HUMAN) <= set(names) and bool(extent.argmax() == 1)
+        height = _stature(some, names) if is_human else np.median(apart.max(axis=(1, 2)))
+        return cls(
+            keypoints=list(library.keypoints),
+            names=names,
+            twin=twin,
+            symmetric=symmetric,
+            is_human=is_human,
+            upright=is_human,
+            root=bones.root.astype(np.float32),
+            parents=bones.parents,
+            apart=np.sqrt((apart**2).mean(axis=0)) / size,
+            links=links,
+            steady=np.isin(links @ code, pairs @ code),
+            kinds=kinds,
+            lengths=(np.bincount(kinds, measured.mean(axis=0)) / np.bincount(kinds))[kinds],
+            slack=(measured - own).std(axis=0),
+            size=size,
+            size_spread=float(growth.std()),
+            height=float(height / size),
+        )
+
+    def __len__(self) -> int:
+        return len(self.keypoints)
+
+    @property
+    def fewest(self) -> int:
+        """The fewest keypoints from which a pose is lifted."""
+        return min(max(-(-len(self) // 3), 3), 8)
+
+    @cached_property
+    def sharing(self) -> np.ndarray:
+        """(B, kinds) ones where a link is of a kind."""
+        return np.eye(self.kinds.max() + 1)[self.kinds]
+
+    @cached_property
+    def axis(self) -> np.ndarray:
+        """(K,) weights that give a vector along the body."""
+        a, b = np.unravel_index(self.apart.argmax(), self.apart.shape)
+        along = self.apart[a] - self.apart[b]
+        return (along + along[self.twin]) / 2 - along.mean()
+
+    def centred(self, points: np.ndarray) -> np.ndarray:
+        """Poses (..., K, 3) about their roots."""
+        return points - (self.root @ points)[..., None, :]
+
+    def mirrored(self, points: np.ndarray) -> np.ndarray:
+        """Poses (..., K, C) as a mirror across x shows them, with the sides renamed."""
+        flipped = np.take(points, self.twin, axis=-2)
+        flipped[..., 0] *= -1
+        return flipped
+
+    def state(self) -> State:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        self = cls(**state)
+        for array in (self.twin, self.root, self.parents, np.zeros(len(self.names))):
+            checked(array, len(self))
+        for array in (self.steady, self.kinds, self.lengths, self.slack):
+            checked(array, len(checked(self.links, None, 2)))
+        checked(self.apart, len(self), len(self))
+        indices = np.r_[self.twin, self.links.ravel(), self.parents.clip(0)]
+        if indices.min() < 0 or indices.max() >= len(self) or self.kinds.max() >= len(self.kinds):
+            raise ValueError("its skeleton is inconsistent")
+        return self
+
+
+def per_body(library: Poses, values: np.ndarray) -> np.ndarray:
+    """For each row of `values` (n, D), the mean over its clip, or over all if the clip is short."""
+    tracks = library.tracks()
+    counts = np.diff(tracks.bounds)
+    means = np.add.reduceat(values[tracks.order], tracks.bounds[:-1], dtype=float) / counts[:, None]
+    means[counts < SHORTEST_CLIP] = values.mean(axis=0, dtype=float)
+    return means.repeat(counts, axis=0)[np.argsort(tracks.order)]
+
+
+def _stature(points: np.ndarray, names: list[str]) -> float:
+    """A person's height from trunk and leg, which is all that every human skeleton has.
+
+    After Drillis and Contini, the knee is at 0.285 of it and the shoulder at 0.818.
+    """
+    joints = points[:, [names.index(name) for name in _HUMAN]].reshape(-1, 3, 2, 3)
+    hips, shoulders, knees = joints.transpose(1, 0, 2, 3)
+    trunk = np.quantile(np.linalg.norm((shoulders - hips).mean(axis=1), axis=1), 0.75)
+    return float(trunk + np.linalg.norm(hips - knees, axis=2).mean()) / (0.818 - 0.285)

@@ -1,0 +1,131 @@
+"""Endless variations on a library's movements: other builds, postures, speeds and sides."""
+
+import numpy as np
+from numba import njit
+
+from posekin.lifting.skeleton import Skeleton, per_body
+from posekin.poses.poses import Poses
+
+BUILD = 0.045  # relative standard deviation of a part's length
+ODD_BUILD = 0.11  # the same for a fifth of the bodies: detectors put joints in other places
+TWIST = 0.07  # radians by which a limb's part turns; the trunk's turn by a third of that
+PACE = 0.15  # standard deviation of log speed
+_RIGID = 0.03  # relative spread within a body, below which a part has one length
+
+
+class Variations:
+    """A library as a tree of parts, which can be stretched and turned one by one.
+
+    A limb's keypoint hangs from its parent. The others hang from the root, and a left and a right
+    one from the middle of the two, so that a varied body stays symmetric.
+    """
+
+    def __init__(self, library: Poses, skeleton: Skeleton, emphasis: np.ndarray) -> None:
+        """`emphasis` (n,) is how often each row is drawn, beside the others."""
+        K, twin, parents = len(skeleton), skeleton.twin, skeleton.parents
+        index = np.arange(K)
+        limb = (parents >= 0) & (twin[parents] == parents[twin]) & (parents != twin)
+        first = np.minimum(index, twin)
+        middles = np.flatnonzero(~limb & (index < twin))
+        # Node 0 is the root, then come the middles, then the keypoints.
+        self.n_inner = inner = 1 + len(middles)
+        trunk = np.where(twin == index, 0, 1 + np.searchsorted(middles, first))
+        self.anchors = np.r_[
+            -1, np.zeros(len(middles), int), np.where(limb, inner + parents, trunk)
+        ]
+        self.order = np.argsort(_depths(self.anchors), kind="stable")
+        self.stretched = np.r_[np.arange(inner), inner + first]
+        self.twisted = np.r_[np.arange(inner), inner + np.where(limb, index, first)]
+        self.twist = TWIST * np.r_[0, np.full(len(middles), 0.3), np.where(limb, 1, 0.3)]
+        self.skeleton, self.fps = skeleton, library.fps or 30
+
+        tracks = library.tracks()
+        library = library[tracks.order]
+        points = (library.positions / skeleton.size).astype(np.float32)
+        sides = [points, skeleton.mirrored(points)] if skeleton.symmetric else [points]
+        parts = []
+        for side in sides:
+            halfway = (side[:, middles] + side[:, twin[middles]]) / 2
+            nodes = np.concatenate([(skeleton.root @ side)[:, None], halfway, side], axis=1)
+            nodes[:, 1:] -= nodes[:, self.anchors[1:]]
+            parts.append(nodes)
+        _give_one_build(library, parts)
+        self.parts = np.concatenate([*parts, parts[0][:1]])  # a spare row, to interpolate with
+
+        counts = np.tile(np.diff(tracks.bounds), len(sides))
+        self.last = (np.cumsum(counts) - 1).repeat(counts)
+        self.first = self.last + 1 - counts.repeat(counts)
+        # Long clips repeat themselves, so a row of a short one counts for a little more.
+        chance = np.tile(emphasis[tracks.order], len(sides)) * counts.repeat(counts) ** -0.25
+        marks = np.linspace(0, chance.sum(), 8 * len(chance), endpoint=False)
+        self.pool = np.searchsorted(np.cumsum(chance), marks, side="right").astype(np.int32)
+
+    def draw(
+        self, rng: np.random.Generator, offsets: np.ndarray, span: np.ndarray, views: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Movements (n, W, K, 3) at `offsets` seconds, turned by `views`, starting at the origin.
+
+        Also returns their `span` (n, 2) of past and future, cut where the clip ends.
+        """
+        n = len(views)
+        rows = self.pool[rng.integers(len(self.pool), size=n)]
+        pace = self.fps * rng.lognormal(0, PACE, (n, 1))
+        room = np.column_stack([rows - self.first[rows], self.last[rows] - rows])
+        span = np.minimum(span, room / pace)
+        places = rows[:, None] + pace * offsets.clip(-span[:, :1], span[:, 1:])
+
+        chance = rng.standard_normal((n, len(self.anchors), 4), np.float32)
+        build = np.where(rng.random((n, 1)) < 0.2, ODD_BUILD, BUILD)
+        changes = chance[:, self.twisted] * self.twist[:, None].astype(np.float32)
+        changes[..., 3] = np.exp(build * chance[:, self.stretched, 3] - self.twist**2)
+        changes[:, 0, 3] = 1
+        nodes = np.empty((n, len(offsets), len(self.anchors), 3), np.float32)
+        _assemble(self.parts, places + 1e-6, changes, views, self.order, self.anchors, nodes)
+        return nodes[:, :, self.n_inner :], span
+
+
+def _depths(anchors: np.ndarray) -> np.ndarray:
+    depths = np.zeros(len(anchors), int)
+    for _ in anchors:
+        depths[1:] = depths[anchors[1:]] + 1
+    return depths
+
+
+def _give_one_build(library: Poses, sides: list[np.ndarray]) -> None:
+    """Rescale each clip's parts to the mean build, so that a movement does not betray its body."""
+    lengths = [np.linalg.norm(parts[:, 1:], axis=2) for parts in sides]
+    usual = np.mean([length.mean(axis=0) for length in lengths], axis=0)
+    for parts, length in zip(sides, lengths, strict=True):
+        own = per_body(library, length)
+        rigid = (length - own).std(axis=0) < _RIGID * usual
+        overall = usual.sum() / own.sum(axis=1, keepdims=True)
+        parts[:, 1:] *= np.where(rigid, usual / (own + 1e-9), overall)[..., None]
+        parts[:, 0] *= overall
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _assemble(
+    parts: np.ndarray,
+    places: np.ndarray,
+    changes: np.ndarray,
+    views: np.ndarray,
+    order: np.ndarray,
+    anchors: np.ndarray,
+    nodes: np.ndarray,
+) -> None:
+    for i in range(len(nodes)):
+        V, now = views[i], int(places[i, 0])
+        for k in order:
+            a, b, c, grow = changes[i, k, 0], changes[i, k, 1], changes[i, k, 2], changes[i, k, 3]
+            for w in range(nodes.shape[1]):
+                t = int(places[i, w])
+                late = np.float32(places[i, w] - t)
+                x = parts[t, k, 0] + late * (parts[t + 1, k, 0] - parts[t, k, 0])
+                y = parts[t, k, 1] + late * (parts[t + 1, k, 1] - parts[t, k, 1])
+                z = parts[t, k, 2] + late * (parts[t + 1, k, 2] - parts[t, k, 2])
+                if k == 0:
+                    x, y, z = x - parts[now, 0, 0], y - parts[now, 0, 1], z - parts[now, 0, 2]
+                x, y, z = x + b * z - c * y, y + c * x - a * z, z + a * y - b * x
+                for axis in range(3):
+                    part = grow * (V[axis, 0] * x + V[axis, 1] * y + V[axis, 2] * z)
+                    nodes[i, w, k, axis] = part + nodes[i, w, anchors[k], axis] if k else part
