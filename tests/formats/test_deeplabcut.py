@@ -83,6 +83,11 @@ def test_the_scorer_survives_from_h5_to_csv(tmp_path):
     assert set(load(tmp_path / "b.csv").columns.get_level_values("scorer")) == {"net"}
 
 
+def test_a_named_index_is_not_a_picture(tmp_path):
+    poses = read(store(predictions().rename_axis("frame"), tmp_path / "a", "csv"))
+    assert poses.is_video and len(poses) == 18
+
+
 def test_lightning_poses_extra_columns_are_passed_over(saved):
     text = "scorer,m,m,m,m,set\nbodyparts,a,a,a,a,\ncoords,x,y,likelihood,zscore,\n"
     assert_array_equal(read(saved("a.csv", text + "1.png,1,2,1,9,train\n")).positions, [[[1, 2]]])

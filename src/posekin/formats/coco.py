@@ -38,6 +38,8 @@ def read(path: Path, options: ReadOptions) -> Poses:
     poses = poses.replace(frame=frame, labelled=bool(content) and poses.confidence is None)
     if all(key in images for key in set(ids)):
         poses = _with_pictures(poses, [images[key] for key in ids], content.get("info"))
+    if "lefthand_kpts" in entries[0]:
+        poses = poses.noting("Of COCO-WholeBody's points, the feet, face and hands were not read.")
     identity = None
     if all("track_id" in entry for entry in entries):
         identity = np.array([str(entry.get("track_name", entry["track_id"])) for entry in entries])

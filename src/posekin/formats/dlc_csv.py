@@ -61,7 +61,15 @@ def _header(rows: list[list[str]]) -> tuple[Levels, int] | None:
     for name in levels.keys() - {"coords"}:  # a merged cell is saved as its first, then blanks
         padded = (levels[name] + [""] * width)[:width]
         levels[name] = list(itertools.accumulate(padded, _or_left))
-    return levels, len(top)
+    # pandas puts the index's name, if it has one, on a row of its own.
+    below = rows[len(top) : len(top) + 2]
+    names_index = (
+        len(below) == 2
+        and len(below[0]) == width
+        and not any(below[0][1:])
+        and _is_frame(below[1][0]) > _is_frame(below[0][0])
+    )
+    return levels, len(top) + names_index
 
 
 def _or_left(left: str, cell: str) -> str:

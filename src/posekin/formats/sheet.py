@@ -13,6 +13,7 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.cells import NumberReader, from_cell
+from posekin.formats.numerals import parse_rows
 from posekin.formats.text import not_utf8
 
 Header = TypeVar("Header")
@@ -64,7 +65,7 @@ class Sheet(Generic[Header]):
             raise not_utf8(path) from error
         for start in range(len(head)):
             for delimiter in sorted(",;\t|", key=head[start].count, reverse=True)[:2]:
-                records = list(itertools.islice(_records(head[start:], delimiter, start + 1), 5))
+                records = list(itertools.islice(_records(head[start:], delimiter, start + 1), 6))
                 rows = [[from_cell(cell) for cell in row] for _, _, row in records]
                 if rows and (found := understand(rows)):
                     header, n_rows = found
@@ -81,7 +82,13 @@ class Sheet(Generic[Header]):
         is_long = size > _LONG or (size > _LONG_IF_NUMBA_IS_LOADED and "numba" in sys.modules)
         table, places, n_rows = np.empty((0, self.width)), [], 0
         for block in self._blocks():
-            if is_long and (numbers := self._scan(block, line, numeric, codes, reader)) is not None:
+            numbers = None
+            if is_long:
+                numbers = self._scan(block, line, numeric, codes, reader)
+            elif self.delimiter == "," and not textual and not _has_empty_row(block, ","):
+                numbers = parse_rows(block, self.width)
+                reader.has_points |= numbers is not None and "." in block
+            if numbers is not None:
                 lines = line + np.arange(len(numbers))
                 line += len(numbers)
             else:

@@ -52,6 +52,7 @@ FACE = tuple(f"face{i}" for i in range(70))
 
 _ARM, _LEG, _FOOT = "shoulder,elbow,wrist", "hip,knee,ankle", "big_toe,small_toe,heel"
 _COCO = f"nose LR:eye,ear,{_ARM},{_LEG}"
+_BODY_25B = f"{_COCO} neck head_top L:{_FOOT} R:{_FOOT}"
 _HALPE = f"{_COCO} head_top neck pelvis LR:{_FOOT}"
 _WHOLE = FACE[:68] + LEFT_HAND + RIGHT_HAND
 LAYOUTS = {
@@ -67,7 +68,8 @@ LAYOUTS = {
         "body25": _names(
             f"nose neck R:{_ARM} L:{_ARM} pelvis R:{_LEG} L:{_LEG} RL:eye,ear L:{_FOOT} R:{_FOOT}"
         ),
-        "body25b": _names(f"{_COCO} neck head_top L:{_FOOT} R:{_FOOT}"),
+        "body25b": _names(_BODY_25B),
+        "body135": _names(_BODY_25B) + LEFT_HAND[1:] + RIGHT_HAND[1:] + FACE,
         "halpe26": _names(_HALPE),
         "halpe136": _names(_HALPE) + _WHOLE,
         "wholebody133": _names(f"{_COCO} L:{_FOOT} R:{_FOOT}") + _WHOLE,
