@@ -1,9 +1,18 @@
-"""Stand poses upright: find gravity and the floor in the frame of the camera that saw them."""
+"""Stand lifted poses upright, on a floor at zero."""
 
 import numpy as np
 
-from posekin.body.axes import to_y_up
+from posekin.body import rotations as rot
+from posekin.body.axes import human_scale, to_y_up
+from posekin.body.gravity import find_up
+from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
+from posekin.poses.tracking import bodies
+
+# The usual height above the floor of a person's lowest keypoint, in metres, by the first of these
+# that the skeleton has.
+_CLEARANCES = {"heel": 0.02, "big_toe": 0.02, "toe": 0.03, "ankle": 0.08}
+_STANDING = 0.35  # the quantile of a body's lowest point that is on the floor, given some jumps
 
 
 def is_lifted(poses: Poses) -> bool:
@@ -12,10 +21,36 @@ def is_lifted(poses: Poses) -> bool:
 
 
 def stand_upright(poses: Poses, up: str = "y") -> Poses:
-    """Lifted poses turned so that `up` is against gravity, and moved onto a floor at zero."""
-    turned = with_up(poses.replace(up="-y"), "y")
-    floor = np.nanquantile(np.nanmin(turned.positions[..., 1], axis=1), 0.3)
-    return with_up(turned.replace(positions=turned.positions - [0, floor, 0]), up)
+    """Poses from a camera's frame, turned so that `up` is against gravity and stood on zero.
+
+    With y up, x runs to the camera's right and z toward it, and the most prominent body starts
+    above the origin. Individuals of one recording share the turn and the origin; other clips are
+    each taken to have their own camera. Hypotheses are dropped, and `std` stays along the
+    camera's axes.
+    """
+    positions = poses.positions.astype(float)
+    seen = ~np.isnan(positions[..., 0]).all(axis=1)
+    found = [rows[seen[rows]] for _, rows in bodies(poses) if seen[rows].any()]
+    bare = Poses(
+        positions, poses.keypoints, fps=poses.fps, parents=poses.parents, vertical=poses.vertical
+    )
+    clearance, tilts = _clearance(poses), []
+    for group in [found] if found and _is_one_view(poses) else [[rows] for rows in found]:
+        vertical = find_up([bare[rows] for rows in group])
+        tilts.append(np.degrees([np.arcsin(-vertical[2]), np.arctan2(vertical[0], -vertical[1])]))
+        turn = _levelling(vertical)
+        origin = np.nanmean(positions[group[0][0]], axis=0) @ turn
+        for rows in group:
+            turned = positions[rows] @ turn
+            # One camera knows a body's height in the room only as well as it knows its size.
+            lowest = np.fmin.reduce(turned[..., 1], axis=1)
+            origin[1] = np.quantile(lowest, _STANDING) - clearance
+            positions[rows] = turned - origin
+    notes = [_tilt_note(tilts)] if tilts else []
+    standing = poses.replace(
+        positions=positions, up="y", vertical=None, hypotheses=None, weights=None
+    )
+    return with_up(standing, up).noting(*notes)
 
 
 def with_up(poses: Poses, up: str) -> Poses:
@@ -23,4 +58,37 @@ def with_up(poses: Poses, up: str) -> Poses:
     assert poses.up
     if poses.up == up:
         return poses
-    return poses.replace(positions=poses.positions @ to_y_up(poses.up) @ to_y_up(up).T, up=up)
+    return poses.replace(positions=poses.positions @ (to_y_up(poses.up) @ to_y_up(up).T), up=up)
+
+
+def _is_one_view(poses: Poses) -> bool:
+    """Whether the rows are individuals of one recording, in which none is twice in a frame."""
+    if poses.individual is None or poses.frame is None or len(poses.files) > 1:
+        return False
+    who = np.unique(poses.individual, return_inverse=True)[1]
+    return poses.is_video and len(np.unique(poses.frame * (who.max() + 1) + who)) == len(poses)
+
+
+def _levelling(vertical: np.ndarray) -> np.ndarray:
+    """The rotation (3, 3) of row vectors that makes `vertical` y, and keeps x nearest to x."""
+    right = np.eye(3)[0 if abs(vertical[0]) < 0.9 else 1]
+    right = rot.unit(rot.across(right, vertical))
+    return np.column_stack([right, vertical, np.cross(right, vertical)])
+
+
+def _clearance(poses: Poses) -> float:
+    """How far above the floor the lowest keypoint of a standing body is."""
+    joints, metres = canonical(poses.keypoints, poses.parents), human_scale(poses)
+    if not metres or any(joint.endswith("_end") for joint in joints):
+        return 0.0
+    return next((h for name, h in _CLEARANCES.items() if f"left_{name}" in joints), 0.0) / metres
+
+
+def _tilt_note(tilts: list[np.ndarray]) -> str:
+    if len(tilts) > 1:
+        return f"Each of {len(tilts):,} clips was stood upright on a floor at zero."
+    pitch, roll = tilts[0]
+    return (
+        f"Stood upright on a floor at zero: the camera seems to look {abs(pitch):.0f}° "
+        f"{'down' if pitch > 0 else 'up'}, and to be {abs(roll):.0f}° askew."
+    )

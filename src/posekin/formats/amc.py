@@ -113,7 +113,7 @@ def _read_skeleton(path: Path) -> _Skeleton:
             raise ValueError(f"{name} slides or stretches, and only bones that turn can be read")
         vector = rot.unit(np.array(fields["direction"], float)) * float(fields["length"][0])
         bones[name] = bone(vector, fields["axis"], dofs)
-    children = defaultdict(list)
+    children: dict[str, list[str]] = defaultdict(list)
     for words in filter(None, map(str.split, sections["hierarchy"].splitlines())):
         children[words[0]] += words[1:]
     parents, stack = {}, [("root", "")]

@@ -120,7 +120,7 @@ def _write_back(poses: Poses, path: Path) -> list[str]:
     file, notes = _File.open(source.path), []
     missing = np.isnan(poses.positions).any(axis=2)
     edited = source.edited(poses)
-    if n_removed := np.count_nonzero(edited & missing):
+    if n_removed := int((edited & missing).sum()):
         notes.append(f"BVH has no gaps, so {counted(n_removed, 'removed point')} stayed.")
     if (changed := (edited & ~missing).any(axis=1)).any():
         rows, base = [file.rows[i] for i in source.rows[changed]], file.base()

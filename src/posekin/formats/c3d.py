@@ -162,8 +162,10 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
         first = 1
     points = np.ones((*poses.positions.shape[:2], 4), "<f4")
     points[..., :3] = poses.usable()
-    if poses.changed is not None or poses.std is not None:
-        points[..., 3] = 0 if poses.std is not None else np.logical_not(poses.changed)
+    if poses.std is not None:
+        points[..., 3] = 0
+    elif poses.changed is not None:
+        points[..., 3] = np.logical_not(poses.changed)
     points[np.isnan(points[..., 0])] = 0, 0, 0, -1
     scale = -float(max(points.max(), -points.min(), 1)) / 32000
     with path.open("wb") as output:

@@ -100,7 +100,7 @@ def _with_usable_points(poses: Poses) -> tuple[Poses, list[str]]:
     if never.any():
         notes.append(f"Never seen, and left out: {listed(np.array(poses.keypoints)[never])}.")
         poses = poses.select(np.flatnonzero(~never)).replace(rig=poses.rig)
-    if n_gaps := np.count_nonzero(missing[:, ~never]):
+    if n_gaps := int(missing[:, ~never].sum()):
         notes.append(f"BVH has no gaps; interpolation filled {counted(n_gaps, 'missing point')}.")
     return poses, notes
 
@@ -136,7 +136,7 @@ def _scale_onto(rig: Rig, joints: np.ndarray, positions: np.ndarray) -> float:
             lengths.append(
                 (np.linalg.norm(rest[joint] - rest[above]), seen, 1 if is_bone else 1e-6)
             )
-    own, seen, weights = np.reshape(lengths, (-1, 3)).T
+    own, seen, weights = np.array(lengths, float).reshape(-1, 3).T
     if not (weights @ own > 0 and weights @ seen > 0):
         return 1.0
     scale = float(weights @ own / (weights @ seen))
