@@ -1,0 +1,112 @@
+"""`posekin train`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from posekin.cli import footage
+from posekin.cli.options import Options, shared_options, show_notes
+from posekin.errors import InputError
+
+if TYPE_CHECKING:
+    from posekin.lifting.lifter import Lifter
+    from posekin.poses.poses import Poses
+
+Library = Annotated[list[Path], typer.Argument(help="3D pose files, or folders of them.")]
+
+
+def _option(metavar: str, help: str, **checks: Any) -> Any:
+    return typer.Option(metavar=metavar, help=help, show_default=False, **checks)
+
+
+@shared_options
+def train(
+    library: Library,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The .posekin file to write.")
+    ],
+    add_to: Annotated[
+        Path | None, _option("MODEL", "Add the examples to this model, or to `human`.")
+    ] = None,
+    effort: Annotated[
+        float | None, _option("NUMBER", "Scales the training time. Default: 1.")
+    ] = None,
+    views: Annotated[
+        str | None,
+        _option("KIND", "Your cameras: upright, as for people, or any. Default: by the skeleton."),
+    ] = None,
+    seed: Annotated[int | None, _option("NUMBER", "Of the training. Default: 0.", min=0)] = None,
+    features: footage.FeaturesOption = "keypoints",
+    images: footage.ImagesOption = None,
+    pose: footage.PoseOption = None,
+    background: footage.BackgroundOption = None,
+    elevation: footage.ElevationOption = None,
+    examples: Annotated[
+        int | None, _option("COUNT", "How many pictures to render and learn from.", min=1)
+    ] = None,
+    *,
+    reading: Options,
+) -> None:
+    """Learn a model for `lift` from 3D poses of any skeleton."""
+    from posekin.atomic import staged
+    from posekin.formats.output import protect
+    from posekin.formats.table import read_each
+
+    if output.suffix != ".posekin" or output.is_dir():
+        raise InputError(f"-o {output} is no model file. Give a name that ends in .posekin.")
+    protect([output], [path for path in (*library, add_to) if path])
+    for_keypoints = {"add-to": add_to, "effort": effort, "views": views, "seed": seed}
+    for_images = {
+        "pose": pose,
+        "background": background,
+        "elevation": elevation,
+        "examples": examples,
+    }
+    is_visual = features != "keypoints" or images is not None
+    for name, value in (for_keypoints if is_visual else for_images).items():
+        if value is not None:
+            raise InputError(
+                f"--{name} is for models of {'keypoints' if is_visual else 'pictures'} only (--features)."
+            )
+    if add_to and views:
+        raise InputError("A model keeps its --views when examples are added. Leave that out.")
+
+    files = list(read_each(library, **reading))
+    with staged(output) as place:  # a folder that cannot be written fails before the training
+        if is_visual:
+            model = footage.train_on_images(files, features, images=images, pose=pose, background=background,
+                                            n_examples=examples, elevation=elevation)  # fmt: skip
+            model.save(place)
+            show_notes(*model.notes_)
+            summary = f"{model.n_examples_:,} pictures"
+        else:
+            summary = _train_on_keypoints(
+                files, place, add_to, effort=effort, views=views, random_state=seed
+            )
+    print(f"Wrote {output}: {summary}. Use it with `posekin lift --model`.")
+
+
+def open_lifter(path: Path) -> Lifter:
+    """A model of keypoints from its file. The word `human` is the built-in one."""
+    from posekin.lifting.lifter import Lifter
+
+    return Lifter.human() if str(path) == "human" and not path.is_file() else Lifter.load(path)
+
+
+def _train_on_keypoints(files: list[Poses], path: Path, base: Path | None, **options: Any) -> str:
+    from posekin.body.cleaning import listed
+    from posekin.lifting.lifter import Lifter
+    from posekin.poses.names import side_pairs
+
+    lifter = open_lifter(base) if base else Lifter()
+    vars(lifter).update({name: value for name, value in options.items() if value is not None})
+    n_before = len(lifter.library_) if base else 0
+    lifter.partial_fit(files).save(path)
+    library = lifter.library_
+    show_notes(*lifter.notes_, f"Keypoints: {listed(library.keypoints, 40)}.")
+    if len(side_pairs(library.keypoints, library.pairs)) == 0:
+        print("The names show no left-right pairs. If there are some, give --pairs.")
+    return f"{len(library) - n_before:,} {'more ' if base else ''}poses of {len(library.keypoints)} keypoints"
