@@ -21,6 +21,7 @@ MIN_EXAMPLES = 10
 MIN_SIGHTINGS = 5  # of a keypoint, for anything to be learned about it
 MAX_POINTS = 600_000  # that are learned from; more are sampled
 MIN_VIEWS = 6_000  # taken of a 3D library
+STOLEN = 0.7  # body sizes beyond its usual distance from the others
 UNSURE = 0.3  # a detector's point with less confidence is no example
 # A keypoint is "often absent" if this share of people's labels, or of a detector's frames, lacks it.
 ABSENT_IN_LABELS, ABSENT_IN_TRACKS = 0.25, 0.5
@@ -151,6 +152,8 @@ class _Sample:
         sources = rows
         if part.is_video:
             stretch = Stretch.of(points, bounds_of(rows, tracks.bounds), part.fps or USUAL_FPS)
+            if part.individual is not None and len(np.unique(some.individual)) > 1:
+                stretch = _without_stolen(stretch)
             groups = limbs.side_groups(limbs.reaches(points), pairs, names.views(main.keypoints))
             stretch, _, stray = Mender(pairs, groups).sorted_out(stretch, np.zeros(seen.shape))
             points = stretch.without(stray).points
@@ -168,6 +171,14 @@ class _Sample:
             True,
             bool(axes.human_scale(some)),
         )
+
+
+def _without_stolen(stretch: Stretch) -> Stretch:
+    """Drop the points that are far from their body. Time cannot tell if they stay with another."""
+    for _ in range(2):
+        scaled = stretch.points / np.median(stretch.size)
+        stretch = stretch.without(limbs.beyond(scaled, limbs.reaches(scaled, 0.3)) > STOLEN)
+    return stretch
 
 
 def _filmed(points: np.ndarray, sample: _Sample, rng: np.random.Generator) -> np.ndarray:

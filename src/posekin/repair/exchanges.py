@@ -19,7 +19,8 @@ DOUBT = 1.5  # nats against each sample of a run, so that the majority of a trac
 MOST = 8.0  # nats that the examples may give or take for one sample in a track
 UNASKED = 1.0  # nats against a group that they were not asked about
 TRUST = 0.7  # of the examples' log odds
-
+SEEN_JUMP = 4.0  # nats of continuity that show an exchange to have happened
+PLAIN_SHAPE = 9.0  # nats per sample that do so without
 REACH_SECONDS = 3.0  # the examples are asked about a group this long before and after its jump
 
 
@@ -34,86 +35,69 @@ class Critic(Protocol):
 
 
 @dataclass(frozen=True)
-class Runs:
-    """Rows `start[i]:stop[i]` have the pairs of `group[i]` exchanged.
+class Exchanges:
+    """The ways in which keypoints may have traded places.
 
-    `by_time` is how many nats of continuity are gained by undoing that, and `by_shape` how many
-    of likeness to the examples, per sample.
+    Attributes:
+        pairs, groups: (P, 2) keypoints, and (G, P) the sets of pairs that trade at once.
+        doubt: (G,) nats against each sample in which a group has.
+        critic: None to go by time alone.
     """
 
-    start: np.ndarray
-    stop: np.ndarray
-    group: np.ndarray
-    by_time: np.ndarray
-    by_shape: np.ndarray
+    pairs: np.ndarray
+    groups: np.ndarray
+    doubt: np.ndarray
+    critic: Critic | None
 
-    def orders(
-        self,
-        chosen: np.ndarray,
-        groups: np.ndarray,
-        pairs: np.ndarray,
-        n_rows: int,
-        n_keypoints: int,
-    ) -> np.ndarray:
-        """(n, K) the order of keypoints in each row that undoes the `chosen` runs."""
-        steps = np.zeros(n_rows + 1, np.intp)
-        steps[self.start[chosen]] += self.group[chosen] + 1
-        steps[self.stop[chosen]] -= self.group[chosen] + 1
-        table = np.vstack([np.arange(n_keypoints), orders_of(groups, pairs, n_keypoints)])
-        return table[np.cumsum(steps[:-1])]
+    def undo(self, motion: Motion, n_passes: int) -> tuple[Motion, np.ndarray]:
+        """The motion with the exchanges undone, and the keypoint (n, K) that each point came from.
 
+        A pass undoes one group in each frame, so exchanges that overlap take several.
+        """
+        n, n_keypoints = motion.last.shape
+        orders = np.tile(np.arange(n_keypoints), (len(self.groups) + 1, 1))  # the last is as given
+        group, pair = np.nonzero(self.groups)
+        orders[group[:, None], self.pairs[pair]] = self.pairs[pair, ::-1]
+        origin, near = np.tile(orders[-1], (n, 1)), np.ones(n, bool)
+        for _ in range(n_passes if len(self.pairs) else 0):
+            state = self._states(motion, orders[:-1], near)
+            if not len(moved := np.flatnonzero(state >= 0)):
+                break
+            points, cells = motion.stretch.points.copy(), (moved[:, None], orders[state[moved]])
+            points[moved], origin[moved] = points[cells], origin[cells]
+            motion = Motion.of(motion.stretch.holding(points), motion.common)
+            near = motion.stretch.around(state >= 0, 2 * SAMPLE_SECONDS, np.arange(n))
+        return motion, origin
 
-def orders_of(groups: np.ndarray, pairs: np.ndarray, n_keypoints: int) -> np.ndarray:
-    """(G, K) the keypoint order that exchanges each of `groups` (G, P) of `pairs` (P, 2)."""
-    orders = np.tile(np.arange(n_keypoints), (len(groups), 1))
-    which, pair = np.nonzero(groups)
-    orders[which[:, None], pairs[pair]] = pairs[pair, ::-1]
-    return orders
+    def _states(self, motion: Motion, orders: np.ndarray, near: np.ndarray) -> np.ndarray:
+        """(n,) the group that is exchanged in each row, or -1. The critic sees the rows `near`."""
+        stretch, (left, right) = motion.stretch, self.pairs.T
+        crossing = motion.arrivals(left, right) + motion.arrivals(right, left)
+        crossing -= motion.arrivals(left, left) + motion.arrivals(right, right)
+        # Every frame of a gap has the same link across it, which may only be gained once.
+        crossing[~(stretch.seen[:, left] | stretch.seen[:, right]) & (crossing < 0)] = 0
+        switches = crossing @ self.groups.T.astype(float)
+        odds = np.zeros_like(switches)
+        if self.critic is not None:
+            odds = _odds(stretch, switches, orders, self.critic, near)
+        most = np.where(stretch.length > 1, MOST, np.inf)[:, None]
+        stays = np.clip(TRUST * odds, -most, most) + self.doubt
+        stays *= stretch.share(SAMPLE_SECONDS)[:, None]
+        state = np.empty(len(switches), np.intp)
+        _viterbi(crossing, switches, self.groups, stays, stretch.bounds, EVENT, EDGE, state)
 
-
-def find(
-    motion: Motion,
-    pairs: np.ndarray,
-    groups: np.ndarray,
-    critic: Critic | None,
-    doubt: np.ndarray,
-    near: np.ndarray,
-) -> Runs:
-    """The likeliest runs, by Viterbi's algorithm.
-
-    `doubt` (G,) is the prior against a sample, in nats. Only rows that are `near` (n,) are shown
-    to the `critic`.
-    """
-    stretch = motion.stretch
-    left, right = pairs.T
-    crossing = motion.arrivals(left, right) + motion.arrivals(right, left)
-    crossing -= motion.arrivals(left, left) + motion.arrivals(right, right)
-    # Every frame of a gap has the same link across it, which may only be gained once.
-    crossing[~(stretch.seen[:, left] | stretch.seen[:, right]) & (crossing < 0)] = 0
-    switches = crossing @ groups.T.astype(float)
-
-    odds = np.zeros_like(switches)
-    if critic is not None:
-        odds = _odds(
-            motion.stretch, switches, orders_of(groups, pairs, stretch.seen.shape[1]), critic, near
+        # Legs may really cross and stay so. A run stands only if it shows a jump at its ends, or
+        # if the pose is plainly wrong. Runs that follow without a break share their jumps.
+        starts = np.union1d(np.flatnonzero(np.diff(state)) + 1, stretch.bounds[:-1])
+        lengths, inside = np.diff(starts, append=len(state)), state[starts] >= 0
+        by_shape = -np.add.reduceat(odds[np.arange(len(state)), state], starts) / lengths
+        members = self.groups[state[starts]] & inside[:, None]
+        gains = -np.sum(crossing[starts] * (members ^ np.roll(members, 1, axis=0)), axis=1)
+        chain = np.cumsum(inside & (~np.roll(inside, 1) | (stretch.age[starts] == 0)))
+        by_time = np.bincount(chain, gains)[chain]
+        return np.where(
+            np.repeat((by_time > SEEN_JUMP) | (by_shape > PLAIN_SHAPE), lengths), state, -1
         )
-    most = np.where(stretch.length > 1, MOST, np.inf)[:, None]
-    stays = (np.clip(TRUST * odds, -most, most) + doubt) * stretch.share(SAMPLE_SECONDS)[:, None]
-
-    state = np.empty(len(switches), np.intp)
-    _viterbi(crossing, switches, groups, stays, stretch.bounds, EVENT, EDGE, state)
-    edges = np.union1d(np.flatnonzero(np.diff(state)) + 1, stretch.bounds)
-    inside = state[edges[:-1]] >= 0
-    start, stop, group = edges[:-1][inside], edges[1:][inside], state[edges[:-1]][inside]
-    by_shape = -np.add.reduceat(odds[np.arange(len(state)), state], edges[:-1])[inside]
-    # Runs that follow each other without a break stand or fall together.
-    members = np.vstack([groups, np.zeros(len(pairs), bool)])[state[edges[:-1]]]
-    switched = members ^ np.roll(members, 1, axis=0)
-    gains = -np.sum(crossing[edges[:-1]] * switched, axis=1)  # 0 at the start of a track
-    chain = np.cumsum(inside & (~np.roll(inside, 1) | (stretch.age[edges[:-1]] == 0)))
-    by_time = np.bincount(np.roll(chain, 1), np.where(inside, 0, gains), chain[-1] + 1)
-    by_time += np.bincount(chain, np.where(inside, gains, 0))
-    return Runs(start, stop, group, by_time[chain[inside]], by_shape / (stop - start))
 
 
 def _odds(

@@ -10,7 +10,7 @@ from posekin.poses.poses import Poses
 from posekin.repair import limbs
 from posekin.repair.stretch import radius
 
-FAULTS = ("sound", "swap", "jump", "gap", "coincident")
+FAULTS = ("sound", "swap", "jump", "gap", "coincident", "identity", "stolen")
 
 
 @dataclass(frozen=True)
@@ -76,4 +76,34 @@ def add_faults(
     for rows in runs("gap", gaps, 1.0):
         k = rng.integers(n_keypoints)
         positions[rows, k], fault[rows, k] = np.nan, FAULTS.index("gap")
+    return Faulty(poses.replace(positions=positions), fault)
+
+
+def add_mixups(
+    poses: Poses, rng: np.random.Generator, *, identities: float = 0.05, stolen: float = 0.03
+) -> Faulty:
+    """Mix up about these shares of the points of two individuals, who have a row in every frame.
+
+    Mix-ups begin while the two are near each other. Stolen points are either traded or just taken,
+    which leaves a gap.
+    """
+    positions, fault = poses.positions.copy(), np.zeros(poses.positions.shape[:2], np.int8)
+    both = np.array(list(poses.tracks()))
+    apart = np.linalg.norm(np.subtract(*np.nanmean(positions[both], axis=2)), axis=1)
+    close = np.flatnonzero(apart <= np.quantile(apart, 0.4))
+    parts = limbs.groups(limbs.reaches(positions))
+    parts = parts[parts.mean(axis=1) < 0.5]
+    for kind, share, seconds in ("identity", identities, 5.0), ("stolen", stolen, 1.0):
+        for start in rng.permutation(close):
+            if np.mean(fault == FAULTS.index(kind)) >= share:
+                break
+            length = int((1 + seconds * (poses.fps or 30)) ** rng.random())
+            rows = rng.permutation(both[:, start : start + length])
+            part = parts[rng.integers(len(parts))] | (kind == "identity")
+            cells = rows[..., None], np.flatnonzero(part)
+            if not fault[rows].any():
+                traded = positions[cells][::-1]
+                if kind == "stolen" and rng.random() < 0.5:
+                    traded[0] = np.nan
+                positions[cells], fault[cells] = traded, FAULTS.index(kind)
     return Faulty(poses.replace(positions=positions), fault)

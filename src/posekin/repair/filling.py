@@ -20,6 +20,7 @@ BLUR_SECONDS = 0.04  # half the width of the filter on the inputs, for a noisy d
 NOISY = 0.015  # in body sizes
 CONTEXT, CONTEXT_SECONDS = 22, 2.0  # frames on each side, at most; they thin out with distance
 MIN_CONTEXT = 2
+PRIOR_FRAMES = 6
 TIME_SCALE = 0.2  # seconds
 # Standard deviations in body sizes: of the parts that are constant, smooth in time, smooth in pose
 # and linear in pose, and of the examples' estimate.
@@ -27,11 +28,17 @@ CONSTANT, IN_TIME, IN_POSE, LINEAR, EXAMPLES = 0.3, 0.06, 0.3, 0.2, 0.25
 LEAST_NOISE = 0.006
 
 
-def fill(stretch: Stretch, wanted: np.ndarray, critic: Critic, noise: float) -> np.ndarray:
-    """The points (n, K, C), with estimates where `wanted` (n, K), or NaN if nothing is known."""
+def fill(
+    stretch: Stretch, wanted: np.ndarray, critic: Critic, noise: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The points (n, K, C), with estimates where `wanted` (n, K), or NaN if nothing is known.
+
+    Also the estimates' variances (n, K) in body sizes, which are 0 where there is no context.
+    """
     points, seen = stretch.points, stretch.seen
+    variances = np.zeros(seen.shape)
     if not wanted.any():
-        return points
+        return points, variances
     expected = _expected(stretch, critic)
     offset = _bridged(stretch, points - expected, seen, ~seen)
     rough = np.where(seen[..., None], points, expected + np.nan_to_num(offset))
@@ -56,8 +63,8 @@ def fill(stretch: Stretch, wanted: np.ndarray, critic: Critic, noise: float) -> 
         stretch, np.nan_to_num(rough), round(BLUR_SECONDS * fps * min(1, noise / NOISY))
     )
     filled = np.where(todo[..., None], expected, points)
-    _regress(points, blurred, stretch.size, gaps, neighbours, reaches, settings, filled)
-    return filled
+    _regress(points, blurred, stretch.size, gaps, neighbours, reaches, settings, filled, variances)
+    return filled, variances
 
 
 def _expected(stretch: Stretch, critic: Critic) -> np.ndarray:
@@ -114,6 +121,7 @@ def _dot(matrix: np.ndarray, i: int, j: int, n: int) -> float:
 def _regress(
     points: np.ndarray, blurred: np.ndarray, size: np.ndarray, gaps: np.ndarray,
     neighbours: np.ndarray, reaches: np.ndarray, settings: np.ndarray, filled: np.ndarray,
+    variances: np.ndarray,
 ) -> None:  # fmt: skip
     """Improve the examples' estimates in `filled`.
 
@@ -171,8 +179,14 @@ def _regress(
                     entry = points[rows[j], k, i - total] - anchors[j, i - total]
                 entry -= _dot(factor, i, j, j)
                 factor[i, j] = math.sqrt(entry + noise) if i == j else entry / factor[j, j]
+        # How well the context fits says how far to trust the process with this keypoint, here.
+        strain = (PRIOR_FRAMES * n_dims) * size[start] ** 2
+        for c in range(n_dims):
+            strain += _dot(factor, total + c, total + c, n)
+        strain /= (PRIOR_FRAMES + n) * n_dims * size[start] ** 2
         for i in range(n, total):
             variance = constant + linear * norms[i] + in_pose + in_time - _dot(factor, i, i, n)
+            variances[rows[i], k] = variance = strain * (variance + noise)
             for c in range(n_dims):
                 estimate = anchors[i, c] + _dot(factor, i, total + c, n)
                 filled[rows[i], k, c] += (

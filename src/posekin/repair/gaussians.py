@@ -11,7 +11,7 @@ kernel = njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
 
 
 @kernel
-def eliminate(matrix: np.ndarray, pivot: int) -> None:
+def _eliminate(matrix: np.ndarray, pivot: int) -> None:
     """One step of Gauss-Jordan. On a precision matrix, this marginalises one coordinate."""
     source = matrix[pivot]
     for i in range(len(matrix)):
@@ -127,7 +127,7 @@ def explain(
     work, small = np.zeros((3, 4, 4)), np.zeros((2, n_dims, n_dims))
     width = precisions.shape[2]
     moved, vectors = np.zeros((n_dims, n_keypoints), np.float32), np.zeros((2, width), np.float32)
-    scratch, block = np.zeros((n, width), np.float32), np.zeros((n_dims, n_dims + 1), np.float32)
+    scratch, back = np.zeros((n, width), np.float32), np.zeros(3)
     turn, off, pull = small[0], vectors[0], vectors[1]
     for i in range(len(poses)):
         pose, total, least = poses[i], 0.0, np.inf
@@ -146,7 +146,7 @@ def explain(
                             precision = scratch
                         off[j], free = 0, free - 1
                         cost += 0.5 * math.log(precision[j, j])
-                        eliminate(precision, j)
+                        _eliminate(precision, j)
             distance = 0.0
             for a in range(n):
                 dot = np.float32(0)
@@ -162,20 +162,23 @@ def explain(
             weight = math.exp(0.5 * (least - cost))
             total += weight
             for k in range(n_keypoints):
+                # Solve the point's own block of the precision, by LDL'. In 2D, z stands aside.
+                x, y, z = k, k + n_keypoints, k + (n_dims - 1) * n_keypoints
+                solid = n_dims - 2
+                xx, yx, zx = precision[x, x], precision[y, x], solid * precision[z, x]
+                yy, zy = precision[y, y] - yx * yx / xx, solid * precision[z, y] - zx * yx / xx
+                zz = precision[z, z] - zx * zx / xx - zy * zy / yy
+                along_y = pull[y] - yx / xx * pull[x]
+                back[2] = (solid * pull[z] - zx / xx * pull[x] - zy / yy * along_y) / zz
+                back[1] = (along_y - zy * back[2]) / yy
+                back[0] = (pull[x] - yx * back[1] - zx * back[2]) / xx
+                surprise = back[0] * pull[x] + back[1] * pull[y] + back[2] * pull[z]
                 for c in range(n_dims):
-                    for d in range(n_dims):
-                        block[c, d] = precision[c * n_keypoints + k, d * n_keypoints + k]
-                    block[c, n_dims] = pull[c * n_keypoints + k]
-                for c in range(n_dims):
-                    eliminate(block, c)
-                surprise = 0.0
-                for c in range(n_dims):
-                    j, back = c * n_keypoints + k, block[c, n_dims] / block[c, c]
-                    surprise += back * pull[j]
-                    work[2, 2, c] = (means[m, c, k] + off[j] - back - work[2, 1, c]) / scale
+                    place = means[m, c, k] + off[c * n_keypoints + k] - back[c]
+                    back[c] = (place - work[2, 1, c]) / scale
                 surprises[i, k] += weight / total * (surprise - surprises[i, k])
                 for c in range(n_dims):
                     place = work[2, 0, c]
                     for d in range(n_dims):
-                        place += turn[d, c] * work[2, 2, d]
+                        place += turn[d, c] * back[d]
                     expected[i, k, c] += weight / total * (place - expected[i, k, c])

@@ -2,17 +2,32 @@
 
 import numpy as np
 
+from posekin.repair.medians import median_across
+from posekin.repair.stretch import squares
+
 MAX_PARTS = 10  # closer keypoints, such as a hand's, count as one part
 
 
-def reaches(points: np.ndarray) -> np.ndarray:
-    """(K, K) how far apart two keypoints of `points` (n, K, C) get. Joined ones stay close."""
+def reaches(points: np.ndarray, share: float = 0.9) -> np.ndarray:
+    """(K, K) the distance that two keypoints keep within, in this `share` of `points` (n, K, C)."""
     n_keypoints = points.shape[1]
     some = points[:: 1 + len(points) * n_keypoints**2 // 200_000]
     apart = np.sort(np.linalg.norm(some[:, :, None] - some[:, None], axis=-1), axis=0)
-    rank = (0.9 * np.isfinite(apart).sum(axis=0, keepdims=True)).astype(int)
+    rank = (share * np.isfinite(apart).sum(axis=0, keepdims=True)).astype(int)
     far = np.take_along_axis(apart, rank, 0)[0]
     return np.nan_to_num(far, nan=2 * np.nanmax(far, initial=1.0))
+
+
+def beyond(points: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """(n, K) how far each point is beyond its `reach` from most of the others, or 0."""
+    others = np.linspace(0, len(reach) - 1, min(len(reach), 16)).astype(int)
+    excess = np.zeros(points.shape[:2])
+    for start in range(0, len(points), 1024):
+        some = points[start : start + 1024]
+        apart = np.sqrt(squares(some[:, :, None] - some[:, None, others])) - reach[:, others]
+        apart[:, others, np.arange(len(others))] = np.nan
+        excess[start : start + 1024] = np.fmax(median_across(apart), 0)
+    return excess
 
 
 def side_groups(reach: np.ndarray, pairs: np.ndarray, views: np.ndarray) -> np.ndarray:

@@ -9,17 +9,19 @@ import numpy as np
 from posekin.errors import InputError
 from posekin.poses import names
 from posekin.poses.poses import Poses
-from posekin.repair import limbs
-from posekin.repair.examples import MIN_KEYPOINTS, Lessons
+from posekin.repair import limbs, people
+from posekin.repair.examples import MIN_KEYPOINTS, STOLEN, Lessons
 from posekin.repair.mending import Mender
 from posekin.repair.motion import jitter_of
 from posekin.repair.prior import Critic
-from posekin.repair.stretch import Stretch
+from posekin.repair.stretch import Stretch, radius
 
-MISFIT = 6.0  # squared standard deviations per coordinate, in the best quarter of the frames
+HUMAN, EXAMPLES = "the built-in human", "the examples"  # what messages call the teacher
+SLACKS = (0.5, 3.0)  # multiples of the bending that is allowed before any example is seen
+MISFIT = 5.0  # squared standard deviations per coordinate with the most slack, in the best quarter
 MIRROR = 2.0  # nats by which most frames must prefer the mirror image
 STILL_NOISE = 0.02  # in body sizes: assumed where there is no motion to measure it by
-N_JUDGED = 400  # frames that these decisions rest on
+MIN_JUDGED, N_JUDGED = 10, 300  # frames that these decisions rest on
 
 CURE = (
     "Give labelled frames of this subject with --examples FILE, or learn from the track itself "
@@ -65,6 +67,10 @@ class Match:
         )
         ignored = [names.index_of(name, poses.keypoints) for name in ignore]
         found[np.isin(found, ignored)] = -1
+        if teacher == HUMAN and (
+            name := people.animal_keypoint(np.delete(keypoints, ignored).tolist())
+        ):
+            raise MisfitError(f"People have no keypoint {name!r}, so {HUMAN} does not fit. {CURE}")
         places = np.flatnonzero(found[lessons.known] >= 0)
         columns = found[lessons.known[places]]
         if len(columns) < MIN_KEYPOINTS:
@@ -102,32 +108,43 @@ class Match:
     def mender(
         self, poses: Poses, sample: Stretch, lessons: Lessons, teacher: str
     ) -> tuple[Mender, list[str]]:
-        """A mender for the detector and the handedness that `sample` shows, and a note on those."""
+        """A mender for the detector and the subject that `sample` shows, and notes on those."""
         jitter = np.sqrt(jitter_of(sample)) / sample.size[:, None]
         noise = float(np.median(jitter[jitter > 0])) if (jitter > 0).any() else STILL_NOISE
         critic, notes = Critic.of(lessons.priors[poses.n_dims], self.places, noise), []
-        count = sample.seen.sum(axis=1)
-        fullest = sample.points[count >= max(MIN_KEYPOINTS, np.median(count))]
-        if len(some := fullest[:: 1 + len(fullest) // N_JUDGED]):
-            # A lone still may just have its sides swapped; many that agree show a convention.
-            if (
-                len(some) >= 10
-                and np.median(critic.cost(some) - critic.mirrored().cost(some)) > MIRROR
-            ):
+        some = _judged(sample, critic)
+        # A few stills may just be faulty; many that agree show what the subject is like.
+        if len(some) >= MIN_JUDGED:
+            if np.median(critic.cost(some) - critic.mirrored().cost(some)) > MIRROR:
                 critic = critic.mirrored()
                 notes.append(
                     f"These poses are mirror images of {teacher} (filmed from below, flipped, or "
                     "with left and right named the other way), and were repaired as such."
                 )
-            misfit = np.nanquantile(critic.misfit(some), 0.25)
-            if misfit > MISFIT and len(some) >= 10:
+            standard = [lessons.keypoints[k] for k in lessons.known[self.places]]
+            is_alien = teacher == HUMAN and not people.has_human_shape(some, standard, critic)
+            options = [critic]
+            if np.median(critic.misfit(some)) > 1.5:  # the examples show less variety than this
+                options += [critic.loosened(slack) for slack in SLACKS]
+            if is_alien or np.quantile(options[-1].misfit(some), 0.25) > MISFIT:
                 raise MisfitError(
-                    f"These poses do not have the shape of {teacher} (they are {misfit**0.5:.1f} "
-                    f"times as far from it as usual), so nothing was repaired. {CURE}"
+                    f"These poses do not have the proportions of {teacher}, so nothing was "
+                    f"repaired. {CURE}"
                 )
+            critic = min(options, key=lambda c: np.median(c.explain(some, each_point=False).cost))
         views = names.views(poses.keypoints)[self.columns]
         groups = limbs.side_groups(critic.reach, self.pairs, views)
         return Mender(self.pairs, groups, critic, noise), notes
+
+
+def _judged(sample: Stretch, critic: Critic) -> np.ndarray:
+    """Some of the fuller poses, without the points that are plainly not theirs."""
+    count = sample.seen.sum(axis=1)
+    rows = np.flatnonzero(count >= max(MIN_KEYPOINTS, np.quantile(count, 0.9) / 2))
+    rows = rows[:: 1 + len(rows) // N_JUDGED]
+    far = limbs.beyond(sample.points[rows] / sample.size[rows, None, None], critic.reach) > STOLEN
+    points = np.where(far[..., None], np.nan, sample.points[rows])
+    return points[(np.isfinite(points[..., 0]).sum(axis=1) >= MIN_KEYPOINTS) & (radius(points) > 0)]
 
 
 def _listed(keypoints: np.ndarray, most: int = 8) -> str:

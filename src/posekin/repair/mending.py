@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from posekin.repair import changes, exchanges, filling, strays
-from posekin.repair.motion import Motion
+from posekin.repair import changes, exchanges, filling, limbs, strays
+from posekin.repair.motion import Motion, common_motion
 from posekin.repair.prior import Critic
 from posekin.repair.stretch import Stretch, squares
 
-SEEN_JUMP = 4.0  # nats of continuity that show a swap to have happened
-PLAIN_SHAPE = 9.0  # nats per sample that do so without
-LEAST_MOVE = 0.18  # in body sizes: a suspect this near its estimate stays where it is
+LEAST_MOVE = 0.16  # in body sizes: a suspect this near its estimate stays where it is
+CLEAR_MOVE = 2.5  # and so does a run that is never this many standard deviations from it
 COINCIDENT = 0.05  # in body sizes
 COINCIDENT_ODDS = 1.0
+FAR, FAR_ODDS = 0.9, 4.0  # body sizes beyond a keypoint's reach, and the nats that this adds
 DISORDER_ODDS = 2.0
 DOUBT_POWER = 0.3
 
@@ -40,23 +40,12 @@ class Mender:
 
         `doubts` (n, K) are log odds that each point is stray, from the detector's confidence.
         """
-        origin = np.broadcast_to(np.arange(doubts.shape[1]), doubts.shape).copy()
-        motion = Motion.of(stretch, self.pairs)
-        near = np.ones(len(origin), bool)
-        # One pass undoes one group in each frame, and two swaps may overlap.
-        for _ in range(2 if len(self.pairs) else 0):
-            order = self._side_order(motion, near)
-            swapped = (order != np.arange(order.shape[1])).any(axis=1)
-            if not len(moved := np.flatnonzero(swapped)):
-                break
-            points, cells = stretch.points.copy(), (moved[:, None], order[moved])
-            points[moved], origin[moved] = points[cells], origin[cells]
-            stretch = stretch.holding(points)
-            motion = Motion.of(stretch, self.pairs)
-            near = stretch.around(swapped, 0.5, np.arange(len(swapped)))
-        stray = strays.find(
-            motion, self._stray_odds(stretch), np.take_along_axis(doubts, origin, 1)
-        )
+        doubt = exchanges.DOUBT * self.groups.sum(axis=1) ** DOUBT_POWER
+        sides = exchanges.Exchanges(self.pairs, self.groups, doubt, self.critic)
+        motion, origin = sides.undo(Motion.of(stretch, common_motion(stretch, self.pairs)), 2)
+        stretch = motion.stretch
+        odds, far = self._stray_odds(stretch)
+        stray = strays.find(motion, odds, np.take_along_axis(doubts, origin, 1) + FAR_ODDS * far)
         return stretch, origin != np.arange(origin.shape[1]), stray
 
     def mend(
@@ -69,9 +58,16 @@ class Mender:
         assert self.critic is not None
         stretch, swapped, stray = self.sorted_out(stretch, doubts)
         gaps = _short_gaps(stretch, max_gap) & fillable
-        filled = filling.fill(stretch.without(stray), gaps | stray, self.critic, self.noise)
-        least = max(LEAST_MOVE, 5 * self.noise) * stretch.size[:, None]
-        stray &= squares(filled - stretch.points) > least**2
+        filled, variance = filling.fill(
+            stretch.without(stray), gaps | stray, self.critic, self.noise
+        )
+        keypoint, row = np.nonzero(stray.T)
+        moved = (
+            squares(filled[row, keypoint] - stretch.points[row, keypoint]) / stretch.size[row] ** 2
+        )
+        run = np.cumsum(np.diff(row, prepend=-2) != 1)
+        is_clear = np.bincount(run, moved > CLEAR_MOVE**2 * variance[row, keypoint])[run] > 0
+        stray[row, keypoint] = is_clear & (moved > max(LEAST_MOVE, 5 * self.noise) ** 2)
         gaps &= np.isfinite(filled[..., 0])
 
         reasons = np.where(swapped, changes.SIDE_SWAP, changes.UNCHANGED).astype(np.int8)
@@ -79,22 +75,17 @@ class Mender:
         reasons[stray] = np.where(self._coincide(stretch)[stray], changes.COINCIDENT, changes.JUMP)
         return np.where((gaps | stray)[..., None], filled, stretch.points), reasons
 
-    def _side_order(self, motion: Motion, near: np.ndarray) -> np.ndarray:
-        """(n, K) the order of keypoints that undoes the swaps in the rows `near`."""
-        doubt = exchanges.DOUBT * self.groups.sum(axis=1) ** DOUBT_POWER
-        runs = exchanges.find(motion, self.pairs, self.groups, self.critic, doubt, near)
-        # Legs may really cross, and stay so: without a jump, the pose must be plainly wrong.
-        shown = (runs.by_time > SEEN_JUMP) | (runs.by_shape > PLAIN_SHAPE)
-        return runs.orders(shown, self.groups, self.pairs, *motion.last.shape)
-
-    def _stray_odds(self, stretch: Stretch) -> np.ndarray:
-        odds = COINCIDENT_ODDS * self._coincide(stretch)
+    def _stray_odds(self, stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
+        """(n, K) log odds that each point is stray, by its pose, and which are out of all reach."""
+        odds, far = COINCIDENT_ODDS * self._coincide(stretch), np.zeros_like(stretch.seen)
         if self.critic is None:
-            return odds
+            return odds, far
         surprise = strays.surprises(stretch, self.critic)
         rows = np.flatnonzero(surprise.max(axis=1) > strays.SUSPECT)
-        odds[rows] += DISORDER_ODDS * np.minimum(self.critic.disorder(stretch.points[rows]), 1)
-        return odds + strays.odds_from(surprise, stretch)
+        points = stretch.points[rows] / stretch.size[rows, None, None]
+        odds[rows] += DISORDER_ODDS * np.minimum(self.critic.disorder(points), 1)
+        far[rows] = limbs.beyond(points, self.critic.reach) > FAR
+        return odds + strays.odds_from(surprise, stretch), far & (surprise > strays.SUSPECT)
 
     def _coincide(self, stretch: Stretch) -> np.ndarray:
         """(n, K) the points that sit on their twin of the other side."""

@@ -16,6 +16,7 @@ TURN_ERROR = 0.4  # and so is one that changes its velocity, by this share of th
 WANDER = 0.7  # through a gap, a point strays by this share of its usual speed
 MEMORY_SECONDS = 0.3  # how long a velocity says anything
 LEAST_STEP = 0.015  # in body sizes: smaller errors are of no interest, however clean the track
+LEAP = 0.8  # in body sizes: more than a camera is jolted in one frame
 ANYWHERE = 0.8  # in body sizes: the spread of a point about which nothing is known
 
 
@@ -25,23 +26,21 @@ class Motion:
 
     Attributes:
         states: (n, K, 3 C + 2): place, velocity before and after, step variance, speed squared.
+        common: (n, C) the displacement of the body as a whole, which the states leave out.
         last, coming: (n, K) as `Stretch.nearest`, for the points that are there.
     """
 
     stretch: Stretch
     states: np.ndarray
+    common: np.ndarray
     last: np.ndarray
     coming: np.ndarray
 
     @classmethod
-    def of(cls, stretch: Stretch, pairs: np.ndarray | None) -> Self:
-        """With side `pairs`, motion is relative to the body, so that a jolted camera is no fault."""
-        points, n_dims = stretch.points, stretch.points.shape[2]
-        velocity = np.diff(points, axis=0, prepend=np.nan)
-        velocity[stretch.bounds[:-1]] = np.nan
-        if pairs is not None:
-            common = _common(velocity, pairs)[:, None]
-            points, velocity = points - common.cumsum(axis=0), velocity - common
+    def of(cls, stretch: Stretch, common: np.ndarray) -> Self:
+        """Motion is relative to the `common` one, so that a jolted camera is no fault."""
+        points, n_dims = stretch.points - common[:, None], stretch.points.shape[2]
+        velocity = _velocity(points, stretch)
         states = np.empty((*points.shape[:2], 3 * n_dims + 2))
         _describe(points, velocity, states)
         usual = median_within(states[..., -2], stretch.blocks) / stretch.usual_square
@@ -51,7 +50,7 @@ class Motion:
         lengths = np.diff(stretch.blocks)
         speeds = np.add.reduceat(states[..., -1], stretch.blocks[:-1]) / lengths[:, None]
         states[..., -1] = np.repeat(speeds, lengths, axis=0)
-        return cls(stretch, states, *stretch.nearest(stretch.seen))
+        return cls(stretch, states, common, *stretch.nearest(stretch.seen))
 
     def link(
         self, rows: np.ndarray, old: np.ndarray, later: np.ndarray, new: np.ndarray
@@ -87,13 +86,26 @@ def jitter_of(stretch: Stretch) -> np.ndarray:
     return usual / 20 / stretch.usual_square
 
 
-def _common(velocity: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """(n, C) the median velocity of the midline, which no side swap disturbs."""
+def common_motion(stretch: Stretch, pairs: np.ndarray) -> np.ndarray:
+    """(n, C) the body's path, by the median velocity of its midline, which no swap disturbs.
+
+    A leap of the whole body is left out of the path, so that it shows as a jump of every point.
+    """
+    velocity = _velocity(stretch.points, stretch)
     alone = np.setdiff1d(np.arange(velocity.shape[1]), pairs)
     middles = (velocity[:, pairs[:, 0]] + velocity[:, pairs[:, 1]]) / 2
     midline = np.concatenate([middles, velocity[:, alone]], axis=1).transpose(0, 2, 1)
-    enough = np.isfinite(midline).sum(axis=2) >= 3
-    return np.where(enough, median_across(midline), 0.0)
+    common = np.where(np.isfinite(midline).sum(axis=2) >= 3, median_across(midline), np.nan)
+    lately = median_across(np.stack([np.roll(common, shift, 0) for shift in range(-2, 3)], -1))
+    doubtful = ~(squares(common - lately) < (LEAP * stretch.size) ** 2)
+    return np.nan_to_num(np.where(doubtful[:, None], lately, common)).cumsum(axis=0)
+
+
+def _velocity(points: np.ndarray, stretch: Stretch) -> np.ndarray:
+    velocity = np.empty_like(points)
+    np.subtract(points[1:], points[:-1], out=velocity[1:])
+    velocity[stretch.bounds[:-1]] = np.nan
+    return velocity
 
 
 @kernel

@@ -15,13 +15,15 @@ WINDOW_SECONDS = 3.0  # looked at on each side of a point that lands on a neighb
 MAX_WINDOW = 20_000  # frames
 LEAP = 0.3  # in body sizes
 IDENTITY_DOUBT = 0.3  # nats against each sample; a swapped identity may last for good
-SEEN_JUMP = 6.0  # nats of continuity that show an exchange to have happened
+N_PASSES = 8
+FAR_COST = 12.0  # nats for each body size, up to one, by which a point is out of its body's reach
 
 
 def untangle(poses: Poses, points: np.ndarray, critic: Critic, fps: float) -> np.ndarray:
     """Give each of `points` (n, K, C) back to its owner, in place. Returns reasons (n, K)."""
     reasons = np.full(points.shape[:2], changes.UNCHANGED, np.int8)
-    groups = limbs.groups(critic.reach)
+    singles = np.eye(points.shape[1], dtype=bool)
+    groups = np.unique(np.vstack([limbs.groups(critic.reach), singles]), axis=0)[::-1]
     for rows in _side_by_side(poses):
         for window, order in _exchanges(points, rows, groups, critic, fps):
             one, other = rows[:, window]
@@ -29,7 +31,7 @@ def untangle(poses: Poses, points: np.ndarray, critic: Critic, fps: float) -> np
             row, keypoint = np.nonzero(order & both[:, None])
             here, there = (one[row], keypoint), (other[row], keypoint)
             points[here], points[there] = points[there], points[here]
-            whole = order.all(axis=1)[row]
+            whole = (order.mean(axis=1) > 0.5)[row]
             reasons[here] = reasons[there] = np.where(whole, changes.IDENTITY_SWAP, changes.STOLEN)
     return reasons
 
@@ -39,12 +41,17 @@ class _Couple:
     """The examples' view of two individuals in one row."""
 
     critic: Critic
+    size: float
 
     def cost(self, points: np.ndarray) -> np.ndarray:
-        return sum(map(self.critic.cost, np.split(points, 2, axis=1)), np.zeros(len(points)))
+        bodies = points.reshape(-1, points.shape[1] // 2, points.shape[2])
+        # Gaussians stop counting once a few points are far off, and tangled tracks have many.
+        far = np.minimum(limbs.beyond(bodies / self.size, self.critic.reach), 1).sum(axis=1)
+        return (self.critic.cost(bodies) + FAR_COST * far).reshape(-1, 2).sum(axis=1)
 
     def objects_to(self, points: np.ndarray) -> np.ndarray:
-        return np.logical_or(*map(self.critic.objects_to, np.split(points, 2, axis=1)))
+        bodies = points.reshape(-1, points.shape[1] // 2, points.shape[2])
+        return self.critic.objects_to(bodies).reshape(-1, 2).any(axis=1)
 
 
 def _side_by_side(poses: Poses) -> Iterator[np.ndarray]:
@@ -97,7 +104,8 @@ def _exchanges(
     sizes = radius(points[rows[rows >= 0][:: 1 + n_frames // 500]])
     if not (sizes > 0).any():
         return
-    size = np.median(sizes[sizes > 0])
+    size = float(np.median(sizes[sizes > 0]))
+    trades = exchanges.Exchanges(pairs, groups, doubt, _Couple(critic, size))
     pieces = range(0, n_frames, MAX_WINDOW)
     leaps = [start + _leaps(both(slice(start, start + MAX_WINDOW + 1)), size) for start in pieces]
     windows = _windows(np.concatenate(leaps), round(WINDOW_SECONDS * fps), n_frames)
@@ -107,15 +115,12 @@ def _exchanges(
             yield slice(done, start), np.ones((start - done, n_keypoints), bool)
         two = both(slice(start, stop))
         stretch = Stretch.of(two, np.array([0, len(two)]), fps).sized(size)
-        runs = exchanges.find(
-            Motion.of(stretch, None), pairs, groups, _Couple(critic), doubt, np.ones(len(two), bool)
-        )
-        order = runs.orders(runs.by_time > SEEN_JUMP, groups, pairs, *two.shape[:2])
-        order = order[:, :n_keypoints] >= n_keypoints
+        _, origin = trades.undo(Motion.of(stretch, np.zeros_like(two[:, 0])), N_PASSES)
+        order = origin[:, :n_keypoints] >= n_keypoints
         # Identities are those of the frames before, and an unfinished swap goes on after.
-        crossed ^= bool(start > 0 and order[0].all())
+        crossed ^= bool(start > 0 and order[0].mean() > 0.5)
         yield slice(start, stop), order ^ crossed
-        crossed, done = crossed ^ bool(order[-1].all()), stop
+        crossed, done = crossed ^ bool(order[-1].mean() > 0.5), stop
     if crossed:
         yield slice(done, n_frames), np.ones((n_frames - done, n_keypoints), bool)
 

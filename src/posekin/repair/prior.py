@@ -64,6 +64,7 @@ class Critic:
 
     prior: Prior
     columns: np.ndarray
+    noise: float
     judge: Judge
     signs: np.ndarray
 
@@ -71,16 +72,22 @@ class Critic:
     def of(cls, prior: Prior, columns: np.ndarray, noise: float) -> Self:
         """For a detector with this `noise` per axis, in body sizes."""
         judge = Judge(prior.shapes.of(columns), noise)
-        return cls(prior, columns, judge, np.ones(prior.shapes.means.shape[1]))
+        return cls(prior, columns, noise, judge, np.ones(prior.shapes.means.shape[1]))
 
     @property
     def reach(self) -> np.ndarray:
-        """(K, K) as `limbs.reaches`."""
-        return self.prior.reach[np.ix_(self.columns, self.columns)]
+        """(K, K) as `limbs.reaches`, in body sizes."""
+        reach = self.prior.reach[np.ix_(self.columns, self.columns)]
+        return reach / self.prior.shapes.size_of(self.columns)
 
     def mirrored(self) -> Self:
         """For poses that are mirror images of the examples, as from below or with y up."""
         return replace(self, signs=np.r_[-self.signs[0], self.signs[1:]])
+
+    def loosened(self, slack: float) -> Self:
+        """See `Shapes.loosened`."""
+        shapes = self.prior.shapes.of(self.columns).loosened(slack)
+        return replace(self, judge=Judge(shapes, self.noise))
 
     def explain(self, points: np.ndarray, *, each_point: bool = True) -> Verdict:
         """What the Gaussians make of `points` (n, K, C)."""
@@ -91,8 +98,12 @@ class Critic:
 
     def misfit(self, points: np.ndarray) -> np.ndarray:
         """(n,) squared standard deviations per coordinate, about 1 for poses like the examples."""
-        free = np.isfinite(points).sum(axis=(1, 2)) - self.judge.n_free
-        return self.explain(points, each_point=False).distance / np.where(free > 0, free, np.nan)
+        return self.explain(points, each_point=False).distance / self.judge.freedom(points)
+
+    def strangeness(self, points: np.ndarray) -> np.ndarray:
+        """(n,) nats per coordinate above a usual example's cost. Unlike `misfit`, rarity counts."""
+        free, judge = self.judge.freedom(points), self.judge
+        return self.explain(points, each_point=False).cost / free - judge.usual_cost
 
     def disorder(self, points: np.ndarray) -> np.ndarray:
         """(n, K) each point's part in broken order constraints. A pose is allowed a sum of 1."""

@@ -1,6 +1,5 @@
 """`Repairer`: undo side swaps, jumps and gaps in the keypoints of any skeleton."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -11,14 +10,12 @@ from posekin.archive import Saveable, State
 from posekin.body.cache import cached
 from posekin.body.human import human_library
 from posekin.errors import InputError
-from posekin.poses import names
 from posekin.poses.poses import Poses
 from posekin.repair import neighbours
 from posekin.repair.changes import UNCHANGED, Changes
 from posekin.repair.examples import Lessons
-from posekin.repair.matching import CURE, Match
+from posekin.repair.matching import CURE, EXAMPLES, HUMAN, Match
 from posekin.repair.matching import MisfitError as MisfitError
-from posekin.repair.mending import Mender
 from posekin.repair.stretch import USUAL_FPS, Stretch, bounds_of, spread_out
 from posekin.threads import in_chunks
 
@@ -26,8 +23,6 @@ REPAIRED_CONFIDENCE = 0.995  # above the usual cut-offs of 0.6, 0.9, 0.95 and 0.
 CHUNK_POINTS = 60_000
 MARGIN_SECONDS = 8.0  # that a chunk sees of its neighbours
 UNSURE_ODDS = 1.0  # nats towards "stray" for each e-fold by which a confidence is below the usual
-
-_ANIMAL = re.compile(r"tail|snout|paw|wing|whisker|antenna|hoof|withers|beak|muzzle|foreleg|hind")
 
 
 @dataclass(frozen=True)
@@ -136,15 +131,7 @@ class Repairer(Saveable):
             )
         if not self.max_gap >= 0:
             raise InputError(f"The longest gap is {self.max_gap}; it must be 0 seconds or more.")
-        teacher = "the built-in human" if self._is_human else "the examples"
-        if self._is_human:
-            for name, standard in zip(
-                poses.keypoints, names.canonical(poses.keypoints), strict=True
-            ):
-                if _ANIMAL.search(standard) and name not in self.ignore:
-                    raise MisfitError(
-                        f"People have no keypoint {name!r}, so {teacher} does not fit. {CURE}"
-                    )
+        teacher = HUMAN if self._is_human else EXAMPLES
         return Match.of(poses, self._fitted, self.ignore, teacher), teacher
 
     def _run(self, poses: Poses, *, judge: bool) -> Repair:

@@ -53,21 +53,10 @@ class Shapes:
         """Learn from `examples` (n, K, C), which may have missing points."""
         points = _by_axis(examples)
         if np.isnan(points).any():
-            points = _by_axis(cls._completed(examples, rotate))
+            points = _by_axis(completed(examples, rotate=rotate))
         n, n_dims, n_keypoints = points.shape
         room = min(max(MAX_NUMBERS // (n_dims * n_keypoints) ** 2, FEWEST), MOST)
         return cls._grouped(points, max(1, min(room, 3 * n // MIN_MEMBERS)), rng, rotate)
-
-    @classmethod
-    def _completed(cls, examples: np.ndarray, rotate: bool) -> np.ndarray:
-        """Expectation-maximisation of one Gaussian, for the missing points."""
-        missing = np.isnan(examples)
-        mean = _mean_shape(_by_axis(examples), rotate)
-        model = cls(mean[None], _bending(mean)[None], np.ones(1), rotate)
-        for _ in range(4):
-            filled = np.where(missing, Judge(model, 0.0).explain(examples).expected, examples)
-            model = cls._grouped(_by_axis(filled), 1, np.random.default_rng(0), rotate)
-        return filled
 
     @classmethod
     def _grouped(
@@ -102,6 +91,15 @@ class Shapes:
         covariances = self.covariances[:, index][:, :, index]
         size = np.sqrt(np.sum(means**2, axis=(1, 2)) / len(keypoints) + 1e-6)[:, None, None]
         return replace(self, means=means / size, covariances=covariances / size**2)
+
+    def size_of(self, keypoints: np.ndarray) -> float:
+        """The usual size of the part of the body that some keypoints span."""
+        return float(self.weights @ radius(self.means[:, :, keypoints].transpose(0, 2, 1)))
+
+    def loosened(self, slack: float) -> Self:
+        """The model for a subject that bends in ways the examples do not show."""
+        extra = slack * np.array([_bending(mean) for mean in self.means])
+        return replace(self, covariances=self.covariances + extra)
 
     def state(self) -> State:
         """Plain data for `from_state`."""
@@ -147,7 +145,15 @@ class Judge:
         padding = (0, 0), (0, 0), (0, -n_dims * n_keypoints % 16)  # to whole SIMD registers
         self.precisions = np.pad(np.linalg.inv(covariances).astype(np.float32), padding)
         self.offsets = 0.5 * np.linalg.slogdet(covariances)[1] - np.log(shapes.weights)
-        self.n_free = len(slack)
+        self.n_slack = len(slack)
+        # What a coordinate of a complete example costs, on average.
+        self.usual_cost = (
+            shapes.weights @ self.offsets / max(n_dims * n_keypoints - len(slack), 1) + 0.5
+        )
+
+    def freedom(self, points: np.ndarray) -> np.ndarray:
+        """(n,) how many coordinates of each pose are left to judge once it is aligned."""
+        return np.maximum(np.isfinite(points).sum(axis=(1, 2)) - self.n_slack, 1)
 
     def explain(self, points: np.ndarray, *, each_point: bool = True) -> Verdict:
         """Judge `points` (n, K, C). Without `each_point`, only `cost` and `distance` are found."""
@@ -187,6 +193,18 @@ class Judge:
             column[:] = fit.argmax(axis=1)
             fit[np.arange(n), column] = -1
         return nearest
+
+
+def completed(examples: np.ndarray, *, rotate: bool = True) -> np.ndarray:
+    """`examples` (n, K, C) with their missing points filled, by one Gaussian learned in turns."""
+    missing, mean = np.isnan(examples), _mean_shape(_by_axis(examples), rotate)
+    model = Shapes(mean[None], _bending(mean)[None], np.ones(1), rotate)
+    filled, rows = examples.copy(), np.flatnonzero(missing.any(axis=(1, 2)))
+    for _ in range(4):
+        expected = Judge(model, 0.0).explain(examples[rows]).expected
+        filled[rows] = np.where(missing[rows], expected, examples[rows])
+        model = Shapes._grouped(_by_axis(filled), 1, np.random.default_rng(0), rotate)
+    return filled
 
 
 def _by_axis(points: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from posekin.repair.gaussians import kernel
 from posekin.repair.medians import median_within
 from posekin.repair.motion import Motion
 from posekin.repair.prior import Critic
-from posekin.repair.stretch import Stretch
+from posekin.repair.stretch import Stretch, squares
 
 LONGEST_SECONDS = 2.0
 EVENT = 6.0  # nats against any run
@@ -15,10 +15,12 @@ SAMPLE_SECONDS = 0.1
 EVEN = 3.5  # nats of surprise at which a point is as likely stray as sound
 LEAST, MOST = -2.0, 5.0  # nats that the examples may give for one sample in a track
 MOST_IN_RUN, PERSISTENCE = 8.0, 0.1  # nats for a whole run, and the share of any more
+SAME_WAY, OPPOSITE = 5.0, 0.3
 STILL = 0.5  # further nats against a run that has no frame before or after it
 TAIL = 6.0
 FRAME_TAIL = 10.0
 SUSPECT = 14.0  # squared standard deviations: such a point is set aside while others are judged
+MOST_USUAL = 8.0
 MAX_SUSPECTS = 3
 CANDIDATE = -2.0  # nats: a run can only begin or end at a step that costs more
 
@@ -34,6 +36,7 @@ def surprises(stretch: Stretch, critic: Critic) -> np.ndarray:
     # the track sets its own standard.
     blocks = stretch.blocks if stretch.length.min() > 1 else np.array([0, len(surprise)])
     usual = np.fmax(median_within(np.abs(surprise), blocks) / stretch.usual_square, 1)
+    usual = np.minimum(usual, MOST_USUAL)
     usual[np.repeat(np.diff(blocks), np.diff(blocks)) < 20] = 1
     rows, points, distance = np.arange(len(surprise)), stretch.points, verdict.distance
     # Of few points, a wrong one upsets the alignment so much that the blame may fall on another.
@@ -57,8 +60,7 @@ def surprises(stretch: Stretch, critic: Critic) -> np.ndarray:
         surprise[rows, culprit], distance = alone, verdict.distance
         remaining[rows] = distance
     # In a pose that is strange as a whole, no one point is to blame.
-    free = np.maximum(stretch.seen.sum(axis=1) * stretch.points.shape[2] - critic.judge.n_free, 0)
-    strange = (FRAME_TAIL + remaining) / (FRAME_TAIL + free)
+    strange = (FRAME_TAIL + remaining) / (FRAME_TAIL + critic.judge.freedom(stretch.points))
     return np.nan_to_num(np.maximum(surprise, 0) / np.maximum(usual, strange[:, None]))
 
 
@@ -97,13 +99,14 @@ def find(motion: Motion, odds: np.ndarray, doubts: np.ndarray) -> np.ndarray:
     begin = np.repeat(np.arange(len(counts)), counts)
     end = begin + 1 + np.arange(len(begin)) - np.repeat(np.cumsum(counts) - counts, counts)
     a, b = cuts[begin], cuts[end]
-    rows = np.append(row, -1)
-    across = motion.link(
-        np.where(first[a], -1, rows[a - 1]),
-        keypoint[a],
-        np.where(first[b], -1, rows[b]),
-        keypoint[a],
-    )
+    rows, k = np.append(row, -1), keypoint[a]
+    before, after = np.where(first[a], -1, rows[a - 1]), np.where(first[b], -1, rows[b])
+    across = motion.link(before, k, after, k)
+    # A stray goes out and comes back. A foot that steps twice goes the same way twice.
+    places = motion.states[..., : stretch.points.shape[2]]
+    out, back = places[row[a], k] - places[before, k], places[after, k] - places[row[b - 1], k]
+    same_way = np.sum(out * back, axis=1) / np.sqrt(squares(out) * squares(back) + 1e-300)
+    across += np.where(first[a] | first[b], 0, SAME_WAY * (same_way + 1 - OPPOSITE))
     # A rare pose looks wrong for as long as it is held, so its length adds little.
     looks = shapes[b] - shapes[a]
     looks = np.minimum(looks, MOST_IN_RUN + PERSISTENCE * looks)
