@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+
+from posekin.body.fingerprints import fingerprints, row_hashes
+from posekin.body.movement import human_movement
+from posekin.errors import InputError
+from posekin.lifting import evaluation, holdout
+from posekin.lifting.lifter import Lifter
+from posekin.poses.poses import Poses
+
+
+@pytest.fixture(scope="module")
+def library():
+    return human_movement(4, 0, n_clips=10)
+
+
+@pytest.fixture(scope="module")
+def trained(library):
+    return Lifter(effort=0.02).fit(library)
+
+
+@pytest.fixture(autouse=True)
+def few_views(monkeypatch):
+    monkeypatch.setattr(evaluation, "_BASELINE_VIEWS", 10_000)
+    monkeypatch.setattr(evaluation, "_FEWEST_TESTED", 1000)
+
+
+def numbered(poses):
+    return poses.replace(time=np.arange(len(poses)))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_whole_clips_are_held_out(library, seed):
+    rest, test, how = holdout.split(numbered(library), np.random.default_rng(seed))
+    assert how == "whole clips" and len(test) == 240 and len(rest) == 960
+    assert not set(library.clip[rest.time]) & set(library.clip[test.time])
+
+
+def test_a_single_clip_is_cut_into_blocks_with_a_margin():
+    rest, test, how = holdout.split(numbered(human_movement(20)), np.random.default_rng(0))
+    assert "blocks" in how and len(test) == 120
+    assert abs(rest.time[:, None] - test.time).min() == 16
+    assert (len(rest.tracks()), len(test.tracks())) == (3, 2)
+
+
+def test_copies_of_held_out_poses_are_not_trained_on(library):
+    twice = Poses(np.r_[library.positions, library.positions * 1000], library.keypoints,
+                  fps=30, clip=np.r_[library.clip, library.clip + 10])  # fmt: skip
+    rest, test, _ = holdout.split(numbered(twice), np.random.default_rng(0))
+    assert not set(rest.time % 1200) & set(test.time % 1200)
+
+
+def test_fingerprints_survive_units_and_axes_but_tell_poses_apart(library):
+    moved = (library.positions[..., [2, 0, 1]] * 1000 + 5).astype(np.float32)
+    assert np.isin(row_hashes(moved), fingerprints(library)).mean() > 0.8
+    assert not np.isin(row_hashes(human_movement(40, 1).positions), fingerprints(library)).any()
+
+
+def test_the_scores_are_those_of_a_lifter_with_known_errors(trained, monkeypatch):
+    filmed, film = [], evaluation.film
+
+    def spy(*arguments, **options):
+        filmed.append(film(*arguments, **options))
+        return filmed[-1]
+
+    def lift(poses):
+        truth = filmed[-1].truth
+        off = truth + [1, 2, 3]
+        off[:, 5, 2] += 0.3
+        hypotheses = np.stack([off, (off + truth) / 2], axis=1)
+        return Poses(off, poses.keypoints, hypotheses=hypotheses, std=np.full(off.shape, 0.1))
+
+    monkeypatch.setattr(evaluation, "film", spy)
+    monkeypatch.setattr(trained, "lift", lift)
+    scores = evaluation.evaluate(trained, human_movement(10, 1)).clean
+    assert (scores.error, scores.best_error) == pytest.approx((0.3 / 15, 0.15 / 15))
+    assert scores.coverage == pytest.approx(1 - 1 / 39)
+    assert 0.02 < scores.baseline_error < 0.15
+
+
+def test_unseen_clips_in_other_units_and_with_gaps_are_scored_as_they_are(trained):
+    other = human_movement(10, 1)
+    other.positions[100:160, 5] = np.nan
+    other = other.replace(positions=other.positions * 1000, units="mm").select(range(1, 15))
+    result = evaluation.evaluate(trained, other)
+    assert (result.refitted, result.n_poses, result.units) == (False, 300, "m")
+    assert result.clean.best_error < 0.2 and result.noise == pytest.approx(0.02, rel=0.1)
+
+
+def test_a_model_is_not_scored_on_what_it_has_seen(trained, library, monkeypatch):
+    fitted, fit, before = [], Lifter.fit, trained.library_
+    monkeypatch.setattr(Lifter, "fit", lambda self, rest: fitted.append(rest) or fit(self, rest))
+    result = evaluation.evaluate(trained, library[:600])
+    assert result.refitted and len(fitted[0]) + result.n_poses == 600
+    assert trained.library_ is before
+    with pytest.raises(InputError, match="has not seen"):
+        evaluation.evaluate(trained, library[:35])
