@@ -28,6 +28,7 @@ class Lab:
             [Path(path) for path in inputs],
             output and Path(output),
             extras={purpose: Path(path) for purpose, path in (extras or {}).items()},
+            protect=[Path("background.png")],
             suffix=lambda source: ".npz",
             find=lambda path: sorted(path.rglob("[!.]*.[cn]*")) if path.is_dir() else [path],
         )

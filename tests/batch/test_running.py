@@ -113,11 +113,20 @@ def test_another_posekin_or_a_damaged_receipt_does_everything_again(lab, monkeyp
     assert lab.started() == inputs
 
 
-def test_a_changed_skeleton_file_makes_its_motion_stale(lab):
-    lab.make({"02.asf": "one", "02_01.amc": 1})
-    before = fingerprints.of_input(Path("02_01.amc"))
-    lab.make({"02.asf": "two"})
-    assert fingerprints.of_input(Path("02_01.amc")) != before
+@pytest.mark.parametrize(("source", "part"), [("02_01.amc", "02.asf"), ("masks", "masks/a/1.png")])
+def test_an_input_changes_with_any_file_that_is_read_for_it(lab, source, part):
+    lab.make({part: "one", "02_01.amc": 1})
+    before = fingerprints.of_input(Path(source))
+    lab.make({part: "two"})
+    assert fingerprints.of_input(Path(source)) != before
+
+
+def test_a_changed_file_that_an_option_names_does_everything_again(lab):
+    inputs = lab.make({"a.csv": 1, "b.csv": 2})
+    for background in ("one", "two"):
+        lab.make({"background.png": background})
+        lab.run(inputs)
+        assert lab.started() == inputs
 
 
 def test_results_that_a_new_run_no_longer_makes_go_unless_edited(lab):

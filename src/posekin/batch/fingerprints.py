@@ -3,8 +3,9 @@
 import functools
 import hashlib
 import io
+import os
 import pickle
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,20 +39,27 @@ def of_contents(path: Path) -> str:
 
 
 def of_input(source: Path) -> str:
-    """The digest of a recording and of the files that it is read with."""
-    return of_bytes((of_contents(source) + _of_files(companions(source))).encode())
+    """The digest of a recording, whose clips may be sub-folders, and of what it is read with."""
+    return _of_files([*_files_under(source), *companions(source)])
 
 
 @functools.cache
 def of_posekin() -> str:
     """The digest of this package's files: two installs from git can share a version number."""
-    paths = sorted(Path(__file__).parents[1].rglob("[!.]*"), key=lambda path: path.parts)
-    return _of_files(path for path in paths if "__pycache__" not in path.parts)
+    return _of_files(_files_under(Path(__file__).parents[1]))
 
 
 def of_bytes(data: bytes) -> str:
     """The digest of `data`."""
     return hashlib.sha256(data).hexdigest()
+
+
+def _files_under(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+    for folder, below, names in os.walk(path):
+        below[:] = sorted(name for name in below if not name.startswith((".", "__pycache__")))
+        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
 
 def _of_files(paths: Iterable[Path]) -> str:

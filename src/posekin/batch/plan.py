@@ -25,13 +25,18 @@ class Plan:
     Attributes:
         is_single: Whether there is one job, with the targets that the user named.
         folder: Where the results of several jobs go.
-        protected: The inputs, models and examples, which are never overwritten.
+        also_read: Files other than the recordings, such as the model.
     """
 
     jobs: list[Job]
     is_single: bool
     folder: Path | None
-    protected: list[Path]
+    also_read: list[Path]
+
+    @property
+    def protected(self) -> list[Path]:
+        """The files that are never overwritten."""
+        return [*(job.source for job in self.jobs), *self.also_read]
 
 
 def make_plan(
@@ -51,14 +56,14 @@ def make_plan(
         output: A file for one recording, or a folder. None if only a summary is wanted.
         extras: Other files to write, by purpose. With a folder of results, `angles.csv` becomes
             `NAME.angles.csv` beside each result.
-        protect: Other files that are read, such as the model.
+        protect: Other files that are read, such as the model. Changing one makes results stale.
         format: The format that the user asked for, which overrides `suffix`.
         suffix: Gives the suffix of a recording's result in a folder; "" if that is a folder.
         find: Gives the recordings at or under a path.
     """
     wanted = {name: path for name, path in (extras or {}).items() if path is not None}
     sources = _sources(inputs, output, find)
-    protected = [*sources, *(path for path in protect if path is not None)]
+    also_read = [path for path in protect if path is not None]
 
     def suffix_of(source: Path) -> str:
         if format is not None:
@@ -74,14 +79,14 @@ def make_plan(
         if output and not is_file and (output.is_dir() or not output.suffix):
             ending = suffix_of(source)
             output = output / (_stem(source) + ending) if ending else output
-        plan = Plan([Job(source, output, wanted)], True, None, protected)
+        plan = Plan([Job(source, output, wanted)], True, None, also_read)
     elif output is None:
         if wanted:
             raise InputError(
                 f"Each of the {len(sources)} recordings gets its own {next(iter(wanted))}. "
                 "Give a folder for them with -o."
             )
-        plan = Plan([Job(source, None) for source in sources], False, None, protected)
+        plan = Plan([Job(source, None) for source in sources], False, None, also_read)
     elif is_file:
         raise InputError(
             f"There are {len(sources)} recordings, and {output} is one file. "
@@ -89,7 +94,7 @@ def make_plan(
         )
     else:
         jobs = _jobs_into(output, sources, _root(inputs, sources), suffix_of, wanted)
-        plan = Plan(jobs, False, output, protected)
+        plan = Plan(jobs, False, output, also_read)
     _check_targets(plan)
     return plan
 

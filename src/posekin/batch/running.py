@@ -66,7 +66,8 @@ def run_many(
 ) -> list[Done | Failure]:
     """Do every job that is not finished already, and return each one's outcome, in order."""
     frozen = fingerprints.freeze(work)
-    desk = _Desk(plan, fingerprints.of_posekin() + fingerprints.of_bytes(frozen))
+    digests = [fingerprints.of_posekin(), *map(fingerprints.of_input, plan.also_read)]
+    desk = _Desk(plan, "".join([*digests, fingerprints.of_bytes(frozen)]))
     outcomes: dict[int, Done | Failure] = {} if redo else dict(desk.finished())
     to_do = [index for index in range(len(plan.jobs)) if index not in outcomes]
     # The largest first, so that no core is left with one at the end.
