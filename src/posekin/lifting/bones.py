@@ -5,7 +5,8 @@ from numba import njit
 
 from posekin.lifting.skeleton import Skeleton
 
-BUILD = 0.055  # relative standard deviation of a link's length among bodies of one size
+BUILD = 0.05  # relative standard deviation of a link's length among bodies of one size
+_COUPLING = 2.2  # links share their joints, so together they are stiffer than each seems alone
 _SWEEPS = 40
 
 
@@ -22,7 +23,7 @@ def revised(
     """
     prior = 1 / (BUILD * skeleton.lengths + 1e-6) ** 2 / np.bincount(skeleton.kinds)[skeleton.kinds]
     same = skeleton.sharing @ skeleton.sharing.T
-    give = 1 / ((stiffness + prior) @ same)
+    give = 1 / ((_COUPLING * stiffness + prior) @ same)
     step = give * ((pull + prior * (usual - lengths)) @ same)
     give *= same.sum(axis=0)
     step -= give * step.sum(axis=1, keepdims=True) / give.sum(axis=1, keepdims=True)

@@ -15,7 +15,7 @@ from posekin.threads import in_chunks
 
 N_HYPOTHESES = 10
 METRIC_DIMS = 32
-SETTINGS = Settings(n_experts=N_HYPOTHESES, expert_size=32, pose_weight=2.5, half=True)
+SETTINGS = Settings(n_experts=N_HYPOTHESES, expert_size=24, pose_weight=3.0, half=True)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from posekin.lifting.skeleton import Skeleton
 
 SWEEPS = 5
 SLACK = 0.012  # body sizes by which even a bone may give, as its length is only an estimate
+SLACK_PER_NOISE = 0.5
 LEAST_NOISE = 0.004  # body sizes
 RECOUNT = 2.5  # the trend has used the rays already, so here their noise counts this much more
 _OUTLIER = 12.0  # squared standard deviations, beyond which a ray loses its hold
@@ -64,10 +65,11 @@ def fit(
     joint = aligned(size, size, np.float32)
     joint[: 3 * K, : 3 * K] = correlation
     joint[3 * K :, 3 * K : size] = np.eye(3)
+    slack = skeleton.slack**2 + SLACK**2 + (SLACK_PER_NOISE * noise.min(axis=1, keepdims=True)) ** 2
     misfit, pulls = np.empty(n, np.float32), np.empty((n, len(skeleton.links), 2), np.float32)
     _fit(
         states, weights, spread, joint, rays, ((RECOUNT * noise) ** 2 + LEAST_NOISE**2).astype(np.float32),
-        3 * skeleton.links, lengths.astype(np.float32), (skeleton.slack**2 + SLACK**2).astype(np.float32),
+        3 * skeleton.links, lengths.astype(np.float32), slack.astype(np.float32),
         aligned(size + 1 + 3 * len(skeleton.links), size, np.float32),
         aligned(size + 3 * len(skeleton.links), WIDTH, np.float32), misfit, pulls,
     )  # fmt: skip
@@ -104,7 +106,7 @@ def _fit(
             for e in range(0, size, WIDTH):
                 store(P, d, e, load(joint, d, e) * load(spread, i, e) * spread[i, d])
         misfit[i] = _meet_rays(x, P, size, rays[i], noise[i])
-        _meet_lengths(x, P, size, links, lengths[i], slack, load(weights, i, 0), pulls[i])
+        _meet_lengths(x, P, size, links, lengths[i], slack[i], load(weights, i, 0), pulls[i])
         for d in range(size):
             spread[i, d] = max(P[d, d], 0)
             for t in range(count):
@@ -174,7 +176,7 @@ def _meet_lengths(
             for e in range(0, size, WIDTH):
                 change = load(P, links[b, 0] + c, e) - load(P, links[b, 1] + c, e)
                 store(P, size + 3 * b + c, e, change)
-    for sweep in range(SWEEPS):
+    for _ in range(SWEEPS):
         for b in range(len(links)):
             i, j, f = links[b, 0], links[b, 1], size + 3 * b
             u = load(x, i, 0) - load(x, j, 0)
@@ -183,15 +185,17 @@ def _meet_lengths(
             length = sqrt(u * u + v * v + w * w + 1e-12)
             u, v, w = u / length, v / length, w / length
             # How the link would yield along itself, to a unit force and to its present one.
-            give, given = u * 0 + slack[b], u * 0
+            give, given, softest = u * 0 + slack[b], u * 0, np.float32(0)
             for c in range(3):
                 along = u * (P[f + c, i] - P[f + c, j]) + v * (P[f + c, i + 1] - P[f + c, j + 1])
                 along = along + w * (P[f + c, i + 2] - P[f + c, j + 2])
                 give = give + along * (u if c == 0 else v if c == 1 else w)
+                softest += P[f + c, i + c] - P[f + c, j + c]
                 given = given + along * load(x, f + c, 0)
             force = (lengths[b] - length + given) / give
             pulls[b, 0], pulls[b, 1] = -total(force * weights), total(weights / give)
-            damping = 1 / (1 + 0.3 * (sweep + 1))
+            # A force turns its link as well as stretching it, and must not turn it too far.
+            damping = length / (length + sqrt(force * force) * softest)
             du = (force * u - load(x, f, 0)) * damping
             dv = (force * v - load(x, f + 1, 0)) * damping
             dw = (force * w - load(x, f + 2, 0)) * damping

@@ -7,7 +7,9 @@ from posekin.lifting.timeline import Timeline
 from posekin.repair.medians import median_across, median_within
 
 UNKNOWN_NOISE = 0.03  # where there is no track to measure it on
-DETECTOR_NOISE = 0.04  # the least, for points with a confidence: a steady detector is still off
+# The least for points with a confidence, since a steady detector is still off. It is the robust
+# spread of OpenPose about a triangulated pose, in Pose2Sim's demonstration recording.
+DETECTOR_NOISE = 0.033
 REPAIRED_NOISE = 0.05
 MOST_NOISE = 0.15
 

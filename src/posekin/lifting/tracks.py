@@ -24,8 +24,8 @@ MARGIN = 120  # rows by which parts overlap
 
 GLANCE = 0.2  # seconds between the frames that bones are measured on
 MOST_GLANCES = 200
-EVIDENCE = 0.4  # that one glance counts as, since its neighbours repeat its mistakes
-ROUNDS = 4
+EVIDENCE = 0.25  # that one glance counts as, since its neighbours repeat its mistakes
+ROUNDS = 5
 
 REACH = 0.012  # how far a hypothesis strays from the mixture's motion in 1/30 s
 COMMITMENT = 0.2  # how far the answer leans from the mixture's mean to the path

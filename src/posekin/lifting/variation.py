@@ -50,7 +50,8 @@ class Variations:
             nodes[:, 1:] -= nodes[:, self.anchors[1:]]
             parts.append(nodes)
         _give_one_build(library, parts)
-        self.parts = np.concatenate([*parts, parts[0][:1]])  # a spare row, to interpolate with
+        parts.append(parts[0][:1])  # a spare row, to interpolate with
+        self.parts = np.concatenate(parts).reshape(-1, 3 * len(self.anchors))
 
         counts = np.tile(np.diff(tracks.bounds), len(sides))
         self.last = (np.cumsum(counts) - 1).repeat(counts)
@@ -79,9 +80,9 @@ class Variations:
         changes = chance[:, self.twisted] * self.twist[:, None].astype(np.float32)
         changes[..., 3] = np.exp(build * chance[:, self.stretched, 3] - self.twist**2)
         changes[:, 0, 3] = 1
-        nodes = np.empty((n, len(offsets), len(self.anchors), 3), np.float32)
+        nodes = np.empty((n, len(offsets), 3 * len(self.anchors)), np.float32)
         _assemble(self.parts, places + 1e-6, changes, views, self.order, self.anchors, nodes)
-        return nodes[:, :, self.n_inner :], span
+        return nodes.reshape(n, len(offsets), -1, 3)[:, :, self.n_inner :], span
 
 
 def _depths(anchors: np.ndarray) -> np.ndarray:
@@ -113,19 +114,26 @@ def _assemble(
     anchors: np.ndarray,
     nodes: np.ndarray,
 ) -> None:
-    for i in range(len(nodes)):
-        V, now = views[i], int(places[i, 0])
+    """`parts` and `nodes` hold a pose in one row, as x, y, z of each part."""
+    n, width, n_values = nodes.shape
+    for i in range(n):
+        for w in range(width):
+            t = int(places[i, w])
+            late = np.float32(places[i, w] - t)
+            for d in range(n_values):
+                nodes[i, w, d] = parts[t, d] + late * (parts[t + 1, d] - parts[t, d])
+            for d in range(3):
+                nodes[i, w, d] -= parts[int(places[i, 0]), d]
         for k in order:
             a, b, c, grow = changes[i, k, 0], changes[i, k, 1], changes[i, k, 2], changes[i, k, 3]
-            for w in range(nodes.shape[1]):
-                t = int(places[i, w])
-                late = np.float32(places[i, w] - t)
-                x = parts[t, k, 0] + late * (parts[t + 1, k, 0] - parts[t, k, 0])
-                y = parts[t, k, 1] + late * (parts[t + 1, k, 1] - parts[t, k, 1])
-                z = parts[t, k, 2] + late * (parts[t + 1, k, 2] - parts[t, k, 2])
-                if k == 0:
-                    x, y, z = x - parts[now, 0, 0], y - parts[now, 0, 1], z - parts[now, 0, 2]
+            X = grow * views[i, 0, 0], grow * views[i, 0, 1], grow * views[i, 0, 2]
+            Y = grow * views[i, 1, 0], grow * views[i, 1, 1], grow * views[i, 1, 2]
+            Z = grow * views[i, 2, 0], grow * views[i, 2, 1], grow * views[i, 2, 2]
+            d, e, hangs = 3 * k, 3 * max(anchors[k], 0), np.float32(k > 0)
+            for w in range(width):
+                x, y, z = nodes[i, w, d], nodes[i, w, d + 1], nodes[i, w, d + 2]
+                p, q, r = nodes[i, w, e], nodes[i, w, e + 1], nodes[i, w, e + 2]
                 x, y, z = x + b * z - c * y, y + c * x - a * z, z + a * y - b * x
-                for axis in range(3):
-                    part = grow * (V[axis, 0] * x + V[axis, 1] * y + V[axis, 2] * z)
-                    nodes[i, w, k, axis] = part + nodes[i, w, anchors[k], axis] if k else part
+                nodes[i, w, d] = hangs * p + X[0] * x + X[1] * y + X[2] * z
+                nodes[i, w, d + 1] = hangs * q + Y[0] * x + Y[1] * y + Y[2] * z
+                nodes[i, w, d + 2] = hangs * r + Z[0] * x + Z[1] * y + Z[2] * z
