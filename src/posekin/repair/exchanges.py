@@ -114,7 +114,10 @@ def _odds(
     sampled = (stretch.age % every == 0) | jumps[np.arange(len(jumps)), switches.argmin(axis=1)]
     points, judged = stretch.points[sampled], np.flatnonzero(near[sampled])
     likely = stretch.around(jumps, REACH_SECONDS, np.flatnonzero(sampled & near))
-    likely |= critic.objects_to(points[judged])[:, None]
+    # An exchange that shows no jump matters only if it lasts, or in a still.
+    odd = critic.objects_to(points[judged])
+    lasts = np.roll(odd, 1) | np.roll(odd, -1) | (stretch.length[sampled][judged] <= every)
+    likely |= (odd & lasts)[:, None]
     judged, likely = judged[likely.any(axis=1)], likely[likely.any(axis=1)]
     sample, group = np.nonzero(likely)
     odds = np.full((len(points), len(orders)), UNASKED)

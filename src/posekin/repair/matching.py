@@ -38,12 +38,15 @@ class Match:
     """The keypoints that an input shares with the examples.
 
     Attributes:
+        lessons, teacher: What was learned, and what messages call it.
         columns: (S,) their indices in the input.
         places: (S,) and in the priors.
         pairs: (P, 2) the side pairs, as indices into `columns`.
         fillable: (S,) those whose gaps may be filled.
     """
 
+    lessons: Lessons
+    teacher: str
     columns: np.ndarray
     places: np.ndarray
     pairs: np.ndarray
@@ -52,7 +55,7 @@ class Match:
 
     @classmethod
     def of(cls, poses: Poses, lessons: Lessons, ignore: Sequence[str], teacher: str) -> Self:
-        """`teacher` is what to call the examples in a message."""
+        """Match by name, and leave out the keypoints to `ignore`."""
         keypoints = np.array(poses.keypoints)
         if poses.n_dims not in lessons.priors:
             raise MisfitError(
@@ -103,12 +106,11 @@ class Match:
         fillable = ~np.isin(columns, absent) & (not poses.labelled)
         place_of = np.zeros(len(keypoints), np.intp)
         place_of[columns] = np.arange(len(columns))
-        return cls(columns, places, place_of[pairs], fillable, tuple(notes))
+        return cls(lessons, teacher, columns, places, place_of[pairs], fillable, tuple(notes))
 
-    def mender(
-        self, poses: Poses, sample: Stretch, lessons: Lessons, teacher: str
-    ) -> tuple[Mender, list[str]]:
+    def mender(self, poses: Poses, sample: Stretch) -> tuple[Mender, list[str]]:
         """A mender for the detector and the subject that `sample` shows, and notes on those."""
+        lessons, teacher = self.lessons, self.teacher
         jitter = np.sqrt(jitter_of(sample)) / sample.size[:, None]
         noise = float(np.median(jitter[jitter > 0])) if (jitter > 0).any() else STILL_NOISE
         critic, notes = Critic.of(lessons.priors[poses.n_dims], self.places, noise), []

@@ -14,6 +14,7 @@ CLEAR_MOVE = 2.5  # and so does a run that is never this many standard deviation
 COINCIDENT = 0.05  # in body sizes
 COINCIDENT_ODDS = 1.0
 FAR, FAR_ODDS = 0.9, 4.0  # body sizes beyond a keypoint's reach, and the nats that this adds
+BLIND_ODDS = -0.5  # for any point, when there are no examples to ask
 DISORDER_ODDS = 2.0
 DOUBT_POWER = 0.3
 
@@ -79,11 +80,11 @@ class Mender:
         """(n, K) log odds that each point is stray, by its pose, and which are out of all reach."""
         odds, far = COINCIDENT_ODDS * self._coincide(stretch), np.zeros_like(stretch.seen)
         if self.critic is None:
-            return odds, far
+            return odds + BLIND_ODDS, far
         surprise = strays.surprises(stretch, self.critic)
         rows = np.flatnonzero(surprise.max(axis=1) > strays.SUSPECT)
         points = stretch.points[rows] / stretch.size[rows, None, None]
-        odds[rows] += DISORDER_ODDS * np.minimum(self.critic.disorder(points), 1)
+        odds[rows] += DISORDER_ODDS * np.minimum(self.critic.disorder(points, each_point=True), 1)
         far[rows] = limbs.beyond(points, self.critic.reach) > FAR
         return odds + strays.odds_from(surprise, stretch), far & (surprise > strays.SUSPECT)
 

@@ -13,8 +13,8 @@ from posekin.repair.stretch import radius
 
 ODD = 3.0  # squared standard deviations per coordinate
 ORDER_TABLES = 256
-ORDER_EXAMPLES = 12_000
-ORDER_KEYPOINTS = 60  # with more, the Gaussians work alone
+ORDER_EXAMPLES = 8_000
+ORDER_KEYPOINTS = 120  # with more, the Gaussians work alone
 ORDER_JITTER = 0.03  # in body sizes: the detector's noise that the constraints must tolerate
 ORDER_WEIGHT = 2.0  # nats for a pose at the constraints' threshold
 ORDER_MOST = 4.0  # thresholds: beyond this, a pose is no more impossible
@@ -105,20 +105,24 @@ class Critic:
         free, judge = self.judge.freedom(points), self.judge
         return self.explain(points, each_point=False).cost / free - judge.usual_cost
 
-    def disorder(self, points: np.ndarray) -> np.ndarray:
-        """(n, K) each point's part in broken order constraints. A pose is allowed a sum of 1."""
+    def disorder(self, points: np.ndarray, *, each_point: bool = False) -> np.ndarray:
+        """(n,) how badly each pose breaks the order constraints, or (n, K) each point's part.
+
+        A good pose rarely exceeds 1.
+        """
         order = self.prior.order
         if order is None or not len(points):
-            return np.zeros(points.shape[:2])
+            return np.zeros(points.shape[: 1 + each_point])
         whole = np.full((len(points), len(self.prior.reach), points.shape[2]), np.nan)
         whole[:, self.columns] = points * self.signs
-        return order.blame(whole)[:, self.columns] / max(order.threshold_, 1e-9)
+        scores = order.blame(whole)[:, self.columns] if each_point else order.scores(whole)
+        return scores / max(order.threshold_, 1e-9)
 
     def objects_to(self, points: np.ndarray) -> np.ndarray:
         """(n,) whether each pose is far from the examples, or breaks their order constraints."""
-        return (self.misfit(points) > ODD) | (self.disorder(points).sum(axis=1) > 1)
+        return (self.misfit(points) > ODD) | (self.disorder(points) > 1)
 
     def cost(self, points: np.ndarray) -> np.ndarray:
         """(n,) how unlike the examples each pose is, in nats."""
-        broken = np.minimum(self.disorder(points).sum(axis=1), ORDER_MOST)
+        broken = np.minimum(self.disorder(points), ORDER_MOST)
         return self.explain(points, each_point=False).cost + ORDER_WEIGHT * broken

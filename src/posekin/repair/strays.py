@@ -15,6 +15,9 @@ SAMPLE_SECONDS = 0.1
 EVEN = 3.5  # nats of surprise at which a point is as likely stray as sound
 LEAST, MOST = -2.0, 5.0  # nats that the examples may give for one sample in a track
 MOST_IN_RUN, PERSISTENCE = 8.0, 0.1  # nats for a whole run, and the share of any more
+INNER = 4.0
+LEAP = 1.0
+LEAP_SHIFT, PRIOR_LEAPS = 0.0, 0.0005
 SAME_WAY, OPPOSITE = 5.0, 0.3
 STILL = 0.5  # further nats against a run that has no frame before or after it
 TAIL = 6.0
@@ -85,12 +88,15 @@ def find(motion: Motion, odds: np.ndarray, doubts: np.ndarray) -> np.ndarray:
     share = stretch.share(SAMPLE_SECONDS)[row]
     by_shape, by_detector = (odds[row, keypoint] - DOUBT) * share, doubts[row, keypoint] * share
     gain = by_shape + by_detector
+    places = motion.states[row, keypoint, : stretch.points.shape[2]]
+    moves = np.diff(places, axis=0, prepend=places[:1], append=places[-1:])
+    step[:-1] = np.minimum(step[:-1], _leap_costs(step, moves, keypoint, len(every))[keypoint])
     cuts = first | (step > CANDIDATE)
     cuts[1:-1] |= (np.diff(row) > 1) | ((gain[1:] > 0) != (gain[:-1] > 0))
     cuts = np.flatnonzero(cuts)
 
     # A run may jump about inside itself, at a lower price than a new run.
-    inner = np.maximum(step[:-1] - EVENT / 2, 0)
+    inner = np.maximum(step[:-1] - INNER, 0)
     shapes, others = (np.append(0, np.cumsum(each)) for each in (by_shape, by_detector + inner))
     place = row + keypoint * 2 * len(seen) + (np.cumsum(first[:-1]) << 32)
     horizon = place[cuts[:-1]] + int(LONGEST_SECONDS * stretch.fps)
@@ -103,10 +109,9 @@ def find(motion: Motion, odds: np.ndarray, doubts: np.ndarray) -> np.ndarray:
     before, after = np.where(first[a], -1, rows[a - 1]), np.where(first[b], -1, rows[b])
     across = motion.link(before, k, after, k)
     # A stray goes out and comes back. A foot that steps twice goes the same way twice.
-    places = motion.states[..., : stretch.points.shape[2]]
-    out, back = places[row[a], k] - places[before, k], places[after, k] - places[row[b - 1], k]
-    same_way = np.sum(out * back, axis=1) / np.sqrt(squares(out) * squares(back) + 1e-300)
-    across += np.where(first[a] | first[b], 0, SAME_WAY * (same_way + 1 - OPPOSITE))
+    across += np.where(
+        first[a] | first[b], 0, SAME_WAY * (_cosine(moves[a], moves[b]) + 1 - OPPOSITE)
+    )
     # A rare pose looks wrong for as long as it is held, so its length adds little.
     looks = shapes[b] - shapes[a]
     looks = np.minimum(looks, MOST_IN_RUN + PERSISTENCE * looks)
@@ -118,6 +123,24 @@ def find(motion: Motion, odds: np.ndarray, doubts: np.ndarray) -> np.ndarray:
     stray = np.zeros_like(seen)
     stray[row, keypoint] = np.repeat(dropped[:-1], np.diff(cuts))
     return stray
+
+
+def _leap_costs(
+    step: np.ndarray, moves: np.ndarray, keypoint: np.ndarray, n_keypoints: int
+) -> np.ndarray:
+    """(K,) the most that a step costs, from how often each keypoint leaps and does not come back.
+
+    A fly's foot crosses a stride between two frames, and that is no fault.
+    """
+    leaps = np.flatnonzero(step > LEAP)
+    returns = _cosine(moves[leaps[1:]], moves[leaps[:-1]]) < -0.7
+    one_way = leaps[~(np.append(returns, False) | np.append(False, returns))[: len(leaps)]]
+    counts, frames = (np.bincount(k, minlength=n_keypoints) for k in (keypoint[one_way], keypoint))
+    return LEAP_SHIFT - np.log(PRIOR_LEAPS + counts / (frames + 200))
+
+
+def _cosine(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.sum(first * second, axis=1) / np.sqrt(squares(first) * squares(second) + 1e-300)
 
 
 @kernel

@@ -1,0 +1,75 @@
+"""`posekin check`."""
+
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from posekin.cli import batching, repair
+from posekin.cli.options import Options, shared_options
+
+
+@shared_options
+def check(
+    inputs: repair.Inputs,
+    examples: repair.Examples = None,
+    from_track: repair.FromTrack = False,
+    model: repair.Model = None,
+    top: Annotated[int, typer.Option(min=0, metavar="N", help="Suspect frames to print.")] = 10,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "-o", "--output", metavar="OUT", help="List them all in this CSV file, or folder."
+        ),
+    ] = None,
+    max_gap: repair.MaxGap = 2.0,
+    ignore: repair.Ignore = None,
+    report: repair.Report = None,
+    video: repair.Video = None,
+    jobs: batching.Jobs = None,
+    scheduler: batching.Scheduler = None,
+    redo: batching.Redo = False,
+    *,
+    reading: Options,
+) -> None:
+    """Rank the suspect frames and say why. Exits with status 1 if there are faults."""
+    plan = batching.plan(
+        inputs,
+        output,
+        extras={"report": report},
+        protect=[*repair.example_files(examples), model, video],
+        suffix=lambda _: ".suspects.csv",
+    )
+    options = {"max_gap": max_gap, "smooth": False, "ignore": repair.names_in(ignore)}
+    examiner = repair.Examiner.of(inputs, examples, from_track, model, options, reading, video)
+    work = partial(_check_one, examiner, top)
+    summaries = batching.run(plan, work, jobs=jobs, scheduler=scheduler, redo=redo)
+    if any(summary.faulty for summary in summaries):
+        raise typer.Exit(1)
+
+
+def _check_one(examiner: repair.Examiner, top: int, job: batching.Job) -> batching.Summary:
+    import numpy as np
+
+    from posekin.formats.text import counted
+    from posekin.repair.suspects import ranked
+
+    found = examiner.examine(job)
+    n_suspects, ranking = ranked(found)
+    suspects = list(islice(ranking, None if job.output else top))
+    rows = np.array([suspect.row for suspect in suspects], np.intp)
+    columns = {name: values[rows] for name, values in repair.places(found.poses).items()}
+
+    lines = [repair.tally(found, "A repair would change"), *found.poses.notes]
+    if suspects and top:
+        lines.append(f"The worst of {counted(n_suspects, 'suspect pose')} (body sizes off in all):")
+    for i, suspect in enumerate(suspects[:top]):
+        place = ", ".join(f"{name} {values[i]}" for name, values in columns.items())
+        lines.append(f"{suspect.score:7.2f}  {place}: {suspect.why}")
+    if job.output:
+        columns["score"] = np.round([suspect.score for suspect in suspects], 3)
+        columns["why"] = np.array([suspect.why for suspect in suspects], str)
+        repair.write_table(job.output, columns)
+    return batching.Summary(lines, faulty=len(found.changes) > 0)

@@ -1,0 +1,228 @@
+"""`posekin repair`, and what `posekin check` shares with it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from posekin.cli import batching
+from posekin.cli.options import Options, shared_options
+from posekin.errors import InputError
+
+if TYPE_CHECKING:
+    from posekin.poses.poses import Poses
+    from posekin.repair.repairer import Repair, Repairer
+
+
+def _option(name: str, metavar: str | None, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, show_default=False)
+
+
+Inputs = Annotated[
+    list[Path], typer.Argument(metavar="INPUT...", help="2D or 3D keypoints: files or folders.")
+]
+Examples = Annotated[
+    list[Path] | None,
+    _option("--examples", "FILE...", "Labels or 3D motion to learn from. Default: a human body."),
+]
+FromTrack = Annotated[bool, _option("--from-track", None, "Learn from each input itself.")]
+Model = Annotated[Path | None, _option("--model", "MODEL", "A saved Repairer, or a trained model.")]
+MaxGap = Annotated[float, _option("--max-gap", "SECONDS", "The longest gap to fill. Default: 2.")]
+Ignore = Annotated[list[str] | None, _option("--ignore", "NAME,...", "Keypoints to leave alone.")]
+Report = Annotated[Path | None, _option("--report", "FILE.html", "Also write a report.")]
+Video = Annotated[Path | None, _option("--video", "PATH", "Video or pictures for the report.")]
+
+
+@shared_options
+def repair(
+    inputs: Inputs,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="OUT", help="A file, or a folder for many.")
+    ],
+    examples: Examples = None,
+    from_track: FromTrack = False,
+    model: Model = None,
+    smooth: Annotated[bool, _option("--smooth", None, "Also remove jitter.")] = False,
+    max_gap: MaxGap = 2.0,
+    ignore: Ignore = None,
+    changes: Annotated[
+        Path | None,
+        _option("--changes", "FILE.csv", "Where to list the changes. Default: beside OUT."),
+    ] = None,
+    report: Report = None,
+    video: Video = None,
+    jobs: batching.Jobs = None,
+    scheduler: batching.Scheduler = None,
+    redo: batching.Redo = False,
+    *,
+    reading: Options,
+    writing: Options,
+) -> None:
+    """Undo side swaps, jumps and mixed-up individuals, and fill gaps."""
+    plan = batching.plan(
+        inputs,
+        output,
+        extras={"report": report, "list of changes": changes},
+        protect=[*example_files(examples), model, video],
+        format=writing.get("format"),
+    )
+    options = {"max_gap": max_gap, "smooth": smooth, "ignore": names_in(ignore)}
+    examiner = Examiner.of(inputs, examples, from_track, model, options, reading, video)
+    work = partial(_repair_one, examiner, writing)
+    batching.run(plan, work, jobs=jobs, scheduler=scheduler, redo=redo)
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Reads a recording and examines it with `repairer`, or else with one fitted on itself."""
+
+    repairer: Repairer | None
+    options: Options
+    reading: Options
+    video: Path | None
+
+    @classmethod
+    def of(
+        cls,
+        inputs: list[Path],
+        examples: list[Path] | None,
+        from_track: bool,
+        model: Path | None,
+        options: Options,
+        reading: Options,
+        video: Path | None,
+    ) -> Examiner:
+        """Learn from the one source that the user chose."""
+        from posekin.formats.table import read_each
+        from posekin.models import load
+        from posekin.repair.repairer import Repairer
+
+        if sum(map(bool, (examples, from_track, model))) > 1:
+            raise InputError("Give only one of --examples, --from-track and --model.")
+        if from_track or (len(inputs) == 1 and examples == inputs):
+            return cls(None, options, reading, video)
+        if examples:
+            # The other options describe the input: its rate, its names, the part of it to use.
+            general = {
+                key: reading[key] for key in ("layout", "negative_missing") if key in reading
+            }
+            repairer = Repairer(**options).fit(read_each(examples, **general))
+        elif model:
+            loaded = load(model)
+            repairer = getattr(loaded, "repairer_", loaded)
+            if not isinstance(repairer, Repairer):
+                raise InputError(
+                    f"{model} holds a {type(loaded).__name__}, which cannot repair. Use --examples."
+                )
+            vars(repairer).update(options)
+        else:
+            repairer = Repairer.human(**options)
+        return cls(repairer, options, reading, video)
+
+    def examine(self, job: batching.Job) -> Repair:
+        """Also writes the job's report, if it has one."""
+        from posekin.formats.table import read
+        from posekin.repair.repairer import Repairer
+
+        poses = read(job.source, **self.reading)
+        found = (self.repairer or Repairer(**self.options).fit(poses)).examine(poses)
+        if "report" in job.extras:
+            from posekin.report.page import write_report
+
+            write_report(
+                job.extras["report"],
+                observed=poses,
+                repaired=found.poses,
+                reasons=found.changes,
+                footage=self.video,
+                title=job.source.name,
+            )
+        return found
+
+
+def spread_examples(arguments: list[str]) -> list[str]:
+    """Repeat `--examples` before each of its values, as Typer needs, if the inputs came first."""
+    if len(arguments) < 2 or arguments[1].startswith("-"):
+        return arguments
+    spread: list[str] = []
+    for argument in arguments:
+        if spread[-2:-1] == ["--examples"] and not argument.startswith("-"):
+            spread.append("--examples")
+        spread.append(argument)
+    return spread
+
+
+def example_files(examples: list[Path] | None) -> list[Path]:
+    """The recordings under the paths given as examples, which are never overwritten."""
+    from posekin.formats.detect import recordings
+
+    return [file for path in examples or () for file in recordings(path)]
+
+
+def names_in(lists: list[str] | None) -> tuple[str, ...]:
+    """The names in an option that may be repeated, and separated by commas."""
+    return tuple(name.strip() for each in lists or () for name in each.split(",") if name.strip())
+
+
+def tally(found: Repair, verb: str) -> str:
+    """How many points were changed, and why."""
+    from posekin.formats.text import counted
+
+    total = found.poses.positions[..., 0].size
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in found.changes.counts().items())
+    if not reasons:
+        return f"Found no faults in {counted(total, 'point')}."
+    return f"{verb} {len(found.changes):,} of {counted(total, 'point')}: {reasons}."
+
+
+def places(poses: Poses) -> dict[str, Any]:
+    """The columns (n,) by which a person finds each row."""
+    import numpy as np
+
+    columns = {"frame": np.arange(len(poses)) if poses.frame is None else poses.frame}
+    for name in ("individual", "image"):
+        if (values := getattr(poses, name)) is not None:
+            columns[name] = values
+    if poses.frame is not None and poses.individual is None and poses.clip is not None:
+        columns |= {"clip": poses.clip} if (poses.clip != poses.clip[0]).any() else {}
+    return columns
+
+
+def write_table(path: Path, columns: dict[str, Any]) -> None:
+    """A CSV file of equally long arrays. A missing number is an empty cell."""
+    from posekin.formats.cells import as_cells
+
+    def cells(values: Any) -> list[str]:
+        if values.dtype.kind != "f":
+            return as_cells(values)
+        return [f"{value:.9g}" if value == value else "" for value in values.tolist()]
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(",".join(columns) + "\n")
+        for start in range(0, len(columns["frame"]), 50_000):
+            some = (cells(values[start : start + 50_000]) for values in columns.values())
+            file.writelines(",".join(row) + "\n" for row in zip(*some, strict=True))
+
+
+def _repair_one(examiner: Examiner, writing: Options, job: batching.Job) -> batching.Summary:
+    import numpy as np
+
+    from posekin.formats.table import write
+    from posekin.repair.changes import REASONS
+
+    assert job.output is not None
+    found = examiner.examine(job)
+    poses, changes = found.poses, found.changes
+    written = write(poses, job.output, **writing)
+    columns = {name: values[changes.row] for name, values in places(poses).items()}
+    columns["keypoint"] = np.array(poses.keypoints)[changes.keypoint]
+    columns["reason"] = np.array(REASONS)[changes.reason]
+    for age, points in ("old", changes.old), ("new", changes.new):
+        columns |= {f"{age}_{axis}": values for axis, values in zip("xyz", points.T, strict=False)}
+    beside = job.output.with_name(f"{job.output.name.removesuffix('.csv')}.changes.csv")
+    write_table(job.extras.get("list of changes", beside), columns)
+    return batching.Summary([tally(found, "Repaired"), *poses.notes, *written.notes])
