@@ -1,8 +1,9 @@
 """What an `ImageLifter` learns from: a library that it renders, or a user's pictures and poses."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -18,19 +19,24 @@ from posekin.threads import in_chunks
 from posekin.vision.appearance import N_SAMPLES, Appearance, Features
 from posekin.vision.crops import Crops
 from posekin.vision.footage import Footage
+from posekin.vision.jitter import jittered
 from posekin.vision.studio import Studio
 
 MIN_EXAMPLES = 20
 FAR_SHARE, NEAR_SHARE = 0.06, 0.03  # of the rows, to judge by
+MAX_RENDERED_KEPT = 100_000
+COPIES, FEWEST_COPIES = 50, 30_000  # of each of a user's pictures, and of all together
 BATCH, CHUNK = 8192, 256
+
+Make = Callable[[slice, np.random.Generator], tuple[np.ndarray, np.ndarray]]  # pictures and poses
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Appearances X (n, d) with their poses (n, K, C), and the rows to judge by.
+    """Appearances X (n, d) with their poses (n, K, C), about the root or within the cut-out.
 
-    3D poses are about their root, and 2D ones within the cut-out. `far` marks whole movements
-    and `near` single frames.
+    The experts keep the first `n_kept`, and the others teach only the network. The masks `far`
+    (whole movements) and `near` (single frames) mark the rows to judge by.
     """
 
     appearance: Appearance
@@ -38,70 +44,83 @@ class Examples:
     poses: np.ndarray
     far: np.ndarray
     near: np.ndarray
+    n_kept: int
+    repeats: bool = False  # whether most are copies of the others
 
 
-def rendered(
-    library: Poses,
-    studio: Studio,
-    features: str | Features,
-    n: int,
-    rng: np.random.Generator,
-    *,
-    grey: bool,
-    flat: bool,
-) -> Examples:
-    """n random pictures of a library."""
-    rows = rng.integers(len(library), size=n)
-    appearance = Appearance.fit(
-        features, studio.examples(rows[:N_SAMPLES], rng, grey=grey).pictures, rng
-    )
-    X = np.empty((n, appearance.axes.shape[1]), np.float32)
-    poses = np.empty((n, len(library.keypoints), 2 if flat else 3), np.float32)
-    seed, firsts = int(rng.integers(2**63)), range(0, n, BATCH)
+@dataclass(frozen=True)
+class Workshop:
+    """Makes examples with these features, from masks or `grey` pictures; `n` at most."""
 
-    def batch(first: int) -> None:
-        def some(start: int, stop: int) -> None:
+    features: str | Features
+    grey: bool
+    n: int
+    rng: np.random.Generator
+
+    def rendered(self, library: Poses, studio: Studio, *, flat: bool) -> Examples:
+        """Random pictures of a library, with 3D poses or `flat` ones."""
+        rows = self.rng.integers(len(library), size=self.n)
+
+        def make(part: slice, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+            made = studio.examples(rows[part], rng, grey=self.grey)
+            return made.pictures, made.flat if flat else made.poses
+
+        appearance = Appearance.fit(self.features, make(slice(N_SAMPLES), self.rng)[0], self.rng)
+        X, poses = self._described(appearance, make, self.n)
+        far = _movements(library, self.rng)[rows]
+        return Examples(appearance, X, poses, far, np.zeros(self.n, bool), MAX_RENDERED_KEPT)
+
+    def photographed(self, poses: Poses, crops: Crops, *, in_camera: bool) -> Examples:
+        """Complete poses with a cut-out for each, then mirror images, then jittered copies."""
+        pictures, points = crops.pictures, poses.positions
+        if poses.n_dims == 2:
+            points = (points - crops.boxes[:, None, :2]) / crops.boxes[:, None, 2:]
+        else:
+            points = points - (find_bones(poses).root @ points)[:, None]
+        if in_camera:
+            points = points @ camera.facing(crops.rays(None)).transpose(0, 2, 1)
+        far = _movements(poses, self.rng)
+        near = ~far & (self.rng.random(len(far)) < NEAR_SHARE) & poses.is_video
+        is_aligned = in_camera or poses.n_dims == 2  # so that the pose can turn with its picture
+        if is_aligned and is_symmetric(poses.keypoints, poses.pairs):
+            mirrored = points[:, mirror_order(poses.keypoints, poses.pairs)]
+            mirrored[..., 0] *= -1
+            points, pictures = (
+                np.vstack([points, mirrored]),
+                np.vstack([pictures, pictures[..., ::-1]]),
+            )
+        n_own = len(points)
+        rows = np.arange(max(n_own, min(self.n, max(COPIES * len(poses), FEWEST_COPIES))))
+
+        def make(part: slice, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+            some, copies = rows[part] % n_own, rows[part] >= n_own
+            made = pictures[some], points[some]
+            if copies.any():
+                varied = jittered(*(a[copies] for a in made), rng, grey=self.grey, roll=is_aligned)
+                made[0][copies], made[1][copies] = varied
+            return made
+
+        appearance = Appearance.fit(self.features, pictures, self.rng)
+        X, targets = self._described(appearance, make, len(rows))
+        far, near = far[rows % len(far)], near[rows % len(far)]
+        return Examples(appearance, X, targets, far, near, n_own, repeats=True)
+
+    def _described(
+        self, appearance: Appearance, make: Make, n: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The appearances and poses of n pictures, of which only a few exist at any time."""
+        X = np.empty((n, appearance.axes.shape[1]), np.float16)
+        poses = np.empty((n, *make(slice(1), self.rng)[1].shape[1:]), np.float32)
+        seed, firsts = int(self.rng.integers(2**63)), range(0, n, BATCH)
+
+        def some(first: int, start: int, stop: int) -> None:
             part = slice(first + start, first + stop)
-            made = studio.examples(rows[part], np.random.default_rng([seed, part.start]), grey=grey)
-            X[part] = appearance.of_few(made.pictures)
-            poses[part] = made.flat if flat else made.poses
+            pictures, poses[part] = make(part, np.random.default_rng([seed, part.start]))
+            X[part] = appearance.of_few(pictures)
 
-        in_chunks(some, min(BATCH, n - first), CHUNK)
-
-    for first in tracked(firsts, "Rendering examples", len(firsts)):
-        batch(first)
-    return Examples(appearance, X, poses, _movements(library, rng)[rows], np.zeros(n, bool))
-
-
-def photographed(
-    poses: Poses,
-    crops: Crops,
-    features: str | Features,
-    rng: np.random.Generator,
-    *,
-    in_camera: bool,
-) -> Examples:
-    """Complete poses with a cut-out for each. Mirror images count too, where the frame is known."""
-    pictures, points = crops.pictures, poses.positions
-    if poses.n_dims == 2:
-        points = (points - crops.boxes[:, None, :2]) / crops.boxes[:, None, 2:]
-    else:
-        points = points - (find_bones(poses).root @ points)[:, None]
-    if in_camera:
-        points = points @ camera.facing(crops.rays(None)).transpose(0, 2, 1)
-    far = _movements(poses, rng)
-    near = ~far & (rng.random(len(far)) < NEAR_SHARE) & poses.is_video
-    if (in_camera or poses.n_dims == 2) and is_symmetric(poses.keypoints, poses.pairs):
-        mirrored = (
-            points[:, mirror_order(poses.keypoints, poses.pairs)] * [-1, 1, 1][: poses.n_dims]
-        )
-        pictures, points = (
-            np.vstack([pictures, pictures[:, :, ::-1]]),
-            np.vstack([points, mirrored]),
-        )
-        far, near = np.tile(far, 2), np.tile(near, 2)
-    appearance = Appearance.fit(features, pictures, rng)
-    return Examples(appearance, appearance(pictures), points.astype(np.float32), far, near)
+        for first in tracked(firsts, "Making examples", len(firsts)):
+            in_chunks(partial(some, first), min(BATCH, n - first), CHUNK)
+        return X, poses
 
 
 def is_before_camera(poses: Poses) -> bool:

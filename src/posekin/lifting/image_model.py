@@ -18,6 +18,7 @@ from posekin.gp.network import Network
 from posekin.gp.settings import Settings
 from posekin.gp.trust import Trust
 from posekin.lifting import image_network
+from posekin.lifting.image_examples import Examples
 from posekin.threads import in_chunks
 
 N_HYPOTHESES = 10
@@ -49,6 +50,19 @@ class Hypotheses:
             apart = self.poses[:, :t] - self.poses[:, t, None]
             found[:, t, :t] = np.sqrt(np.einsum("ntkc,ntkc->ntk", apart, apart)).mean(axis=2)
         return found + found.transpose(0, 2, 1)
+
+    def fewer(self, count: int) -> "Hypotheses":
+        """Those that are heavy and unlike each other. Each inherits from its nearest dropped ones."""
+        distances, rows = self.distances(), np.arange(len(self.weights))
+        kept, apart = np.empty((len(rows), count), int), np.ones_like(self.weights)
+        for t in range(count):
+            kept[:, t] = np.argmax((self.weights + 1e-12) * apart, axis=1)
+            apart = np.minimum(apart if t else np.inf, distances[rows, kept[:, t]] ** 2)
+            apart[rows, kept[:, t]] = -1
+        chosen = rows[:, None], kept
+        heirs = distances[chosen].argmin(axis=1)[:, None] == np.arange(count)[:, None]
+        weights = np.sum(heirs * self.weights[:, None], axis=2)
+        return Hypotheses(self.poses[chosen], weights, self.spreads[chosen], self.trust)
 
     def answer(self) -> np.ndarray:
         """(n, G, C): the mean of those that agree with the most central one.
@@ -85,27 +99,23 @@ class ImageModel:
 
     @classmethod
     def fit(
-        cls,
-        X: np.ndarray,
-        codes: np.ndarray,
-        *,
-        far: np.ndarray,
-        near: np.ndarray,
-        n_kept: int,
-        rng: np.random.Generator,
+        cls, examples: Examples, codes: np.ndarray, rng: np.random.Generator
     ) -> tuple[Self, np.ndarray, Hypotheses]:
-        """Learn codes (n, G, C) from appearances X (n, d), which this overwrites.
+        """Learn codes (n, G, C) from the examples' appearances, which this overwrites.
 
-        The masks `far` (whole movements) and `near` (single frames) mark rows to judge by. Experts
-        are made of the first `n_kept` rows. Also returns some of the rows judged by, and their
-        hypotheses from before they joined the examples.
+        Also returns some of the rows judged by, and their hypotheses from before they joined in.
         """
-        spread = X[:: 1 + len(X) // 5000].std(axis=0)
+        X, far, near, n_kept = examples.X, examples.far, examples.near, examples.n_kept
+        spread = X[:: 1 + len(X) // 5000].std(axis=0, dtype=np.float32)
         gain = (spread + 1e-3 * spread.max()) ** -0.5
         gain /= np.sqrt(np.mean((spread * gain) ** 2))
         X *= gain
-        network = image_network.train(X, codes, np.flatnonzero(~(far | near)), rng)
-        X, codes, far, near = (array[:n_kept] for array in (X, codes, far, near))
+        taught = np.flatnonzero(~(far | near))
+        network = image_network.train(X, codes, taught, rng, repeats=examples.repeats)
+        X, codes, far, near = (
+            X[:n_kept].astype(np.float32),
+            *(a[:n_kept] for a in (codes, far, near)),
+        )
         metric = _metric(network, X[:: 1 + len(X) // 5000])
         places = in_chunks(lambda a, b: _read(network, metric, X[a:b])[0], len(X), 4 * CHUNK)
         inputs, outputs = np.concatenate(places), codes.reshape(len(X), -1)
@@ -123,9 +133,13 @@ class ImageModel:
         return replace(trial, engine=engine), rows, trial._pooled(X[rows])
 
     def predict(self, X: np.ndarray) -> Hypotheses:
-        """Codes for appearances (n, d), by falling weight."""
+        """Codes for appearances (n, d)."""
         parts = in_chunks(lambda a, b: vars(self._pooled(X[a:b] * self.gain)), len(X), CHUNK)
         return Hypotheses(**{key: np.concatenate([p[key] for p in parts]) for key in parts[0]})
+
+    def inputs(self, X: np.ndarray) -> np.ndarray:
+        """Where the experts place appearances (n, d): their main dimensions, then learned ones."""
+        return _read(self.network, self.metric, X * self.gain)[0]
 
     def _pooled(self, X: np.ndarray, share: float | np.ndarray | None = None) -> Hypotheses:
         inputs, outputs = _read(self.network, self.metric, X)
@@ -136,13 +150,8 @@ class ImageModel:
         experts = mixture.means.reshape(*mixture.weights.shape, -1, self.n_dims)
         expected = np.sqrt(self.n_dims * mixture.variances).mean(axis=2)
         weights = np.hstack([(1 - share) * weights, share * mixture.weights], dtype=np.float32)
-        best = np.arange(len(X))[:, None], np.argsort(-weights, axis=1)[:, :N_HYPOTHESES]
-        return Hypotheses(
-            np.hstack([codes, experts])[best],
-            weights[best] / weights[best].sum(axis=1, keepdims=True),
-            np.hstack([spreads, expected])[best],
-            self.trust(mixture),
-        )
+        pooled = np.hstack([codes, experts]), weights, np.hstack([spreads, expected])
+        return Hypotheses(*pooled, self.trust(mixture)).fewer(N_HYPOTHESES)
 
     def state(self) -> State:
         """The parts, for a model file."""

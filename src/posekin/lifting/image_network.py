@@ -12,13 +12,19 @@ from posekin.gp.network import Loss, Network
 
 N_HEADS = 10
 FREEDOM = 5.0  # independent errors that a pose's error counts as; joints err together
-MIN_STEPS, MAX_STEPS, EXAMPLES_PER_STEP = 150, 6000, 80
+MIN_STEPS, MAX_STEPS, EXAMPLES_PER_STEP = 50, 6000, 80
+NOISE = 0.5
 LARGE = 20_000  # examples from which the wider network pays
 WEIGHT, SPREAD, POSE = 0, 1, slice(2, None)  # a head's outputs
 
 
-def train(X: np.ndarray, codes: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> Network:
-    """Learn codes (n, G, C) from appearances (n, d), on the given rows."""
+def train(
+    X: np.ndarray, codes: np.ndarray, rows: np.ndarray, rng: np.random.Generator, *, repeats: bool
+) -> Network:
+    """Learn codes (n, G, C) from appearances (n, d), on the given rows.
+
+    Rows that are `repeats` of fewer pictures could be learned by heart, so they get noise.
+    """
     targets = np.ascontiguousarray(codes.transpose(0, 2, 1))
     width, n_blocks = (192, 3) if len(rows) >= LARGE else (96, 2)
     network = Network.untrained(X.shape[1], N_HEADS * (2 + codes[0].size), width, n_blocks, rng)
@@ -27,10 +33,11 @@ def train(X: np.ndarray, codes: np.ndarray, rows: np.ndarray, rng: np.random.Gen
 
     def draw(rng: np.random.Generator, n: int) -> tuple[np.ndarray, Loss]:
         batch = rng.choice(rows, n)
-        return X[batch], partial(gradient, targets[batch])
+        noise = NOISE * rng.standard_normal((n, X.shape[1]), np.float32) if repeats else 0
+        return X[batch] + noise, partial(gradient, targets[batch])
 
     steps = int(np.clip(len(rows) / EXAMPLES_PER_STEP, MIN_STEPS, MAX_STEPS))
-    return network.train(draw, rng, steps=steps)
+    return network.train(draw, rng, steps=steps, decay=0.3 if repeats else 0.05)
 
 
 def proposals(outputs: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

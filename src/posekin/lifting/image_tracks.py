@@ -7,13 +7,13 @@ import numpy as np
 from posekin.body import camera
 from posekin.lifting.image_model import Hypotheses
 from posekin.lifting.path import follow
-from posekin.lifting.smoothing import smooth
+from posekin.body.smoothing import smooth
 from posekin.threads import in_chunks
 from posekin.vision import studio
 from posekin.vision.figure import Figure
 
 USUAL_FPS = 30.0
-SPEED = 1.6  # body sizes per second at which a keypoint usually moves
+REACH = 0.025  # body sizes by which a keypoint usually moves in a frame at that rate
 EVIDENCE = 7.5  # independent looks per second; neighbouring frames repeat each other's mistakes
 SMOOTHING = 0.18  # seconds, for an expected error of one body size
 DEPTH_SMOOTHING = 0.2  # seconds
@@ -36,19 +36,19 @@ class Movement:
         `step` (n,) is the seconds since the row before, infinite where a track starts. `profile`
         (K, C) is each coordinate's standard deviation over a hypothesis's spread.
         """
-        n, count, n_keypoints, _ = hypotheses.poses.shape
         if np.isfinite(step).any():
             beside = np.minimum(step, np.roll(step, -1))
             tempered = hypotheses.weights ** np.minimum(EVIDENCE * beside, 1)[:, None]
             # Between quick frames, hypotheses jitter by more than the body moves.
-            reach = n_keypoints * (SPEED * size) ** 2 * step / USUAL_FPS
-            weights = follow(hypotheses.poses.reshape(n, count, -1), tempered, reach)
+            reach = REACH * size * np.sqrt(step * USUAL_FPS)
+            solid = np.pad(hypotheses.poses, [(0, 0)] * 3 + [(0, 3 - profile.shape[1])])
+            weights = follow(solid, tempered, reach)
             hypotheses = replace(hypotheses, weights=weights.astype(np.float32))
         best = hypotheses.answer()
         within = np.sum(hypotheses.weights * hypotheses.spreads**2, axis=1)[:, None, None]
         within = within * profile**2
         seconds = SMOOTHING * (within.sum(axis=2).mean(axis=1) / size**2) ** 0.25
-        best = smooth(best.reshape(n, -1), step, seconds).reshape(best.shape)
+        best = smooth(best, step, seconds)
         between = np.einsum(
             "nt,ntkc->nkc", hypotheses.weights, (hypotheses.poses - best[:, None]) ** 2
         )

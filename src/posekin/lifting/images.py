@@ -12,21 +12,20 @@ from posekin.body import camera
 from posekin.body.cache import cached
 from posekin.errors import InputError
 from posekin.lifting import image_examples, image_tracks
-from posekin.lifting.image_examples import Examples
+from posekin.lifting.image_examples import Examples, Workshop
 from posekin.lifting.image_model import ImageModel
 from posekin.lifting.image_subject import Subject
 from posekin.lifting.image_tracks import USUAL_FPS, Movement
 from posekin.lifting.timeline import Timeline
 from posekin.poses.poses import Poses
 from posekin.vision import appearance
-from posekin.vision.background import Background, chosen
+from posekin.vision.background import Background, chosen, is_kind
 from posekin.vision.crops import Crops, crops_of
 from posekin.vision.footage import Source, open_footage
 from posekin.vision.studio import Studio, complete
 
 POSES = ("3d", "2d", "angles")
 QUICK_EXAMPLES, SLOW_EXAMPLES, MAX_EXAMPLES = 500_000, 60_000, 5_000_000
-MAX_RENDERED_KEPT = 100_000  # for the experts; further ones teach only the network
 HUMAN_FRAMES = 200_000
 UNFAMILIAR = 0.01  # trust
 
@@ -38,7 +37,7 @@ class ImageLifter(Saveable):
         features: `silhouette`, `chamfer` or `shape-context` for masks; `hierarchical`, `sift` or
             `steerable` for grey pictures; or a function from cut-outs (n, 64, 64) to rows (n, d).
         pose: Learn `3d` positions, `2d` positions or joint `angles`. By default, as the examples are.
-        n_examples: How many pictures of a library to render.
+        n_examples: How many pictures to render, or to make of yours by jittering them.
         elevation: The camera's degrees above level, if known. 90 looks straight down.
     """
 
@@ -84,14 +83,12 @@ class ImageLifter(Saveable):
         background = chosen(footage, background, needs_subject=not self._is_grey)
         crops = crops_of(footage, background, grey=self._is_grey)
         poses, crops = image_examples.paired(poses, crops, footage)
-        self.whole_ = isinstance(background, str) and background == "none"
+        self.whole_ = is_kind(background, "none")
         in_camera = image_examples.is_before_camera(poses)
-        rng = np.random.default_rng(self.random_state)
-        examples = image_examples.photographed(
-            poses, crops, self.features, rng, in_camera=in_camera
-        )
+        workshop = self._workshop()
+        examples = workshop.photographed(poses, crops, in_camera=in_camera)
         subject = Subject.of(poses, examples.poses, pose, placed=in_camera and not self.whole_)
-        return self._learn(examples, subject, len(examples.X), poses.notes, rng)
+        return self._learn(examples, subject, poses.notes, workshop.rng)
 
     def lift(
         self,
@@ -182,29 +179,23 @@ class ImageLifter(Saveable):
                 "This ImageLifter is not fitted. Call fit, or use ImageLifter.human()."
             )
 
-    def _fit_rendered(self, library: Poses) -> Self:
-        rng, pose = np.random.default_rng(self.random_state), self.pose or "3d"
+    def _workshop(self) -> Workshop:
         is_quick = self.features in ("silhouette", "hierarchical")
         n = self.n_examples or (QUICK_EXAMPLES if is_quick else SLOW_EXAMPLES)
-        studio = Studio(library, self.elevation)
-        examples = image_examples.rendered(
-            library, studio, self.features, n, rng, grey=self._is_grey, flat=pose == "2d"
-        )
+        return Workshop(self.features, self._is_grey, n, np.random.default_rng(self.random_state))
+
+    def _fit_rendered(self, library: Poses) -> Self:
+        workshop, pose = self._workshop(), self.pose or "3d"
+        examples = workshop.rendered(library, Studio(library, self.elevation), flat=pose == "2d")
         self.whole_ = False
         subject = Subject.of(library, examples.poses, pose, placed=True)
-        return self._learn(examples, subject, MAX_RENDERED_KEPT, library.notes, rng)
+        return self._learn(examples, subject, library.notes, workshop.rng)
 
     def _learn(
-        self,
-        examples: Examples,
-        subject: Subject,
-        n_kept: int,
-        notes: tuple[str, ...],
-        rng: np.random.Generator,
+        self, examples: Examples, subject: Subject, notes: tuple[str, ...], rng: np.random.Generator
     ) -> Self:
-        codes = subject.code.encode(examples.poses)
         self.model_, rows, tried = ImageModel.fit(
-            examples.X, codes, far=examples.far, near=examples.near, n_kept=n_kept, rng=rng
+            examples, subject.code.encode(examples.poses), rng
         )
         self.appearance_, self.subject_, self.notes_ = examples.appearance, subject, notes
         tried = replace(tried, poses=subject.decoded(tried.poses))

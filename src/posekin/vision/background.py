@@ -21,10 +21,15 @@ PLAIN_SHARE = 0.25  # of the greatest contrast with a backdrop, from which a pix
 SCENE_SHARE = 0.12  # likewise against a scene, where clothes may resemble what is behind them
 
 
+def is_kind(background: Background, kind: str) -> bool:
+    """Whether the background is this one of `KINDS`, and not a picture."""
+    return isinstance(background, str) and background == kind
+
+
 def chosen(footage: Footage, background: Background, *, needs_subject: bool) -> Background:
     """The background as stated, or else as the frames suggest."""
     background = kind_of(footage) if background is None else background
-    if needs_subject and isinstance(background, str) and background == "none":
+    if needs_subject and is_kind(background, "none"):
         raise InputError(
             "The subject cannot be told from its background. Give masks, or frames from a fixed "
             "camera; or say --background plain, fixed, or the path of a picture of the empty scene."
@@ -49,15 +54,15 @@ def kind_of(footage: Footage) -> str:
     if len(frames) < GLIMPSES or len({frame.shape for frame in frames}) > 1:
         return "none"
     scene = _median(frames)
-    change = [np.percentile(_contrast(frame, scene)[::4, ::4], 70) for frame in frames]
+    change = [np.percentile(_scene_contrast(frame, scene)[::4, ::4], 70) for frame in frames]
     return "fixed" if np.median(change) <= 0.04 * np.ptp(scene) else "none"
 
 
 def separator(footage: Footage, background: Background) -> Separate:
     """The function that finds the subject, for `plain`, `fixed`, or a picture of the empty scene."""
-    if isinstance(background, str) and background == "plain":
+    if is_kind(background, "plain"):
         return lambda _, frame: on_backdrop(frame)
-    if isinstance(background, str) and background == "fixed":
+    if is_kind(background, "fixed"):
         clip = footage.labels.get("clip")
 
         @lru_cache(maxsize=4)
@@ -86,11 +91,15 @@ def on_backdrop(frame: np.ndarray) -> np.ndarray:
 def in_scene(frame: np.ndarray, scene: np.ndarray) -> np.ndarray:
     """What differs from the empty scene, once a change of exposure is allowed for."""
     _require_alike([frame, scene])
-    gain = np.median((frame[::16, ::16] + 1e-3) / (scene[::16, ::16] + 1e-3))
-    contrast = cv2.blur(_contrast(frame, cv2.addWeighted(scene, gain, scene, 0, 0)), (3, 3))
+    contrast = _scene_contrast(frame, scene)
     floor = SCENE_SHARE * max(float(contrast.max()), float(np.ptp(scene[::16, ::16])) / 2)
     mask = _above_noise(contrast, floor, contrast[::16, ::16])
     return cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+
+
+def _scene_contrast(frame: np.ndarray, scene: np.ndarray) -> np.ndarray:
+    gain = np.median((frame[::16, ::16] + 1e-3) / (scene[::16, ::16] + 1e-3))
+    return cv2.blur(_contrast(frame, cv2.addWeighted(scene, gain, scene, 0, 0)), (3, 3))
 
 
 def _above_noise(contrast: np.ndarray, floor: float, quiet: np.ndarray) -> np.ndarray:

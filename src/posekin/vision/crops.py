@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from posekin.body.camera import USUAL_FOCAL
+from posekin.errors import InputError
 from posekin.vision import masks
-from posekin.vision.background import Background, separator
+from posekin.vision.background import Background, is_kind, separator
 from posekin.vision.footage import Footage
 from posekin.vision.opencv import cv2
+
+STAYING = 0.12  # of a box's side: about half the width of a trunk
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,7 @@ def crops_of(footage: Footage, background: Background, *, grey: bool) -> Crops:
 
     With the background `none`, the whole picture is taken as a loose box around the subject.
     """
-    is_whole = isinstance(background, str) and background == "none"
-    separate = None if is_whole else separator(footage, background)
+    separate = None if is_kind(background, "none") else separator(footage, background)
 
     def crop(number: int, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
         size = frame.shape[1], frame.shape[0]
@@ -64,7 +66,24 @@ def crops_of(footage: Footage, background: Background, *, grey: bool) -> Crops:
         tone = _grey(frame[top : top + len(mask), left : left + mask.shape[1]]) if grey else 255
         return masks.cut_out(mask * tone, box), box + np.array([left, top, 0]), size
 
-    return Crops(*map(np.array, zip(*footage.each(crop, "Finding the subject"), strict=True)))
+    crops = Crops(*map(np.array, zip(*footage.each(crop, "Finding the subject"), strict=True)))
+    if is_kind(background, "fixed"):
+        clip = footage.labels.get("clip")
+        for label in [None] if clip is None else np.unique(clip):
+            _require_movement(crops.boxes if clip is None else crops.boxes[clip == label])
+    return crops
+
+
+def _require_movement(boxes: np.ndarray) -> None:
+    """A subject that is in one place for half of the time has become part of the median scene."""
+    seen = boxes[~np.isnan(boxes[:, 0])]
+    if len(seen):
+        x, y, side = np.median(seen, axis=0)
+        if np.sum(np.hypot(seen[:, 0] - x, seen[:, 1] - y) < STAYING * side) > len(boxes) / 2:
+            raise InputError(
+                "The subject stays in one place, so the scene behind it is never seen. Give a "
+                "picture of the empty scene as --background, or give masks."
+            )
 
 
 def _grey(frame: np.ndarray) -> np.ndarray:

@@ -36,7 +36,8 @@ def detect(source: Source, detector: Detector | None = None, *, fps: float | Non
     def look(_: int, frame: np.ndarray) -> Sequence[Body]:
         sizes.add((frame.shape[1], frame.shape[0]))
         found = find(_rgb(frame))
-        return [found] if isinstance(found, Mapping) else found or [{}]
+        bodies = found if isinstance(found, Sequence) else [{} if found is None else found]
+        return bodies or [{}]
 
     found = footage.each(look, "Detecting keypoints", in_order=True)
     keypoints, values = _table([body for bodies in found for body in bodies])
@@ -45,7 +46,7 @@ def detect(source: Source, detector: Detector | None = None, *, fps: float | Non
     poses = Poses(
         values[..., :2],
         keypoints,
-        confidence=np.nan_to_num(values[..., 2]),
+        confidence=np.where(np.isnan(values).any(axis=2), 0, values[..., 2]),
         min_confidence=MIN_CONFIDENCE,
         frame=frame,
         fps=fps,

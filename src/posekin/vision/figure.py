@@ -17,7 +17,8 @@ from posekin.poses.poses import Poses
 
 FINGERS = ("thumb", "index", "middle", "ring", "pinky")
 TRUNK = ("left_shoulder", "right_shoulder", "left_hip", "right_hip")
-GIRTH_SPREAD, PART_SPREAD, TAPER_SPREAD = 0.18, 0.15, 0.1  # of log radii among builds
+GIRTH_SPREAD, PART_SPREAD, TAPER_SPREAD = 0.21, 0.15, 0.1  # of log radii among builds
+CLOTHING = 0.1  # mean log radius of varied builds: clothes, fur and coarse masks all add
 BARE = 0.35  # the share of builds without a given extension
 
 
@@ -81,7 +82,9 @@ class Figure:
     def builds(self, rng: np.random.Generator, n: int, variety: float = 1.0) -> Builds:
         """Random bodies from slight to heavy. With `variety` 0, all are the usual one."""
         shape = (n, self.groups.max() + 1)
-        girth = rng.normal(0, GIRTH_SPREAD, (n, 1, 1)) + rng.normal(0, PART_SPREAD, (*shape, 1))
+        girth = rng.normal(CLOTHING, GIRTH_SPREAD, (n, 1, 1)) + rng.normal(
+            0, PART_SPREAD, (*shape, 1)
+        )
         girth = girth + rng.normal(0, TAPER_SPREAD, (*shape, 2))
         reach = np.where(rng.random(shape) < BARE, 0, rng.uniform(0.5, 1.4, shape))
         reach = 1 + min(variety, 1) * (reach - 1)
