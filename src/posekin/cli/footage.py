@@ -53,16 +53,18 @@ def read_footage(
     path: Path,
     model: object,
     *,
-    fps: float | None = None,
     focal_length: float | None = None,
     background: str | None = None,
     detector: str | None = None,
+    **reading: Any,
 ) -> tuple[Poses, bool]:
     """Finished poses and True, or else a detector's 2D keypoints and False.
 
     With no model, masks and a stated background go to the built-in human's silhouettes, and
     ordinary video goes to a detector.
     """
+    from posekin.formats.options import ReadOptions
+    from posekin.formats.selection import applied
     from posekin.lifting.images import ImageLifter
     from posekin.vision.background import shows_masks
     from posekin.vision.detectors import detect
@@ -70,17 +72,21 @@ def read_footage(
 
     if isinstance(model, ImageLifter) and detector:
         raise InputError("This model reads pictures itself, so it takes no --detector.")
-    footage = open_footage(path, fps=fps)
+    options = ReadOptions(**reading)
+    footage = open_footage(path, fps=options.fps)
     if not isinstance(model, ImageLifter):
         if detector or not (background or shows_masks(footage)):
-            return detect(footage, _function(detector) if detector else None), False
+            return applied(
+                detect(footage, _function(detector) if detector else None), options
+            ), False
         if model is not None:
             raise InputError(
                 "This model lifts keypoints, not silhouettes. Make one that does with "
                 "`posekin train LIBRARY --features silhouette`."
             )
     lifter = model or ImageLifter.human()
-    return lifter.lift(footage, focal_length=focal_length, background=background), True
+    poses = lifter.lift(footage, focal_length=focal_length, background=background)
+    return applied(poses, options), True
 
 
 def train_on_images(

@@ -35,7 +35,7 @@ def render(
     *,
     reading: Options,
 ) -> None:
-    """Draw silhouettes or shaded pictures of a 3D library, with a camera and build for each clip."""
+    """Draw silhouettes or shaded pictures of a 3D library; each clip gets a camera and build."""
     from posekin.atomic import staged
     from posekin.body.human import human_library
     from posekin.body.library import prepare_library
@@ -46,8 +46,8 @@ def render(
 
     if output.exists() and (output.is_file() or any(output.iterdir())):
         raise InputError(f"{output} is in use. Choose a new folder.")
-    make = {"human": human_library, "hand": hand_library}.get(str(library[0]))
-    if make and len(library) == 1 and not library[0].exists():
+    if list(map(str, library)) in (["human"], ["hand"]) and not library[0].exists():
+        make = human_library if library[0].name == "human" else hand_library
         poses = make(frames or BUILT_IN_FRAMES, seed)
     else:
         poses = complete(prepare_library(read_each(library, **reading)))[:frames]

@@ -1,4 +1,4 @@
-"""The forms in which an `ImageLifter` learns a pose. A code is (n, G, C): G vectors of near unit size."""
+"""The forms in which an `ImageLifter` learns a pose: codes (n, G, C), of near unit size."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -52,7 +52,7 @@ class JointAngles:
         first = rot.unit(offsets[0])
         cosines = np.array([rot.dot(first, rot.unit(offset)) for offset in offsets])
         # The second axis is the bone that stays most nearly square to the first.
-        axes = bones.tree[[0, np.argmin((cosines**4).mean(axis=1))]]
+        axes = bones.tree[[0, int(np.argmin((cosines**4).mean(axis=1)))]]
         lengths = np.median(np.linalg.norm(offsets, axis=1), axis=1)
         self = cls(axes, bones.tree, lengths, np.zeros((len(offsets), 3)), bones.root)
         self._angles(sample, set_rests=True)

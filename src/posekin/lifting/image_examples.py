@@ -96,7 +96,9 @@ class Workshop:
             some, copies = rows[part] % n_own, rows[part] >= n_own
             made = pictures[some], points[some]
             if copies.any():
-                varied = jittered(*(a[copies] for a in made), rng, grey=self.grey, roll=is_aligned)
+                varied = jittered(
+                    made[0][copies], made[1][copies], rng, grey=self.grey, roll=is_aligned
+                )
                 made[0][copies], made[1][copies] = varied
             return made
 
@@ -145,7 +147,7 @@ def paired(poses: Poses, crops: Crops, footage: Footage) -> tuple[Poses, Crops]:
     if kept.sum() < MIN_EXAMPLES:
         raise InputError(
             f"{kept.sum()} of {len(kept)} pictures have both a subject and all its keypoints; at "
-            f"least {MIN_EXAMPLES} are needed. Add some, or leave out a keypoint that is often hidden."
+            f"least {MIN_EXAMPLES} are needed. Add some, or drop a keypoint that is often hidden."
         )
     if not kept.all():
         poses = poses.noting(
@@ -155,7 +157,7 @@ def paired(poses: Poses, crops: Crops, footage: Footage) -> tuple[Poses, Crops]:
 
 
 def _frames_shown(poses: Poses, footage: Footage, n_frames: int) -> np.ndarray:
-    """The number of the frame that shows each pose: by the picture's name, by order, or by frame."""
+    """The number of the frame that shows each pose: by picture name, by order, or by frame."""
     if poses.image is not None and "image" in footage.labels:
         return _by_name(poses.image, footage.labels["image"])
     if len(poses) == n_frames:
@@ -168,8 +170,8 @@ def _frames_shown(poses: Poses, footage: Footage, n_frames: int) -> np.ndarray:
     ):
         return frame
     raise InputError(
-        f"There are {len(poses):,} poses and {n_frames:,} pictures. Give one pose for each picture, "
-        "in order, of one individual."
+        f"There are {len(poses):,} poses and {n_frames:,} pictures. Give one pose for each "
+        "picture, in order, of one individual."
     )
 
 

@@ -52,7 +52,7 @@ class Hypotheses:
         return found + found.transpose(0, 2, 1)
 
     def fewer(self, count: int) -> "Hypotheses":
-        """Those that are heavy and unlike each other. Each inherits from its nearest dropped ones."""
+        """Those that are heavy and unlike each other. The rest leave them their weight."""
         distances, rows = self.distances(), np.arange(len(self.weights))
         kept, apart = np.empty((len(rows), count), int), np.ones_like(self.weights)
         for t in range(count):
@@ -128,8 +128,8 @@ class ImageModel:
         rest = engine.take(np.flatnonzero(~(far | near)))
         mixture = rest.predict(inputs[rows])
         trial = cls(gain, network, metric, rest, np.zeros(2), Trust.fit(mixture), codes.shape[2])
-        answers = [trial._pooled(X[rows], share).answer() for share in (0.0, 1.0)]
-        trial = replace(trial, gate=_best_gate(*answers, codes[rows], mixture))
+        learned, local = (trial._pooled(X[rows], share).answer() for share in (0.0, 1.0))
+        trial = replace(trial, gate=_best_gate(learned, local, codes[rows], mixture))
         return replace(trial, engine=engine), rows, trial._pooled(X[rows])
 
     def predict(self, X: np.ndarray) -> Hypotheses:

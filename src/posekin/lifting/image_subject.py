@@ -35,14 +35,15 @@ class Subject:
     @classmethod
     def of(cls, library: Poses, examples: np.ndarray, pose: str, *, placed: bool) -> Self:
         """For a complete library, and poses (n, K, C) as they will be learned."""
-        size, own = body_size(examples), {name: getattr(library, name) for name in _FIELDS}
+        size = body_size(examples)
+        like = Poses(examples[:0], **{name: getattr(library, name) for name in _FIELDS})
         code: Code = Positions(CODE_SCALE * size)
         if pose == "2d":
-            return cls(Poses(examples[:0], **own | {"units": "px", "up": None}), size, code, None)
+            return cls(like.replace(units="px", up=None), size, code, None)
         bones = find_bones(library)
         if pose == "angles":
             code = JointAngles.of(examples, bones)
-        like = Poses(examples[:0], **own | ({"up": None} if placed else {}), rig=library.rig)
+        like = like.replace(up=None if placed else like.up, rig=library.rig)
         return cls(like, size, code, Figure.of(library, bones.tree) if placed else None)
 
     def decoded(self, codes: np.ndarray) -> np.ndarray:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from posekin.body import camera
+from posekin.body.smoothing import smooth
 from posekin.lifting.image_model import Hypotheses
 from posekin.lifting.path import follow
-from posekin.body.smoothing import smooth
 from posekin.threads import in_chunks
 from posekin.vision import studio
 from posekin.vision.figure import Figure

@@ -36,7 +36,7 @@ class ImageLifter(Saveable):
     Args:
         features: `silhouette`, `chamfer` or `shape-context` for masks; `hierarchical`, `sift` or
             `steerable` for grey pictures; or a function from cut-outs (n, 64, 64) to rows (n, d).
-        pose: Learn `3d` positions, `2d` positions or joint `angles`. By default, as the examples are.
+        pose: Learn `3d` positions, `2d` positions or joint `angles`. Default: as the examples.
         n_examples: How many pictures to render, or to make of yours by jittering them.
         elevation: The camera's degrees above level, if known. 90 looks straight down.
     """
@@ -128,7 +128,7 @@ class ImageLifter(Saveable):
         return self._lifted(empty, crops, focal_length)
 
     def prune(self, *, fraction: float | None = None, threshold: float | None = None) -> Self:
-        """A copy without redundant examples: a `fraction` of all, or those under a KL `threshold`."""
+        """A copy without redundant examples: a `fraction`, or those under a KL `threshold`."""
         from posekin.gp.pruning import survivors
 
         self._require_fitted()

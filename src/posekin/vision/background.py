@@ -59,7 +59,7 @@ def kind_of(footage: Footage) -> str:
 
 
 def separator(footage: Footage, background: Background) -> Separate:
-    """The function that finds the subject, for `plain`, `fixed`, or a picture of the empty scene."""
+    """What finds the subject, for `plain`, `fixed`, or a picture of the empty scene."""
     if is_kind(background, "plain"):
         return lambda _, frame: on_backdrop(frame)
     if is_kind(background, "fixed"):

@@ -42,7 +42,9 @@ def detect(source: Source, detector: Detector | None = None, *, fps: float | Non
     found = footage.each(look, "Detecting keypoints", in_order=True)
     keypoints, values = _table([body for bodies in found for body in bodies])
     frame = np.repeat(np.arange(len(found)), [len(bodies) for bodies in found])
-    labels = {k: v[frame] for k, v in footage.labels.items() if isinstance(v, np.ndarray)}
+    labels: dict[str, Any] = {k: v[frame] for k, v in footage.labels.items() if np.ndim(v)}
+    if fps is None:  # folders of stills are no tracks
+        labels.pop("clip", None)
     poses = Poses(
         values[..., :2],
         keypoints,
@@ -55,12 +57,13 @@ def detect(source: Source, detector: Detector | None = None, *, fps: float | Non
         image_size=sizes.pop() if len(sizes) == 1 else None,
         files=footage.files,
         notes=footage.notes,
-        **{key: value for key, value in labels.items() if fps or key != "clip"},
+        **labels,
     )
     if fps is None or len(frame) == len(found):
         return poses
-    poses = poses[~np.isnan(poses.positions).all(axis=(1, 2))]
-    return poses.replace(individual=person_names(follow(poses.usable(), poses.frame, fps).track))
+    seen = ~np.isnan(poses.positions).all(axis=(1, 2))
+    track = follow(poses.usable()[seen], frame[seen], fps).track
+    return poses[seen].replace(individual=person_names(track))
 
 
 def installed_detector(*, is_video: bool = True) -> Detector:

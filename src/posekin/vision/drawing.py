@@ -7,6 +7,8 @@ OpenCV's thick lines do only for whole widths, and many times more slowly.
 import numpy as np
 from numba import njit
 
+Real = np.float32
+
 HALF, ONE, ZERO = np.float32(0.5), np.float32(1), np.float32(0)
 AMBIENT = 0.3  # brightness of a surface that faces away from the light
 
@@ -37,7 +39,7 @@ def _span(capsule: np.ndarray, axis: int, size: int) -> tuple[int, int]:
 
 
 @njit(cache=True, nogil=True, inline="always", error_model="numpy")
-def _nearest(x: float, y: float, dx: float, dy: float) -> tuple[float, float, float]:
+def _nearest(x: Real, y: Real, dx: Real, dy: Real) -> tuple[Real, Real, Real]:
     """How far along the axis (dx, dy) the point (x, y) lies, and its offset from there."""
     along = (x * dx + y * dy) * (ONE / (dx * dx + dy * dy + np.float32(1e-9)))
     along = min(max(along, ZERO), ONE)

@@ -3,6 +3,7 @@
 import os
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -69,7 +70,8 @@ class Video:
         self.notes: tuple[str, ...] = ()
         capture = self._open()
         fps, self._length = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
-        self.labels: dict[str, Any] = {"fps": fps if 0 < fps < np.inf else None}
+        self._fps = fps if 0 < fps < np.inf else None
+        self.labels: dict[str, Any] = {"fps": self._fps}
 
     def __len__(self) -> int:
         """As the header says, which may be an estimate."""
@@ -99,7 +101,7 @@ class Video:
             raise self._unreadable()
         if len(results) < 0.9 * len(self):
             self.notes = (f"{self.path} ends after {len(results)} of its {len(self)} frames.",)
-        if len(times) > 1 and (np.diff(times) > 0).all():
+        if self.labels["fps"] == self._fps and (np.diff(times) > 0).all():
             self.labels["time"] = np.array(times)
         return results
 
@@ -197,9 +199,7 @@ def _folder(folder: Path) -> Pictures:
     if not files:
         kinds = ", ".join(sorted(sources.IMAGE_SUFFIXES))
         raise InputError(f"{folder} holds no pictures. They are found by their suffix: {kinds}.")
-    clip = np.cumsum(
-        [False, *(a.parent != b.parent for a, b in zip(files, files[1:], strict=False))]
-    )
+    clip = np.cumsum([False, *(a.parent != b.parent for a, b in pairwise(files))])
     names = np.array([file.relative_to(folder).as_posix() for file in files])
     return Pictures(files, files, image=names, clip=clip if clip[-1] else None)
 

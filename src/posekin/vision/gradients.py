@@ -29,7 +29,7 @@ def hierarchical(pictures: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _vote(pictures: np.ndarray, cells: np.ndarray) -> None:
-    """Share each pixel's gradient between two directions and four cells; a rim of cells is spare."""
+    """Share each pixel's gradient between two directions and four cells; the rim is spare."""
     side = pictures.shape[1]
     pitch = CELLS / side
     for i in range(len(pictures)):

@@ -31,7 +31,7 @@ FPS, CLIP_FRAMES, GESTURE_FRAMES = 30.0, 100, 20
 
 
 def hand_poses(angles: np.ndarray) -> np.ndarray:
-    """Positions (n, 21, 3) in metres for joint angles (n, 5, 4) in degrees, laid out as `LIMITS`."""
+    """Positions (n, 21, 3) in metres for joint angles (n, 5, 4) in degrees, as in `LIMITS`."""
     angles = np.asarray(angles, float)
     if angles.shape[1:] != (5, 4) or not np.all(angles == angles.clip(*LIMITS.transpose(2, 0, 1))):
         raise InputError("A hand needs angles (n, 5, 4) in degrees, each within `LIMITS`.")
@@ -73,7 +73,7 @@ def hand_library(n_frames: int = 20_000, random_state: int | None = 0) -> Poses:
 
 
 def _gestures(n: int, rng: np.random.Generator) -> np.ndarray:
-    """Fingers curl with their neighbours, tips follow the middle joints, and a fist cannot spread."""
+    """Neighbours curl together, tips follow the middle joints, and a fist cannot spread."""
     own = rng.normal(size=(n, 5, 1))
     curl = rng.normal(size=(n, 1, 1)) + 1.2 * own
     curl[:, 2:] += 0.6 * own[:, 1:-1]

@@ -31,7 +31,9 @@ def subject(mask: np.ndarray) -> tuple[np.ndarray, int, int] | None:
         return None
     x, y = stats[kept, :2].min(axis=0)
     right, bottom = (stats[kept, :2] + stats[kept, 2:4]).max(axis=0)
-    outside = np.pad((~kept).take(labels[y:bottom, x:right]), 1, constant_values=True)
+    outside = np.pad(
+        np.take(~kept, np.asarray(labels[y:bottom, x:right], np.intp)), 1, constant_values=True
+    )
     _, labels, stats, _ = cv2.connectedComponentsWithStats(outside.view(np.uint8), connectivity=4)
     solid = stats[:, 4] <= MAX_HOLE * area
     solid[0], solid[labels[0, 0]] = True, False

@@ -1,5 +1,6 @@
 """Whole pictures of a library, with the poses that they show."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -57,8 +58,9 @@ class Rendering:
         self._track = track = np.repeat(np.arange(n), np.diff(tracks.bounds))
         views = scene.views(rng, n)
         if (yaw, elevation, roll) != (None, None, None):
-            yaws = rng.uniform(0, 360, n) if yaw is None else np.full(n, yaw)
-            views = camera.view(*np.radians([yaws, [elevation or 0] * n, [roll or 0] * n]))
+            angles = np.tile([yaw or 0.0, elevation or 0.0, roll or 0.0], (n, 1))
+            angles[:, 0] += rng.uniform(0, 360, n) * (yaw is None)
+            views = camera.view(*np.radians(angles).T)
         far = np.full(n, distance) if distance else scene.size * camera.random_distances(rng, n)
         self._builds, self._distances = scene.figure.builds(rng, n, variety), far[track]
         self._lamps = studio.lights(rng, n)[track] if shaded else None
@@ -104,7 +106,8 @@ class Rendering:
             (folder / parent).mkdir(parents=True, exist_ok=True)
         is_mask = self._lamps is None
 
-        def write(rows: slice) -> None:
+        def write(first: int, start: int, stop: int) -> None:
+            rows = slice(first + start, first + stop)
             pictures = self.pictures(rows) >> (7 if is_mask else 0)
             for name, picture in zip(names[rows], pictures, strict=True):
                 data = cv2.imencode(".png", picture, [cv2.IMWRITE_PNG_BILEVEL, int(is_mask)])[1]
@@ -112,8 +115,7 @@ class Rendering:
 
         firsts, chunk = range(0, len(self), ROWS_AT_ONCE), max(PIXELS_AT_ONCE // self.size**2, 1)
         for first in tracked(firsts, "Rendering", len(firsts)):
-            count = min(ROWS_AT_ONCE, len(self) - first)
-            in_chunks(lambda a, b, at=first: write(slice(at + a, at + b)), count, chunk)  # type: ignore[misc]
+            in_chunks(partial(write, first), min(ROWS_AT_ONCE, len(self) - first), chunk)
 
     def _capsules(self, rows: slice | np.ndarray) -> np.ndarray:
         capsules = self._figure.capsules(self._poses[rows], self._builds[self._track[rows]])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"}
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-KEYPOINT_SUFFIXES = {".csv", ".h5", ".json", ".slp", ".txt"}
+KEYPOINT_SUFFIXES = {".csv", ".h5", ".json", ".slp"}
 STACK_KEYS = ("masks", "images")  # of an .npz
 
 
@@ -18,7 +18,8 @@ def is_footage(path: Path) -> bool:
     if not path.is_dir():
         return path.suffix.lower() in VIDEO_SUFFIXES | IMAGE_SUFFIXES or bool(stack_key(path))
     suffixes = [file.suffix.lower() for file in _visible(path)]
-    return not IMAGE_SUFFIXES.isdisjoint(suffixes) and KEYPOINT_SUFFIXES.isdisjoint(suffixes)
+    is_labelled = not KEYPOINT_SUFFIXES.isdisjoint(suffixes) or suffixes.count(".txt") > 2  # YOLO's
+    return not is_labelled and not IMAGE_SUFFIXES.isdisjoint(suffixes)
 
 
 def stack_key(path: Path) -> str | None:

@@ -59,7 +59,7 @@ class Studio:
         n, poses = len(rows), self.poses[rows]
         if self.is_symmetric:
             mirrored = rng.random(n) < 0.5
-            poses[mirrored] = poses[mirrored][:, self.twins] * np.float32([-1, 1, 1])
+            poses[mirrored] = poses[mirrored][:, self.twins] * [-1, 1, 1]
         poses = self.reproportioned(poses, self.proportions(rng, n))
         poses = poses @ self.views(rng, n).astype(np.float32).transpose(0, 2, 1)
         distances = self.size * camera.random_distances(rng, n)
