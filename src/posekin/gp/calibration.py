@@ -84,8 +84,9 @@ def calibrate(answers: Answers, truth: np.ndarray) -> Calibration:
     errors = np.square(answers.means - truth[:, None]) + 1e-20
     unit = np.einsum("nt,ntd->d", _softmax(clues[..., _SHARE]), errors) / n
     # With many outputs, each row speaks for a few of them, in turn.
-    few = min(n_outputs, max(2, _MAX_VALUES // (n * n_experts)))
-    picked = np.arange(n * few).reshape(n, 1, few) % n_outputs
+    varying = np.flatnonzero(unit >= 1e-12 * unit.max())
+    few = min(len(varying), max(2, _MAX_VALUES // (n * n_experts)))
+    picked = varying[np.arange(n * few).reshape(n, 1, few) % len(varying)]
     some_errors, some_own = (np.take_along_axis(a, picked, 2) for a in (errors / unit, own))
     start = np.zeros(12)
     start[2 * _SHARE + 1] = 1

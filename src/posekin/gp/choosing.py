@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -22,7 +24,6 @@ from posekin.gp.tuning import Trial
 _MARGIN = 0.002
 _SIZE_MARGINS = (0.02, 0.06)  # for each doubling of the experts
 _MIXTURE_MARGIN = 0.03
-_ERROR_PRICE = 10.0  # nats per unit of log RMSE: a mixture pays 0.1 for each 1 % of extra error
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Contest:
     ) -> None:
         self.X, self.Y, self.noise, self.split = X, Y, noise, split
         self.open, self.rng = open_, rng
-        self._spaces: dict[tuple[int, bool], Space] = {}
+        self._spaces: WeakValueDictionary[tuple[int, bool], Space] = WeakValueDictionary()
         self._last: tuple[Embedding, np.ndarray, np.ndarray] | None = None
 
     def winner(
@@ -62,19 +63,25 @@ class Contest:
         best = self._refined(self._best(self._enter(e, settings, first) for e in embeddings))
         if not others:
             return best
-        loss, price = self._score(best)
-        wanted, least = loss - _MIXTURE_MARGIN, loss + price - _MIXTURE_MARGIN
+        single_loss, single_error = self._score(best)
+
+        def gains(entry: Entry) -> tuple[float, float, Entry]:
+            """Over the first neighbourhood: net of the price of a worse mean, and gross."""
+            loss, error = self._score(entry)
+            return single_loss - loss - _price(error / single_error), single_loss - loss, entry
+
         # Modes can hide from a trend, which sees only their average, so try without it too.
-        plain = best.embedding is not embeddings[0] and self.Y.shape[1] < 8
-        views = [best.embedding] + [embeddings[0]] * plain
+        views, most = [best.embedding], _MIXTURE_MARGIN
+        if self.Y.shape[1] < 8:
+            views += [e for e in embeddings if not e.subtract and e is not best.embedding]
         for neighbourhood in others:
-            entry = self._best(self._enter(e, settings, neighbourhood) for e in views)
-            loss, price = self._score(entry)
-            if loss > wanted or loss + price > least + 0.3:
+            tries = (gains(self._enter(view, settings, neighbourhood)) for view in views)
+            net, gross, entry = max(tries, key=itemgetter(0))
+            if gross < _MIXTURE_MARGIN or net < -2 * gross:
                 break
-            entry = self._refined(entry)
-            if (score := sum(self._score(entry))) < least:
-                best, least = entry, score
+            net, _, entry = max((net, gross, entry), gains(self._refined(entry)), key=itemgetter(0))
+            if net > most:
+                best, most = entry, net
         return best
 
     def _enter(self, embedding: Embedding, settings: Settings, neighbourhood: str) -> Entry:
@@ -91,7 +98,8 @@ class Contest:
         if "kernel" in self.open:
             rougher = self._climb(best, "kernel", ["matern12"])
             best = rougher if rougher is not best else self._climb(best, "kernel", ["rbf"])
-        for margin in _SIZE_MARGINS if "expert_size" in self.open else ():
+        margins = _SIZE_MARGINS if best.trial.database.local else _SIZE_MARGINS[1:]
+        for margin in margins if "expert_size" in self.open else ():
             smaller, size = best, best.settings.expert_size
             best = self._climb(best, "expert_size", [2 * size] * (size < len(self.Y)), margin)
             if best is smaller:
@@ -116,26 +124,33 @@ class Contest:
             self._last = embedding, *embedding.examples(self.X, self.Y)
         _, points, outputs = self._last
         key = (id(embedding.metric), settings.double)
-        if key not in self._spaces:
-            self._spaces[key] = build_space(points[rest], settings, self.rng)
+        if (space := self._spaces.get(key)) is None:
+            space = self._spaces[key] = build_space(points[rest], settings, self.rng)
         database, pose_map = build_database(
-            self._spaces[key], outputs[rest], self.Y[rest], self.noise[rest], settings, self.rng
+            space, outputs[rest], self.Y[rest], self.noise[rest], settings, self.rng
         )
         trial = Trial(database, points[held], outputs[held])
         hyper = trial.tuned(start)
         return Entry(embedding, settings, trial, pose_map, hyper, trial.rough_loss(hyper))
 
-    def _best(self, entries: Iterable[Entry]) -> Entry:
-        best = None
+    def _best(self, entries: Iterator[Entry]) -> Entry:
+        """A later entry must win by more than luck would give it on so many held-out values."""
+        luck = 0.4 / np.sqrt(len(self.split.held) * self.Y.shape[1])
+        best = next(entries)
         for entry in entries:
-            if best is None or entry.loss < best.loss - _MARGIN / 2:
-                best = entry
-        assert best is not None
+            best = entry if entry.loss < best.loss - luck else best
+            del entry  # or its database would outlive the making of the next
         return best
 
     def _score(self, entry: Entry) -> tuple[float, float]:
-        """Calibrated negative log density per output, and the price of the mean's error."""
+        """Calibrated negative log density per output, and the RMSE of the mean."""
         answers, truth = entry.trial.answers(entry.hyper), entry.trial.truth
         mixture = calibrate(answers, truth).mixture(answers)
         error = np.square(mixture.mean() - truth).mean() + 1e-20
-        return -mixture.marginal_log_prob(truth).mean(), _ERROR_PRICE * np.log(error) / 2
+        return -mixture.marginal_log_prob(truth).mean(), np.sqrt(error)
+
+
+def _price(ratio: float) -> float:
+    """Nats that a mixture must gain if its mean errs by this ratio: 0.08 for 1 %, 1 for 5 %."""
+    excess = np.log(ratio)
+    return 5 * excess + 300 * max(excess, 0) ** 2

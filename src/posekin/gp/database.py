@@ -16,6 +16,7 @@ from posekin.gp.spaces import (
     Space,
     Vectors,
     build_index,
+    changed_index,
     restored,
     space_from_state,
     stored,
@@ -134,7 +135,7 @@ class Database:
             columns = [np.concatenate(pair) for pair in zip(columns, added, strict=True)]
         other = Database(self.settings, self.space.over(columns[0], kept), *columns[1:])
         if self.index is not None:
-            other.index = self.index.over(other.places(slice(None)), kept)
+            other.index = changed_index(self.index, other.places(slice(None)), kept, self.settings)
         return other
 
     def state(self) -> State:

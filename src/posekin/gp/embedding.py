@@ -11,7 +11,7 @@ from posekin.gp.scaling import principal_axes
 from posekin.gp.search import checked
 from posekin.gp.trend import Trend
 
-METRIC_DIMS = 48
+METRIC_DIMS = 32
 _CHUNK = 8192
 
 
@@ -20,7 +20,7 @@ class Embedding:
     """By default, the inputs as they are and no trend."""
 
     trend: Trend | None = None
-    subtract: bool = False  # whether experts model what the trend leaves, or the outputs whole
+    subtract: float = 0.0  # how much of the trend is taken from the outputs that experts model
     metric: np.ndarray | None = None  # (d + D, m), applied to the inputs beside the trend's guess
 
     def __call__(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
@@ -35,7 +35,7 @@ class Embedding:
         guess = self.trend(inputs)
         if self.metric is not None:
             X = np.concatenate([inputs, guess], axis=1) @ self.metric
-        return X, guess if self.subtract else None
+        return X, self.subtract * guess if self.subtract else None
 
     def examples(self, X: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The engine's inputs and outputs for these examples."""
@@ -49,7 +49,7 @@ class Embedding:
     def from_state(cls, state: State) -> Embedding:
         metric = None if state["metric"] is None else checked(state["metric"], None, None)
         trend = state["trend"] and Trend.from_state(state["trend"])
-        return cls(trend, bool(state["subtract"]), metric)
+        return cls(trend, float(state["subtract"]), metric)
 
 
 def learn_metric(trend: Trend, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -106,6 +106,11 @@ class Engine:
     def take(self, rows: np.ndarray) -> Engine:
         """An engine with only these examples, given by number."""
         return replace(self, database=self.database.changed(rows))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds what a file does: prepared experts are large, and quickly made again."""
+        functions = {name: value for name, value in vars(self.settings).items() if callable(value)}
+        return partial(Engine.from_state, **functions), (self.state(),)
 
     def state(self) -> State:
         parts = ("database", "hyper", "calibration", "trust")

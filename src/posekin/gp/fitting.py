@@ -44,7 +44,7 @@ def fit_engine(
     space = build_space(rounded(X, settings), settings, rng)
     database, pose_map = build_database(space, rounded(Y, settings), pose, noise, settings, rng)
     mask = splits.folds(groups, len(Y), rng)[0] if held_out is None else held_out
-    split = splits.split(mask, noise, rng, slow=settings.pairwise is not None)
+    split = splits.split(mask, noise, settings, rng)
     trial = Trial(
         database.changed(split.rest), space.items[split.held], database.outputs[split.held]
     )
@@ -91,6 +91,8 @@ def _pose_map(
     space: Space, pose: np.ndarray, settings: Settings, rng: np.random.Generator
 ) -> np.ndarray:
     """An affine map under which neighbours in appearance are as far apart in pose as in that."""
+    if settings.neighbourhood == "query" and settings.n_models is None:
+        return np.zeros((pose.shape[1] + 1, 1), np.float32)  # nothing is looked up by pose
     sample = pose[rng.choice(len(pose), min(len(pose), 4000), replace=False)].astype(float)
     mean = sample.mean(0)
     if pose.shape[1] > POSE_DIMS and settings.search != "exact":

@@ -53,7 +53,8 @@ def least_noise(database: Database) -> float:
 
 def learn(database: Database, n_models: int, rng: np.random.Generator) -> Hyperparameters:
     """Algorithm 1, offline: minimise equation 3 on the input neighbourhoods of R examples."""
-    space, n_models = database.space, min(n_models, len(database))
+    space = database.space
+    n_models = 1 if database.size == len(database) else min(n_models, len(database))
     if database.settings.model_centres == "clusters":
         rows = Index(database.pose).nearest(k_means(database.pose, n_models, rng))
     else:

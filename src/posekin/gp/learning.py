@@ -20,7 +20,9 @@ from posekin.gp.spaces import build_space
 from posekin.gp.trend import TrendSearch
 from posekin.gp.tuning import Trial
 
+_CHOSEN = {"neighbourhood", "n_experts", "expert_size", "kernel"}
 _FEWEST_ROWS = 20  # on which choices can be told apart
+_MANY_ROWS = 50_000  # beyond which examples are rounded to float32, for memory's sake
 
 
 def learn(
@@ -34,30 +36,32 @@ def learn(
     """`options` are those of `LocalGPRegressor`, less `random_state`."""
     trend, metric = _trend_and_metric(options)
     given = {name: value for name, value in options.items() if name not in ("trend", "metric")}
-    open_ = {name for name, value in given.items() if value == "auto"}
+    open_ = {name for name, value in given.items() if value == "auto"} & _CHOSEN
     settings = Settings(**{name: given[name] for name in given.keys() - open_})
     settings = replace(settings, double=not settings.calibrate)
     outputs = Scaling.standard(Y, together=metric == "euclidean")
-    Y, inputs = outputs(Y).astype(settings.dtype if Y.size > 2**20 else float), None
+    dtype = settings.dtype if len(Y) > _MANY_ROWS else np.float64
+    Y, inputs = outputs(Y).astype(dtype, copy=False), None
     if settings.pairwise is None:
         inputs = Inputs.fit(X, rng, euclidean=metric == "euclidean")
         X, doubt = inputs.completed(X)
-        noise = noise * doubt
+        X, noise = X.astype(dtype, copy=False), noise * doubt
     neighbourhoods = _neighbourhoods(settings, open_, Y.shape[1])
 
-    nothing_open = not open_ - {"search"} and trend is False and metric != "auto"
+    nothing_open = not open_ and trend is False and metric != "auto"
     if (nothing_open and metric != "learned") or len(Y) < _FEWEST_ROWS:
         settings = replace(settings, neighbourhood=neighbourhoods[0])
         engine = fit_engine(X, Y, settings, groups=groups, noise=noise, random_state=rng)
         return Model(inputs, outputs, Embedding(), engine)
 
-    slow = settings.pairwise is not None
     split, *others = (
-        splits.split(m, noise, rng, slow=slow) for m in splits.folds(groups, len(Y), rng)
+        splits.split(m, noise, settings, rng) for m in splits.folds(groups, len(Y), rng)
     )
     embeddings, search = [Embedding()], None
     if trend is not False or metric in ("auto", "learned"):
-        search = TrendSearch(X.astype(np.float32), Y, 1 / noise, split.rest, split.held, rng)
+        search = TrendSearch(
+            X.astype(np.float32, copy=False), Y, 1 / noise, split.rest, split.held, rng
+        )
         embeddings = _embeddings(search, trend, metric, rng)
     best = Contest(X, Y, noise, split, open_, rng).winner(embeddings, settings, neighbourhoods)
 
@@ -71,13 +75,14 @@ def learn(
     # One fold of small data is too few rows to calibrate on, and has made the choices too.
     embedding, trials = best.embedding, [best.trial]
     search = search if embedding.trend else None
-    for other in [] if slow else others:
+    for other in [] if settings.pairwise else others:
         if search:
             embedding = replace(embedding, trend=search.again(other.rest))
         held = embedding.examples(X[other.held], Y[other.held])
         trials.append(Trial(database(embedding, other.rest), *held))
     if search:
-        embedding = replace(embedding, trend=search.on_all_rows())
+        trend_ = search.on_all_rows() if embedding.subtract else search.best
+        embedding = replace(embedding, trend=trend_)
     engine = finish(database(embedding, slice(None)), best.pose_map, trials, rng, best.hyper)
     return Model(inputs, outputs, embedding, engine)
 
@@ -111,6 +116,7 @@ def _embeddings(
         metrics.append(learn_metric(search.best, search.X, rng))
     return [
         Embedding(search.best if subtract or matrix is not None else None, subtract, matrix)
+        for subtract in ([0.0, 0.5, 1.0] if trend is None else [float(trend)])
         for matrix in metrics
-        for subtract in ([False, True] if trend is None else [trend])
+        if subtract != 0.5 or matrix is metrics[-1]
     ]

@@ -14,6 +14,7 @@ from posekin.gp.engine import Arrays, Engine
 from posekin.gp.inputs import Inputs
 from posekin.gp.mixture import Mixture
 from posekin.gp.scaling import Scaling
+from posekin.gp.search import checked
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,7 @@ class Model:
         model = cls(inputs, outputs, Embedding.from_state(state["embedding"]), engine)
         if inputs is not None:  # the parts fit together if one row passes through them
             points, offsets = model.embedding(inputs.reduced(inputs.donors.rows[:1]))
-            if points.shape[1:] != engine.database.space.items.shape[1:] or (
-                offsets is not None and offsets.shape[1:] != outputs.scale.shape
-            ):
-                raise ValueError("its parts do not fit together")
+            checked(points, 1, engine.database.space.items.shape[1])
+            if offsets is not None:
+                checked(offsets, 1, len(outputs.scale))
         return model

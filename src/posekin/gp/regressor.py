@@ -233,12 +233,17 @@ class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.
             "n_experts": database.n_experts,
             "expert_size": database.size,
             "kernel": database.settings.kernel,
-            "trend": embedding.subtract,
+            "trend": embedding.subtract > 0,
             "metric": plain if embedding.metric is None else "learned",
         }
 
     def state(self) -> archive.State:
         check_is_fitted(self)
+        if self.model_.engine.database.space.items.dtype == object:
+            raise InputError(
+                "A model file holds arrays, and these examples are Python objects. "
+                "Use pickle, or fit on an array of numbers."
+            )
         options = without_functions(self.get_params(deep=False))
         if isinstance(self.random_state, np.random.RandomState):
             options["random_state"] = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,22 +24,15 @@ class Scaling:
     @classmethod
     def standard(cls, values: np.ndarray, *, together: bool = False) -> Scaling:
         """Unit variance for each column, or `together` on average, which keeps the geometry."""
-        values = _known(values)
-        centre, scale = np.nanmean(values, 0), _deviation(values)
+        centre, scale = np.array([_moments(known) for known in _known(values)]).T
         if together:
-            scale[:] = np.sqrt(np.mean(scale**2))
-        return cls(centre, np.where(scale > 0, scale, 1.0))
+            scale[:] = np.hypot.reduce(scale) / np.sqrt(len(scale))
+        return cls(centre.copy(), np.where(scale > 0, scale, 1.0))
 
     @classmethod
     def robust(cls, values: np.ndarray) -> Scaling:
         """Unit variance for each column, where a few huge values cannot flatten the rest."""
-        values = _known(values)
-        low, centre, high = np.nanquantile(values, [0.25, 0.5, 0.75], axis=0)
-        deviation = _deviation(values)
-        scale = np.where(high - low > 1e-9 * deviation, high - low, deviation)
-        scale = _TAIL * np.where(deviation > 0, scale, 1.0)
-        softened = _deviation(np.arcsinh((values - centre) / scale))
-        return cls(centre, scale, 1 / np.where(deviation > 0, softened, 1.0))
+        return cls(*np.array([_softening(known) for known in _known(values)]).T.copy())
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         scaled = values - self.centre
@@ -66,13 +60,27 @@ def principal_axes(sample: np.ndarray, most: int) -> np.ndarray:
     return np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :most]
 
 
-def _known(values: np.ndarray) -> np.ndarray:
-    """A float64 copy, with zeros for any column that is unknown throughout."""
-    return np.where(np.isnan(values).all(0), 0.0, values.astype(float, copy=False))
+def _known(values: np.ndarray) -> Iterator[np.ndarray]:
+    """Each column's known values in float64, or one zero if there are none."""
+    for column in values.T:
+        known = column[~np.isnan(column)].astype(float, copy=False)
+        yield known if len(known) else np.zeros(1)
 
 
-def _deviation(values: np.ndarray) -> np.ndarray:
-    """Each column's standard deviation: exactly zero for a constant, and safe from overflow."""
-    low = np.nanmin(values, 0)
-    extent = np.nanmax(values, 0) - low
-    return extent * np.nanstd((values - low) / np.where(extent > 0, extent, 1.0), 0)
+def _moments(column: np.ndarray) -> tuple[float, float]:
+    """Mean and standard deviation: exact for a constant, and safe from overflow."""
+    low, extent = column.min(), np.ptp(column)
+    unit = (column - low) / (extent or 1.0)
+    return low + extent * unit.mean(), extent * unit.std()
+
+
+def _softening(column: np.ndarray) -> tuple[float, float, float]:
+    """Centre, scale and gain."""
+    low, centre, high = np.quantile(column, [0.25, 0.5, 0.75])
+    if low == high:  # mostly one value, so measure by the others
+        others = np.abs(column[column != centre] - centre)
+        if not len(others):
+            return centre, 1.0, 1.0
+        low, high = 0.0, np.median(others)
+    scale = _TAIL * (high - low)
+    return centre, scale, 1 / np.arcsinh((column - centre) / scale).std()

@@ -82,10 +82,13 @@ class Index:
         parts = in_chunks(lambda a, b: self.search(queries[a:b], 1)[0][:, 0], len(queries), 4096)
         return np.concatenate(parts)
 
+    def suits(self, n_rows: int) -> bool:
+        """Whether these cells are of about the right size for so many rows."""
+        return self.coarse is not None and 0.4 < n_rows / (CELL_ROWS * len(self.largest)) < 2.5
+
     def over(self, points: np.ndarray, kept: np.ndarray) -> Index:
         """The same cells for other `points`: first our rows `kept`, then any new ones."""
-        if self.coarse is None:
-            return Index(points)
+        assert self.coarse is not None
         cells = np.concatenate([self.cells[kept], self.coarse.nearest(points[len(kept) :])])
         return Index(points, self.centres, cells, self.n_probes, self.coarse)
 
@@ -110,7 +113,9 @@ class Index:
     def _every_cell(self, n: int) -> np.ndarray:
         return np.arange(len(self.largest), dtype=np.int32)[None].repeat(n, 0)
 
-    def _scan(self, queries: np.ndarray, probes: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
+    def _scan(
+        self, queries: np.ndarray, probes: np.ndarray, k: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         rows, bits = np.empty((2, len(queries), k), np.int32)
         n_blocks = self.largest[probes.shape[1] - 1]
         seen = np.empty((n_blocks, WIDTH), np.float32)

@@ -2,6 +2,7 @@
 
 An expert's loops are a few dozen steps long, which is too short for the compiler's own
 vectoriser. LLVM maps these values onto whatever vector registers the machine has.
+Numba's cache does not notice edits to this file: delete `__pycache__` after making one.
 """
 
 import math
@@ -18,6 +19,8 @@ from numpy.typing import DTypeLike
 
 WIDTH = 16
 _INT = ir.IntType(32)
+# An operation's first parameter is numba's own, and callers leave it out.
+_operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
 def whole(n: int) -> int:
@@ -98,7 +101,7 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(function, values, fastmath=["reassoc"])
 
 
-@intrinsic
+@_operation
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """`matrix[row, column : column + WIDTH]`, unchecked."""
 
@@ -108,7 +111,7 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     return Lanes(matrix.dtype)(matrix, types.intp, types.intp), emit
 
 
-@intrinsic
+@_operation
 def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
     """`matrix[row, column : column + WIDTH] = lanes`, unchecked."""
 
@@ -118,14 +121,14 @@ def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
     return types.void(matrix, types.intp, types.intp, Lanes(matrix.dtype)), emit
 
 
-@intrinsic
+@_operation
 def zeros(_: Any, like: Any) -> Any:
     """Zeros of the array's type."""
     lanes = Lanes(like.dtype)
     return lanes(like), lambda context, *_: context.get_value_type(lanes)(None)
 
 
-@intrinsic
+@_operation
 def after(_: Any, lanes: Any, position: Any) -> Any:
     """The same, with zeros up to and including `position`."""
 
@@ -137,7 +140,7 @@ def after(_: Any, lanes: Any, position: Any) -> Any:
     return lanes(lanes, types.intp), emit
 
 
-@intrinsic
+@_operation
 def total(_: Any, lanes: Any) -> Any:
     """The sum."""
 
@@ -148,7 +151,7 @@ def total(_: Any, lanes: Any) -> Any:
     return lanes.dtype(lanes), emit
 
 
-@intrinsic
+@_operation
 def count_below(_: Any, integers: Any, limit: Any) -> Any:
     """How many are less than `limit`."""
 
@@ -160,13 +163,13 @@ def count_below(_: Any, integers: Any, limit: Any) -> Any:
     return types.intp(integers, types.intp), emit
 
 
-@intrinsic
+@_operation
 def sqrt(_: Any, lanes: Any) -> Any:
     """The square roots."""
     return lanes(lanes), lambda _, builder, __, x: _call(builder, "sqrt", x[0].type, x[0])
 
 
-@intrinsic
+@_operation
 def decay(_: Any, lanes: Any) -> Any:
     """exp(-x) for x ≥ 0, as 2ⁿ times a Taylor series. It stops at e⁻³⁰, short of slow denormals."""
     bits = lanes.dtype.bitwidth

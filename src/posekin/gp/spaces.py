@@ -26,7 +26,7 @@ class Vectors:
 
     def over(self, items: np.ndarray, kept: np.ndarray) -> Vectors:
         """The same space for other `items`: first our rows `kept`, then any new ones."""
-        return Vectors(items, self.settings, self.index.over(items, kept))
+        return Vectors(items, self.settings, changed_index(self.index, items, kept, self.settings))
 
     def accept(self, queries: np.ndarray) -> np.ndarray:
         """Queries as `neighbours` and the solver need them."""
@@ -135,11 +135,6 @@ class Objects:
         return values if self.is_kernel else values**2
 
     def state(self) -> State:
-        if self.items.dtype == object:
-            raise InputError(
-                "A model file holds arrays, and these examples are Python objects. "
-                "Use pickle, or fit on an array of numbers."
-            )
         return {"items": self.items}
 
     @cached_property
@@ -169,6 +164,13 @@ def build_space(items: np.ndarray, settings: Settings, rng: np.random.Generator)
 
 def build_index(points: np.ndarray, settings: Settings, rng: np.random.Generator) -> Index:
     return Index(points) if settings.search == "exact" else Index.build(points, rng)
+
+
+def changed_index(index: Index, points: np.ndarray, kept: np.ndarray, settings: Settings) -> Index:
+    """An index for the rows `kept` and any new ones: on the old cells, while they suit so many."""
+    if index.suits(len(points)):
+        return index.over(points, kept)
+    return build_index(points, settings, np.random.default_rng(0))
 
 
 def space_from_state(state: State, settings: Settings) -> Space:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from posekin.gp.settings import Settings
+
 _MOST_HELD = 4000
 _ENOUGH = 2000  # independent rows, which pin an interval's coverage to within about a per cent
 
@@ -16,7 +18,7 @@ class Split:
 
 def folds(groups: np.ndarray | None, n: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Disjoint masks of about a fifth of the rows, in whole groups. Large data needs only one."""
-    labels = np.zeros(n) if groups is None else np.unique(groups, return_inverse=True)[1]
+    labels = np.zeros(n, int) if groups is None else np.unique(groups, return_inverse=True)[1]
     grouped = labels.any()
     labels = labels if grouped else np.arange(n)
     sizes = np.bincount(labels)
@@ -31,8 +33,10 @@ def folds(groups: np.ndarray | None, n: int, rng: np.random.Generator) -> list[n
     return [mask for mask in masks if mask.mean() <= 0.5] or masks[:1]
 
 
-def split(mask: np.ndarray, noise: np.ndarray, rng: np.random.Generator, *, slow: bool) -> Split:
-    """Hold out the masked rows, and predict a sample of them: a small one if that is `slow`."""
+def split(
+    mask: np.ndarray, noise: np.ndarray, settings: Settings, rng: np.random.Generator
+) -> Split:
+    """Hold out the masked rows, and predict a sample of them: a small one if that is slow."""
     if mask.all() or not mask.any():
         held = rest = np.arange(len(mask))
     else:
@@ -40,4 +44,7 @@ def split(mask: np.ndarray, noise: np.ndarray, rng: np.random.Generator, *, slow
     # Rows known to be noisy say little about a model, so fewer of them judge it.
     luck = rng.random(len(held)) * noise[held] / np.quantile(noise[held], 0.1)
     held = rng.permutation(held[luck <= max(1, np.sort(luck)[:50][-1])])
-    return Split(held[: _MOST_HELD // 10 if slow else _MOST_HELD], rest)
+    most = 400 if settings.pairwise else _MOST_HELD if settings.calibrate else 1000
+    n_experts = 1 if settings.neighbourhood == "query" else settings.n_experts
+    affordable = 10**11 // (n_experts * min(int(settings.expert_size), len(rest)) ** 3)
+    return Split(held[: min(most, max(affordable, 20))], rest)

@@ -12,6 +12,7 @@ from posekin.gp.network import Network
 from posekin.gp.search import checked
 
 _NETWORK_ROWS = 250  # the fewest worth a network
+_BIG = 60_000  # rows, which repay a wider network and longer training
 _BRIEF_STEPS, _LONG_STEPS = 200, 1200
 _DECAYS = (0.15, 1.0, 3.0, 10.0)  # of the weights, for ever less or noisier data
 _OVERFIT = 1.1  # held-out error over training error
@@ -23,7 +24,9 @@ class Trend:
     relevance: np.ndarray  # (d,) multiplies the inputs
     linear: np.ndarray  # (d + 1, D), the last row an offset
     network: Network | None = None
-    unit: float = 1.0  # of the network's outputs
+    unit: np.ndarray | None = (
+        None  # (D,) of the network's outputs; 0 for an output that is constant
+    )
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         X = X * self.relevance
@@ -46,7 +49,8 @@ class Trend:
         network = state["network"] and Network.from_state(state["network"])
         linear = checked(state["linear"], None, None)
         relevance = checked(state["relevance"], len(linear) - 1)
-        return cls(relevance, linear, network, float(state["unit"]))
+        unit = None if network is None else checked(state["unit"], linear.shape[1])
+        return cls(relevance, linear, network, unit)
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,7 @@ class TrendSearch:
         if best.trend.network is None:
             return best.trend
         trend = replace(best.trend, network=copy.deepcopy(best.trend.network))
-        self._train(trend, np.arange(len(self.X)), best.steps * 2 // 3, best.decay, rate=6e-3)
+        self._train(trend, np.arange(len(self.X)), best.steps * 3 // 4, best.decay, rate=6e-3)
         return trend
 
     def again(self, rows: np.ndarray) -> Trend:
@@ -101,8 +105,8 @@ class TrendSearch:
     def _add_network(self, linear: Trend) -> None:
         n = len(self.rest)
         brief = self._try(linear, _BRIEF_STEPS, 0.3 if n > 4000 else 3.0)
-        steps = int(np.clip(n / 3, _BRIEF_STEPS, _LONG_STEPS if n < 60_000 else 1600))
-        decays = _DECAYS[brief.overfit + (n < 4000 and brief.overfit) :] if n < 60_000 else _DECAYS
+        steps = int(np.clip(n / 3, _BRIEF_STEPS, _LONG_STEPS if n < _BIG else 1600))
+        decays = _DECAYS[brief.overfit + (n < 4000 and brief.overfit) :] if n < _BIG else _DECAYS
         last = None
         for decay in decays:  # firmer, for as long as that helps
             attempt = self._try(linear, steps, decay)
@@ -136,17 +140,18 @@ class TrendSearch:
 
     def _with_network(self, linear: Trend, rows: np.ndarray, steps: int, decay: float) -> Trend:
         n_inputs, n_outputs = self.X.shape[1], self.Y.shape[1]
-        width, n_blocks = (96, 2) if n_outputs > 8 else (64, 3)
+        width, n_blocks = (64, 3) if n_outputs <= 8 else (96 if len(self.rest) < _BIG else 128, 2)
         network = Network.untrained(n_inputs, n_outputs, width, n_blocks, self.rng)
-        unit = float(np.sqrt(self._error(linear, self.held))) + 1e-6
-        trend = replace(linear, network=network, unit=unit)
+        unit = (np.sqrt(self._error(linear, self.held)) + 1e-6) * (np.ptp(self.Y, axis=0) > 0)
+        trend = replace(linear, network=network, unit=unit.astype(np.float32))
         self._train(trend, rows, steps, decay, rate=1e-2)
         return trend
 
     def _train(self, trend: Trend, rows: np.ndarray, steps: int, decay: float, rate: float) -> None:
-        assert trend.network is not None
+        assert trend.network is not None and trend.unit is not None
         X, weight = self.X[rows], self.weight[rows]
-        left = (self.Y[rows] - replace(trend, network=None)(X)).astype(np.float32) / trend.unit
+        left = (self.Y[rows] - replace(trend, network=None)(X)).astype(np.float32)
+        left /= trend.unit.max() or 1
         X *= trend.relevance
         options = {"steps": steps, "batch": 512 if len(self.rest) > 4000 else 256}
         trend.network.fit(
@@ -170,6 +175,3 @@ class TrendSearch:
         linears = (np.vstack([slope, y_mean - x_mean @ slope]) for slope in slopes)
         trends = (Trend(relevance, linear.astype(np.float32)) for linear in linears)
         return min(trends, key=lambda trend: self._error(trend, self.held))
-
-
-WIDE = 96

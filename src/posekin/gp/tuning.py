@@ -39,7 +39,8 @@ class Trial:
     def tuned(self, start: Hyperparameters | None = None) -> Hyperparameters:
         """The length, noise and centring that predict best, searched for from `start`."""
         hyper, size = start or self.start, self.database.size
-        n = int(np.clip(4e6 / (self.database.n_experts * size**2), 200, 1500))  # rows to judge by
+        work = self.database.n_experts * size * (size + 2 * self.truth.shape[1])
+        n = int(np.clip(4e6 / work, 200, 1500))  # rows to judge by
         given = self.database.settings.kind == kernels.GIVEN
         floor = least_noise(self.database) * self.start.table[0, NOISE] / _FIRST_NOISE
 
@@ -52,8 +53,8 @@ class Trial:
         # A longer scale with less noise is nearly the same GP, so that ridge is a direction too.
         moves = [[0, 1.5, 0]] + ([] if given else [[0.7, 0, 0], [0.7, -1.4, 0]])
         moves += [[0, 0, 1]] if self.database.local else []
-        x = _descend(lambda x: self.rough_loss(moved(x), n), np.array(moves))
-        hyper = moved(x)
+        steps = np.vstack([moves, np.divide(moves, 2)][: 1 if start else 2])
+        hyper = moved(_descend(lambda x: self.rough_loss(moved(x), n), steps))
         answers = self.answers(hyper, n)
         errors = np.square(answers.means - self.truth[:n, None]).mean(2) / answers.variance
         hyper.table[:, AMPLITUDE] *= np.average(errors, weights=answers.share) + 1e-12
@@ -68,6 +69,7 @@ class Trial:
         blame = weights = (share / share.sum(1, keepdims=True))[:, :, None]
         for _ in range(1 if self.database.local else 4):  # expectation maximisation
             variance = (blame * errors).sum(1).mean(0)
+            variance += 0.02 * variance.mean()  # or outputs that are all but exact would decide
             if self.database.local:
                 return float(np.log(variance).mean() + 1) / 2
             blame = weights * np.exp(np.maximum(errors / (-2 * variance), -40))
@@ -92,10 +94,10 @@ def _first_guess(trial: Trial) -> Hyperparameters:
 
 
 def _descend(loss: Callable[[np.ndarray], float], moves: np.ndarray) -> np.ndarray:
-    """From zero, repeat each move or its opposite while that helps; then again at half the size."""
+    """From zero, repeat each move or its opposite while that helps."""
     x = np.zeros(moves.shape[1])
     least = loss(x)
-    for move in np.vstack([moves, moves / 2]):
+    for move in moves:
         for step in (move, -move):
             taken = 0
             while taken < 6 and (value := loss(x + step)) < least - 2e-4:

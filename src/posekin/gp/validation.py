@@ -65,7 +65,7 @@ def queries(estimator: Any, X: Any) -> np.ndarray:
     """scikit-learn's checks take as long as a prediction, so a plainly sound array skips them."""
     if (
         type(X) is np.ndarray
-        and X.dtype.kind == "f"
+        and X.dtype in _FLOATS
         and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
         and len(X)
         and not hasattr(estimator, "feature_names_in_")

@@ -1,0 +1,169 @@
+"""What the regressor achieves."""
+
+import copy
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from posekin import InputError, LocalGPRegressor
+
+
+def rmse(gp, X, Y):
+    return np.sqrt(np.mean((gp.predict(X) - Y) ** 2))
+
+
+def coverage(gp, X, Y):
+    low, high = gp.predict_mixture(X).interval(0.9)
+    return np.mean((low < Y) & (high > Y))
+
+
+def test_the_default_nears_the_noise_with_honest_intervals(fitted, waves):
+    X, Y = waves(2000, 1)
+    assert rmse(fitted, X, Y) < 0.06
+    assert 0.87 < coverage(fitted, X, Y) < 0.93
+    assert fitted.choices_["neighbourhood"] == "query"
+
+
+def test_two_branches_are_kept_apart():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-3, 3, 3000)
+    y = np.sin(x) + rng.choice([-1, 1], 3000) + 0.05 * rng.normal(size=3000)
+    gp = LocalGPRegressor(trend=False, metric="standard").fit(x[:2000, None], y[:2000])
+    mixture = gp.predict_mixture(x[2000:, None])
+    true = -np.log(2) - np.log(2 * np.pi * np.e * 0.05**2) / 2
+    assert mixture.log_prob(y[2000:]).mean() > true - 0.3
+    assert np.median(np.abs(np.abs(mixture.mode()[:, 0] - np.sin(x[2000:])) - 1)) < 0.05
+
+
+def test_groups_keep_intervals_honest_among_near_copies(plain, waves):
+    (X, Y), test = waves(400, noise=0.3), waves(1000, 1, noise=0.3)
+    X, Y = X.repeat(4, 0) + 1e-3 * waves(1600, 2)[0], Y.repeat(4, 0)
+    assert coverage(plain().fit(X, Y, groups=np.arange(1600) // 4), *test) > 0.84
+    assert coverage(plain().fit(X, Y), *test) < 0.7
+
+
+def test_a_constant_output_stays_exact_and_leaves_the_others_honest(plain, waves):
+    (X, Y), (queries, truth) = waves(400), waves(1000, 1)
+    gp = plain(trend=True).fit(X, Y * [1, 0] + [0, 1e-9])
+    low, high = gp.predict_mixture(queries).interval(0.9)
+    assert (gp.predict(queries)[:, 1] == 1e-9).all()
+    assert 0.85 < np.mean((low < truth) & (high > truth), axis=0)[0] < 0.95
+
+
+def test_units_do_not_matter(plain, waves):
+    (X, Y), queries = waves(300), waves(20, 1)[0]
+    unit, y_unit = np.array([1e-9, 1, 1e12]), np.array([1e20, 1e-20])
+    wanted = plain().fit(X, Y).predict(queries, return_std=True)
+    gp = plain().fit((X + 1e4) * unit, Y * y_unit)
+    np.testing.assert_allclose(
+        gp.predict((queries + 1e4) * unit, return_std=True) / y_unit, wanted, atol=1e-3
+    )
+
+
+def test_outliers_are_flagged_and_ordinary_queries_rarely(fitted, waves):
+    X = waves(2000, 1)[0]
+    assert 0.001 < fitted.is_outlier(X).mean() < 0.025
+    assert fitted.is_outlier(X + np.array([8, 0, 0])).all()
+
+
+def test_error_falls_as_trust_rises(plain, waves):
+    gp, (X, Y) = plain().fit(*waves(300, noise=0.01)), waves(900, 1, noise=0)
+    errors = np.abs(gp.predict(X) - Y).mean(1)[gp.trust(X).argsort()]
+    assert (np.diff(errors.reshape(3, -1).mean(1)) < 0).all()
+
+
+def test_examples_are_asked_for_in_each_hole(plain):
+    x = np.linspace(0, 10, 500)[:, None]
+    seen = ((np.abs(x - 2) > 0.8) & (np.abs(x - 7) > 0.5))[:, 0]
+    picks = plain().fit(x[seen], np.sin(x[seen])).where_to_add(x, 2)
+    np.testing.assert_allclose(x[picks, 0], [2, 7], atol=0.2)
+
+
+def test_partial_fit_learns_a_new_region(fitted, waves):
+    gp, (X, Y) = copy.copy(fitted), waves(600, 1)
+    X[:, 0] += 5
+    assert rmse(gp, X[500:], Y[500:]) > 0.5
+    assert rmse(gp.partial_fit(X[:500], Y[:500]), X[500:], Y[500:]) < 0.3
+    assert (gp.n_examples_, fitted.n_examples_) == (1500, 1000)
+
+
+def test_an_unknown_input_widens_the_answer_as_far_as_it_matters(fitted, waves):
+    X, Y = waves(300, 1)
+    known = fitted.predict(X, return_std=True)[1][:, 0]
+    needed, idle = (np.where(np.arange(3) == column, np.nan, X) for column in (1, 2))
+    assert (fitted.predict(needed, return_std=True)[1][:, 0] > 5 * known).all()
+    assert coverage(fitted, needed, Y) > 0.85
+    assert rmse(fitted, idle, Y) < 0.065
+
+
+def test_fit_uses_rows_with_unknown_inputs(plain, waves):
+    X, Y = waves(800)
+    X = np.column_stack([X[:, :2], -X[:, :2]])  # each input has a twin
+    X[np.arange(800), np.arange(800) % 4] = np.nan
+    queries, truth = waves(200, 1)
+    assert rmse(plain().fit(X, Y), np.column_stack([queries[:, :2], -queries[:, :2]]), truth) < 0.12
+
+
+@pytest.mark.parametrize("neighbourhood", ["query", "joint"])
+def test_rows_of_little_weight_do_little_harm(plain, waves, neighbourhood):
+    (X, Y), test = waves(900), waves(200, 1)
+    Y[::3] += np.random.default_rng(0).normal(0, 5, (300, 2))
+    gp, weight = plain(neighbourhood=neighbourhood), np.where(np.arange(900) % 3, 1, 1e-4)
+    assert rmse(gp.fit(X, Y, sample_weight=weight), *test) < 0.3 * rmse(gp.fit(X, Y), *test)
+
+
+def test_pruning_removes_copies_before_lone_examples(plain, waves):
+    (X, Y), test = waves(300, noise=0.01), waves(300, 1, noise=0)
+    rows = np.append(np.arange(300), np.arange(30).repeat(10))
+    gp = plain().fit(X[rows], Y[rows], groups=rows)
+    smaller = gp.prune(fraction=0.5)
+    assert (smaller.n_examples_, gp.n_examples_) == (300, 600)
+    assert len(np.unique(smaller.model_.engine.database.outputs, axis=0)) > 270  # by chance: 165
+    assert rmse(smaller, *test) < 1.05 * rmse(gp, *test)
+
+
+def test_the_bound_chooses_an_expert_size(plain):
+    x = np.linspace(0, 60, 600)[:, None]
+    y = np.sin(3 * x[:, 0]) + np.random.default_rng(0).normal(0, 0.2, 600)
+    gp, queries = plain().fit(x, y), x[::100] + 0.03
+    size = gp.expert_size_for(queries, 1e-4)
+    assert (
+        gp.variance_bound(queries, size).max() <= 1e-4 < gp.variance_bound(queries, size // 2).max()
+    )
+
+
+def jaccard(A, B):
+    return np.array([[len(a & b) / len(a | b) for b in B] for a in A])
+
+
+def test_a_kernel_over_sets():
+    starts = np.random.default_rng(0).integers(0, 60, 50)
+    sets = [set(range(start, start + 12)) for start in starts]
+    gp = LocalGPRegressor.paper(2, 10, 3, kernel=jaccard).fit(sets[:40], starts[:40])
+    assert np.abs(gp.predict(sets[40:]) - starts[40:]).mean() < 1
+    assert gp.is_outlier([{1000}], 0.2).all()
+
+
+def test_a_distance_and_a_search_over_ragged_items(tmp_path):
+    def distance(A, B):
+        return cdist([[a.mean()] for a in A], [[b.mean()] for b in B])
+
+    def search(examples):
+        asked.append(len(examples))
+        return lambda queries, k: distance(queries, examples).argsort()[:, :k]
+
+    asked, t = [], np.linspace(0, 6, 60)
+    items = [np.full(2 + i % 3, value) for i, value in enumerate(t)]
+    gp = LocalGPRegressor(distance=distance, search=search, expert_size=8).fit(items, np.sin(t))
+    assert gp.predict([np.array([1.0, 2.0])]) == pytest.approx(np.sin(1.5), abs=0.01)
+    assert 60 in asked
+    with pytest.raises(InputError, match="pickle"):
+        gp.save(tmp_path / "m.posekin")
+
+
+def test_a_distance_that_is_no_metric_gives_sound_variances(waves):
+    gp = LocalGPRegressor.paper(3, 20, 3, distance=lambda A, B: cdist(A, B, "chebyshev") ** 2)
+    mean, std = gp.fit(*waves(100)).predict(waves(50, 1)[0], return_std=True)
+    assert np.abs(mean).max() < 20
+    assert (std > 0).all()
