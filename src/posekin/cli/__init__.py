@@ -26,6 +26,8 @@ def main(arguments: list[str] | None = None) -> None:
     )
     for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
         app.command(name)(getattr(import_module(f"posekin.cli.{name}"), name))
+    if arguments[:1] in (["check"], ["repair"]):
+        arguments = import_module("posekin.cli.repair").spread_examples(arguments)
     token = progress.display.set(show_progress)
     try:
         app(arguments, prog_name="posekin")

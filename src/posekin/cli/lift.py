@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,15 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from posekin.cli import batching, footage
-from posekin.cli.options import Options, shared_options
+from posekin.cli.options import Options, option, shared_options
 from posekin.errors import InputError
 
 if TYPE_CHECKING:
     from posekin.poses.poses import Poses
-
-
-def _option(name: str, metavar: str, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, show_default=False)
 
 
 @shared_options
@@ -30,24 +27,18 @@ def lift(
     ],
     model: Annotated[
         Path | None,
-        _option("--model", "MODEL", "From `posekin train`. Default: the built-in human."),
+        option("From `posekin train`. Default: the built-in human.", "MODEL"),
     ] = None,
-    angles: Annotated[
-        Path | None, _option("--angles", "FILE.csv", "Also write joint angles.")
-    ] = None,
-    report: Annotated[Path | None, _option("--report", "FILE.html", "Also write a report.")] = None,
+    angles: Annotated[Path | None, option("Also write joint angles.", "FILE.csv")] = None,
+    report: Annotated[Path | None, option("Also write a report.", "FILE.html")] = None,
     video: Annotated[
-        Path | None, _option("--video", "PATH", "Video or pictures to show in the report.")
+        Path | None, option("Video or pictures to show in the report.", "PATH")
     ] = None,
     height: Annotated[
-        float | None, _option("--height", "METRES", "The subject's height, which sets the scale.")
+        float | None, option("The subject's height, which sets the scale.", "METRES")
     ] = None,
-    focal_length: Annotated[
-        float | None, _option("--focal-length", "PIXELS", "Default: a phone's.")
-    ] = None,
-    camera: Annotated[
-        str, _option("--camera", "KIND", "fixed (the default), or moving for a pan.")
-    ] = "fixed",
+    focal_length: Annotated[float | None, option("Default: a phone's.", "PIXELS")] = None,
+    camera: Annotated[str, option("fixed (the default), or moving for a pan.", "KIND")] = "fixed",
     mirrored: Annotated[
         bool, typer.Option("--mirrored", help="The picture is a mirror image, as in selfie video.")
     ] = False,
@@ -63,75 +54,92 @@ def lift(
     writing: Options,
 ) -> None:
     """Infer 3D poses from one camera, with alternatives and error bars."""
-    from posekin.formats.detect import recordings
+    from posekin.formats.detect import own_suffix, recordings
     from posekin.lifting.lifter import Lifter
     from posekin.models import load
 
-    plan = batching.plan(
-        inputs,
-        output,
-        extras={"report": report, "angles": angles},
-        protect=[path for path in (model, video) if path],
-        format=writing.get("format"),
-        suffix=_suffix,
-        find=lambda path: [path] if footage.is_footage(path) else recordings(path),
-    )
     lifter = load(model) if model else None
     if model and not hasattr(lifter, "lift"):
         raise InputError(
             f"{model} holds a {type(lifter).__name__}. Make a model with `posekin train`."
         )
-    if lifter is None and not any(map(footage.is_footage, inputs)):
+    is_footage = partial(_is_footage, lifter)
+    scene = Path(background) if background and Path(background).is_file() else None
+    plan = batching.plan(
+        inputs,
+        output,
+        extras={"report": report, "angles": angles},
+        protect=[path for path in (model, video, scene, writing.get("rig")) if path],
+        format=writing.get("format"),
+        suffix=lambda path: ".npz" if is_footage(path) else own_suffix(path, n_dims=3),
+        find=lambda path: [path] if is_footage(path) else recordings(path),
+    )
+    if video and not (report and plan.is_single):
+        raise InputError("--video goes with --report, and with a single recording.")
+    if lifter is None and not any(map(is_footage, inputs)):
         lifter = Lifter.human()
-    lifting = {
-        "height": height,
-        "focal_length": focal_length,
-        "camera": camera,
-        "mirrored": mirrored,
-        "hypotheses": hypotheses,
-    }
     viewing = {"focal_length": focal_length, "background": background, "detector": detector}
-    work = partial(_lift_one, lifter, reading, viewing, repair, lifting, writing, video)
-    batching.run(plan, work, jobs=jobs, scheduler=scheduler, redo=redo)
+    lifting = {"height": height, "camera": camera, "mirrored": mirrored}
+    request = _Request(reading, viewing, lifting, writing, repair, hypotheses, video)
+    batching.run(
+        plan, partial(_lift_one, lifter, request), jobs=jobs, scheduler=scheduler, redo=redo
+    )
 
 
-def _suffix(path: Path) -> str:
-    from posekin.formats.detect import own_suffix
+@dataclass(frozen=True)
+class _Request:
+    """The command's options, by the step that takes them."""
 
-    return ".npz" if footage.is_footage(path) else own_suffix(path, n_dims=3)
+    reading: Options
+    viewing: Options
+    lifting: Options
+    writing: Options
+    repair: bool
+    hypotheses: bool
+    video: Path | None
 
 
-def _lift_one(
-    lifter: Any,
-    reading: Options,
-    viewing: Options,
-    repair: bool,
-    lifting: Options,
-    writing: Options,
-    video: Path | None,
-    job: batching.Job,
-) -> batching.Summary:
+def _is_footage(lifter: object, path: Path) -> bool:
+    """For a model of pictures, a folder is footage whatever lies beside the pictures."""
+    from posekin.lifting.lifter import Lifter
+
+    return footage.is_footage(path) or (path.is_dir() and not isinstance(lifter, Lifter | None))
+
+
+def _lift_one(lifter: Any, request: _Request, job: batching.Job) -> batching.Summary:
     from posekin.formats.table import read, write
     from posekin.lifting.lifter import Lifter
 
-    if footage.is_footage(job.source):
+    video, finished = request.video, False
+    if _is_footage(lifter, job.source):
         poses, finished = footage.read_footage(
-            job.source, lifter, fps=reading.get("fps"), **viewing
+            job.source, lifter, **request.viewing, **request.reading
         )
-        video = job.source
+        video = video or job.source
     elif isinstance(lifter, Lifter | None):
-        poses, finished = read(job.source, **reading), False
+        poses = read(job.source, **request.reading)
     else:
         raise InputError(f"This model reads pictures, and {job.source} holds keypoints.")
 
     stages: dict[str, Any] = {}
     if not finished:
         lifter, stages["observed"] = lifter or Lifter.human(), poses
-        if repair:
+        if request.repair:
             poses, stages["reasons"] = lifter.repaired(poses)
             stages["repaired"] = poses
-        poses = lifter.lift(poses, repair=False, **lifting)
-    written = write(poses, job.output, **writing)
+        focal_length = request.viewing["focal_length"]
+        poses = lifter.lift(
+            poses,
+            repair=False,
+            focal_length=focal_length,
+            hypotheses=request.hypotheses,
+            **request.lifting,
+        )
+    elif request.lifting != {"height": None, "camera": "fixed", "mirrored": False}:
+        raise InputError("--height, --camera and --mirrored are for keypoints, not silhouettes.")
+    elif not request.hypotheses:
+        poses = poses.replace(hypotheses=None, weights=None)
+    written = write(poses, job.output, **request.writing)
     if "angles" in job.extras:
         from posekin.formats.angles import write_angles
 
@@ -142,10 +150,10 @@ def _lift_one(
         write_report(
             job.extras["report"], lifted=poses, footage=video, title=job.source.name, **stages
         )
-    return batching.Summary([*summary(poses), *poses.notes, *written.notes])
+    return batching.Summary([*_summary(poses), *poses.notes, *written.notes])
 
 
-def summary(lifted: Poses) -> list[str]:
+def _summary(lifted: Poses) -> list[str]:
     """What was lifted, and how far to trust it."""
     import numpy as np
 

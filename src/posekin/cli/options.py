@@ -10,37 +10,38 @@ import typer
 Options = dict[str, Any]
 
 
-def _option(help: str, metavar: str | None = None) -> Any:
-    return typer.Option(help=help, metavar=metavar, show_default=False)
+def option(help: str, metavar: str | None = None, *names: str, **checks: Any) -> Any:
+    """A Typer option. It is named after its parameter, unless `names` are given."""
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False, **checks)
 
 
 def _reading(
     layout: Annotated[
         str | None,
-        _option("The order of unnamed points: coco17, body25, body25b... or their names.", "NAME"),
+        option("The order of unnamed points: coco17, body25, body25b... or their names.", "NAME"),
     ] = None,
-    fps: Annotated[float | None, _option("Frames per second.", "NUMBER")] = None,
-    image_size: Annotated[str | None, _option("The picture's size in pixels.", "WxH")] = None,
-    up: Annotated[str | None, _option("The input's up axis: x, y, z, -x, -y, -z.", "AXIS")] = None,
-    units: Annotated[str | None, _option("The input's units: m, cm, mm...", "UNIT")] = None,
+    fps: Annotated[float | None, option("Frames per second.", "NUMBER")] = None,
+    image_size: Annotated[str | None, option("The picture's size in pixels.", "WxH")] = None,
+    up: Annotated[str | None, option("The input's up axis: x, y, z, -x, -y, -z.", "AXIS")] = None,
+    units: Annotated[str | None, option("The input's units: m, cm, mm...", "UNIT")] = None,
     person: Annotated[
-        str | None, _option("Only this individual: a name, or 1 for the most prominent.", "WHO")
+        str | None, option("Only this individual: a name, or 1 for the most prominent.", "WHO")
     ] = None,
-    start: Annotated[int | None, _option("The first frame to use.", "FRAME")] = None,
-    end: Annotated[int | None, _option("The last frame to use.", "FRAME")] = None,
+    start: Annotated[int | None, option("The first frame to use.", "FRAME")] = None,
+    end: Annotated[int | None, option("The last frame to use.", "FRAME")] = None,
     min_confidence: Annotated[
-        float | None, _option("Points below it count as missing. Default: by format.", "NUMBER")
+        float | None, option("Points below it count as missing. Default: by format.", "NUMBER")
     ] = None,
-    map: Annotated[list[str] | None, _option("Rename keypoints.", "OLD=NEW,...")] = None,
+    map: Annotated[list[str] | None, option("Rename keypoints.", "OLD=NEW,...")] = None,
     pairs: Annotated[
-        list[str] | None, _option("Left-right pairs that the names do not show.", "LEFT:RIGHT,...")
+        list[str] | None, option("Left-right pairs that the names do not show.", "LEFT:RIGHT,...")
     ] = None,
     negative_missing: Annotated[
         bool | None,
         typer.Option("--negative-missing", help="A negative coordinate marks a missing point."),
     ] = None,
     input_format: Annotated[
-        str | None, _option("The input's format, if it is not recognised.", "NAME")
+        str | None, option("The input's format, if it is not recognised.", "NAME")
     ] = None,
 ) -> None:
     """The options behind a command's `reading`."""
@@ -49,14 +50,14 @@ def _reading(
 def _writing(
     format: Annotated[
         str | None,
-        _option(
+        option(
             "The output's format, if its suffix does not say: npz, csv, trc, c3d, bvh, dlc-csv, "
             "dlc-h5, sleap, sleap-analysis, coco, openpose.",
             "NAME",
         ),
     ] = None,
     marker_names: Annotated[
-        str | None, _option("pose2sim: name a TRC's markers for its OpenSim models.", "SCHEME")
+        str | None, option("pose2sim: name a TRC's markers for its OpenSim models.", "SCHEME")
     ] = None,
 ) -> None:
     """The options behind a command's `writing`."""

@@ -15,6 +15,7 @@ from posekin.threads import in_chunks
 
 N_HYPOTHESES = 10
 METRIC_DIMS = 32
+CAUTION = 0.4  # the share of the experts' common correction that is taken for chance
 SETTINGS = Settings(n_experts=N_HYPOTHESES, expert_size=24, pose_weight=3.0, half=True)
 
 
@@ -72,8 +73,9 @@ class Experts:
     def propose(self, guess: Guess) -> Proposal:
         """Ask the experts nearest to each frame."""
         mixture = self.engine.predict_chunk(guess.hidden @ self.metric)
-        errors = mixture.means.reshape(*mixture.weights.shape, -1, 3)
         weights = mixture.weights.astype(np.float32)
+        errors = mixture.means - CAUTION * (weights[:, None] @ mixture.means)
+        errors = errors.reshape(*weights.shape, -1, 3)
         within = np.sqrt(weights[:, None] @ mixture.variances).reshape(guess.scales.shape)
         poses = guess.poses[:, None] + guess.scales[:, None] * errors
         return Proposal(poses, weights, guess.scales * within, self.engine.trust(mixture))

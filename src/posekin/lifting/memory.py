@@ -7,7 +7,7 @@ import numpy as np
 from posekin.archive import State
 from posekin.poses.poses import Poses
 from posekin.poses.rig import Rig
-from posekin.repair.shapes import Shapes
+from posekin.repair import shapes
 
 _KEPT = ("positions", "clip", "fps", "edges", "pairs", "parents", "units")
 
@@ -16,7 +16,7 @@ def completed(library: Poses) -> Poses:
     """A prepared library, with each missing point where the rest of its pose suggests."""
     positions = library.usable()
     if np.isnan(positions).any():
-        positions = Shapes._completed(positions.astype(float), True)
+        positions = shapes.completed(positions.astype(float), rotate=True)
     kept = state(library) | {"positions": positions.astype(np.float32)}
     return from_state(kept, library.keypoints)
 

@@ -6,7 +6,7 @@ from posekin.lifting.skeleton import Skeleton
 from posekin.lifting.timeline import Timeline
 from posekin.repair.medians import median_across, median_within
 
-UNKNOWN_NOISE = 0.03  # where there is no track to measure it on
+UNKNOWN_NOISE = 0.036  # where there is no track to measure it on
 # The least for points with a confidence, since a steady detector is still off. It is the robust
 # spread of OpenPose about a triangulated pose, in Pose2Sim's demonstration recording.
 DETECTOR_NOISE = 0.033

@@ -30,7 +30,7 @@ ROUNDS = 5
 REACH = 0.012  # how far a hypothesis strays from the mixture's motion in 1/30 s
 COMMITMENT = 0.2  # how far the answer leans from the mixture's mean to the path
 CALM, CALM_PER_NOISE = 0.022, 0.6  # seconds of smoothing for the pose
-DEPTH_CALM = 4.0  # times as many for the distance from the camera
+DEPTH_CALM = 6.0  # times as many for the distance from the camera
 
 
 @dataclass(frozen=True)
