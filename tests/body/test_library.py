@@ -63,6 +63,19 @@ def test_any_up_axis_is_found_and_turned_to_y(person, up):
         assert library.up == "y" and said(library, f"Took {up} as up")
 
 
+def test_files_of_one_skeleton_share_an_up_axis_unless_one_plainly_differs(person):
+    lying = person.positions[130:170] - person.positions[130, 7]
+    lying = lying @ axes.to_y_up("z")
+    lying[..., 1] -= lying[..., 1].min()
+    z_up = person.positions[:100] @ axes.to_y_up("z").T
+    parts = [Poses(points, person.keypoints, fps=30) for points in (lying, z_up, person.positions)]
+    assert axes.guess_up(parts[0]) != "y"
+    library = prepare_library(parts)
+    assert library.positions == pytest.approx(
+        np.r_[lying, person.positions[:100], person.positions]
+    )
+
+
 def test_mixed_rigs_units_handedness_and_rates_become_one(person):
     fast = human_movement(4, 2, fps=120)
     other = Poses(

@@ -6,6 +6,7 @@ import numpy as np
 
 from posekin.body import limbs
 from posekin.body.bones import median
+from posekin.body.camera import body_size
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
 
@@ -65,17 +66,36 @@ def guess_up(poses: Poses) -> str | None:
     feet = np.array([bool(_FOOT.search(n)) for n in canonical(poses.keypoints, poses.parents)])
     if len(points) == 0:
         return None
-    places = median(points - np.nanmean(points, axis=1, keepdims=True))
+    places = median(_centred(points))
     rise = np.nan_to_num(median(places[~feet]) - median(places[feet]))
     if human_scale(poses):
         axis = int(abs(rise).argmax())
         return _axis_name(axis, rise[axis]) if rise.any() else None
     ends = np.stack([np.nanmin(points, axis=1), np.nanmax(points, axis=1)], axis=1)
     wander = median(ends, 0.75) - median(ends, 0.25)
-    steadiest, second = np.argsort(wander.min(axis=0))[:2]
-    if not 3 * wander[:, steadiest].min() < wander[:, second].min():
+    axis, second = np.argsort(wander.min(axis=0))[:2]
+    if not 3 * wander[:, axis].min() < wander[:, second].min():
         return None
-    return _axis_name(steadiest, rise[steadiest] or wander[1, steadiest] - wander[0, steadiest])
+    hangs = _has_floor(points, _axis_name(axis, -1)) or wander[0, axis] > 3 * wander[1, axis]
+    is_plain = _has_floor(points, _axis_name(axis, 1)) or not hangs
+    return _axis_name(axis, rise[axis] or (1 if is_plain else -1))
+
+
+def up_beside(points: np.ndarray, upright: np.ndarray, usual: str) -> str:
+    """The up axis of `points` (n, K, 3), given y-up poses of the same keypoints.
+
+    It is `usual`, unless the body plainly has its posture along another. A body that lies on a
+    floor at zero is not stood on end.
+    """
+    heights = _centred(upright)[..., 1]
+    profile, places = np.nan_to_num(median(heights)), np.nan_to_num(median(_centred(points)))
+    fits = profile @ places / (np.linalg.norm(profile) * np.linalg.norm(places, axis=0) + 1e-300)
+    axis = int(abs(fits).argmax())
+    other = _axis_name(axis, fits[axis])
+    has_posture = (profile**2).mean() > 0.5 * np.nanmean(heights**2)
+    is_plain = abs(fits[axis]) > max(0.8, 0.3 + fits @ to_y_up(usual)[:, 1])
+    lies = _has_floor(points, usual) and not _has_floor(points, other)
+    return other if has_posture and is_plain and not lies else usual
 
 
 def to_y_up(up: str) -> np.ndarray:
@@ -107,6 +127,17 @@ def are_mirror_images(first: np.ndarray, second: np.ndarray) -> bool:
         for some in (first[:: 1 + len(first) // 100], second[:: 1 + len(second) // 100])
     )
     return bool(a @ b < -0.6 * max(np.linalg.norm(a) * np.linalg.norm(b), 1))
+
+
+def _has_floor(points: np.ndarray, up: str) -> bool:
+    """Whether the lowest point along this axis is usually at about zero."""
+    lowest = np.fmin.reduce(points @ to_y_up(up)[:, 1], axis=1) / body_size(points)
+    return bool(median(lowest, 0.25) > -0.1 and median(lowest) < 0.25)
+
+
+def _centred(points: np.ndarray) -> np.ndarray:
+    n_seen = np.maximum(np.isfinite(points).sum(axis=1, keepdims=True), 1)
+    return points - np.nansum(points, axis=1, keepdims=True) / n_seen
 
 
 def _signed_volumes(vectors: np.ndarray) -> np.ndarray:

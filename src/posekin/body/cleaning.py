@@ -47,7 +47,7 @@ def without_keypoints(poses: Poses, unwanted: np.ndarray, why: str) -> Poses:
     """Leave out the keypoints in a mask (K,), and keep the rig."""
     if not unwanted.any():
         return poses
-    names = listed([poses.keypoints[i] for i in np.flatnonzero(unwanted)])
+    names = listed([poses.keypoints[i] for i in np.flatnonzero(unwanted)], 30)
     kept = poses.select(np.flatnonzero(~unwanted)).replace(rig=poses.rig)
     return kept.noting(f"Left out {names}: {why}.")
 

@@ -1,13 +1,12 @@
 """A library from users' 3D files: one skeleton, one unit and one rate, with y up."""
 
-import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
-from posekin.body import axes
-from posekin.body.bones import find_bones, median
+from posekin.body.axes import guess_up
+from posekin.body.bones import find_bones
 from posekin.body.cleaning import (
     FEWEST_POINTS,
     cleaned,
@@ -16,8 +15,8 @@ from posekin.body.cleaning import (
     without_empty_rows,
     without_keypoints,
 )
+from posekin.body.conventions import matched, resampled, upright
 from posekin.errors import InputError
-from posekin.poses.names import match
 from posekin.poses.poses import Poses
 from posekin.poses.rig import edges_of
 
@@ -25,7 +24,7 @@ FEWEST_POSES, ADVISED_POSES = 30, 200
 MAX_KEYPOINTS = 500
 
 _RARE = 1 / 3  # a keypoint in a smaller share of the poses cannot be learned
-_OTHER_BODY = 0.22  # the typical log ratio of distances at which proportions are another species'
+_N_VOTERS = 25  # files that are asked which way is up
 
 Files = Poses | Iterable[Poses]
 _Notes = dict[str, list[str]]  # each note, and the files that it concerns
@@ -40,12 +39,10 @@ def prepare_library(files: Files) -> Poses:
     `notes` holds each decision. A clean library keeps its positions.
     """
     notes: _Notes = defaultdict(list)
-    parts = _upright_parts(files, notes)
-    seconds: Counter[tuple[str, ...]] = Counter()
-    for part in parts.values():
-        seconds[tuple(part.keypoints)] += _duration(part)
-    like = max(parts.values(), key=lambda part: (seconds[tuple(part.keypoints)], _duration(part)))
-    parts = _matched_parts(parts, like, notes)
+    parts = _cleaned_parts(files, notes)
+    main, up = _main_part(parts)
+    like = parts[main] = upright(parts[main], up)
+    parts = _matched_parts(parts, like, up or "y", notes)
     rates = [part.fps for part in parts.values() if part.fps]
     fps = max(min(rates), min(30.0, max(rates))) if rates else None
     library = _joined(parts, like, fps, notes)
@@ -70,19 +67,17 @@ def prepare_library(files: Files) -> Poses:
 def conform(files: Files, like: Poses) -> Poses:
     """Further examples, cleaned, in the keypoints, units and rate of the prepared library `like`.
 
-    A few hundred rows of that library are enough. Keypoints that the examples lack are NaN.
+    Keypoints that the examples lack are NaN.
     """
     notes: _Notes = defaultdict(list)
-    return _joined(_matched_parts(_upright_parts(files, notes), like, notes), like, like.fps, notes)
+    parts = _matched_parts(
+        _cleaned_parts(files, notes), like, like.rig.up if like.rig else "y", notes
+    )
+    return _joined(parts, like, like.fps, notes)
 
 
-def _duration(part: Poses) -> int:
-    """In thirtieths of a second, or stills."""
-    return round(len(part) * 30 / (part.fps or 30))
-
-
-def _upright_parts(files: Files, notes: _Notes) -> dict[str, Poses]:
-    """Each file by its name: cleaned, right-handed and with y up."""
+def _cleaned_parts(files: Files, notes: _Notes) -> dict[str, Poses]:
+    """Each file that holds anything, by its name."""
     files = [files] if isinstance(files, Poses) else list(files)
     if not files or not all(isinstance(poses, Poses) for poses in files):
         raise InputError("A library is 3D Poses, or a list of them. Open files with posekin.read.")
@@ -99,7 +94,7 @@ def _upright_parts(files: Files, notes: _Notes) -> dict[str, Poses]:
                 f"{MAX_KEYPOINTS}. Choose some with Poses.select."
             )
         if len(part := cleaned(poses)):
-            parts[name] = _upright(part)
+            parts[name] = part
         else:
             notes[f"Left out: no frame has {FEWEST_POINTS} distinct points."].append(name)
     if not parts:
@@ -116,94 +111,45 @@ def _names(files: list[Poses]) -> list[str]:
     return [n if n and uses[n] == 1 else f"{n or 'part'} ({i})" for i, n in enumerate(names, 1)]
 
 
-def _upright(part: Poses) -> Poses:
-    up = part.up or axes.guess_up(part)
-    if part.up is None:
-        verdict = f"Took {up} as up, from how the body stands." if up else "Assumed that y is up."
-        part = part.noting(f"{verdict} If not, give --up.")
-    if up and up != "y":
-        rig = part.rig and dataclasses.replace(part.rig, up=up)
-        part = _transformed(part, axes.to_y_up(up)).replace(rig=rig)
-        part = part.noting(f"Turned from {up} up to y up.")
-    if axes.knees_bend_backwards(part):
-        part = _mirrored(part, "the knees bend backwards").replace(rig=None)
-    return part.replace(up="y")
+def _main_part(parts: dict[str, Poses]) -> tuple[str, str | None]:
+    """The longest file of the commonest skeleton and up axis, and that axis if it is known."""
+    seconds = {name: len(part) / (part.fps or 30) for name, part in parts.items()}
+
+    def commonest(kinds: dict[str, Hashable]) -> list[str]:
+        totals: dict[Hashable, float] = defaultdict(float)
+        for name, kind in kinds.items():
+            totals[kind] += seconds[name]
+        most = max(totals, key=totals.__getitem__)
+        return sorted((name for name in kinds if kinds[name] == most), key=lambda n: -seconds[n])
+
+    alike = commonest({name: tuple(part.keypoints) for name, part in parts.items()})
+    ups = {name: parts[name].up or guess_up(parts[name]) for name in alike[:_N_VOTERS]}
+    main = (
+        commonest({name: up for name, up in ups.items() if up}) if any(ups.values()) else alike
+    )[0]
+    return main, ups[main]
 
 
-def _mirrored(part: Poses, why: str) -> Poses:
-    note = f"Mirrored, because {why}: the axes seem left-handed."
-    return _transformed(part, np.diag([1, 1, -1])).noting(note)
-
-
-def _transformed(part: Poses, matrix: np.ndarray) -> Poses:
-    moved = part.positions.reshape(-1, 3) @ matrix.astype(part.positions.dtype)
-    return part.replace(positions=moved.reshape(part.positions.shape))
-
-
-def _matched_parts(parts: dict[str, Poses], like: Poses, notes: _Notes) -> dict[str, Poses]:
+def _matched_parts(
+    parts: dict[str, Poses], like: Poses, usual_up: str, notes: _Notes
+) -> dict[str, Poses]:
     """The parts that show the same kind of body as `like`, in its keypoints and units."""
-    matched, refusals = {}, []
+    fitting, refusals, few = {}, [], like[:: 1 + len(like) // 500]
     for name, part in parts.items():
         try:
-            matched[name] = part if part is like else _matched(part, like)
+            fitting[name] = part if part is like else matched(part, few, usual_up)
         except InputError as refusal:
             notes[f"Left out: {refusal}"].append(name)
             refusals.append(f"{name or 'The library'} does not fit the model: {refusal}")
-    if not matched:
+    if not fitting:
         raise InputError(refusals[0])
-    return matched
-
-
-def _matched(part: Poses, like: Poses) -> Poses:
-    found = match(part.keypoints, like.keypoints, parents=part.parents, wanted_parents=like.parents)
-    shared = found >= 0
-    if shared.sum() < max(FEWEST_POINTS, min(len(part.keypoints) / 2, len(found) / 2, 8)):
-        raise InputError(
-            f"it shares {counted(shared.sum(), 'keypoint')} with the skeleton "
-            f"({listed(like.keypoints)}). If only the names differ, give --map."
-        )
-    positions = np.where(shared[:, None], part.positions[:, found], np.nan)
-    ours, theirs = axes.sample(part)[:, found[shared]], axes.sample(like)[:, shared]
-    ratio, disagreement = _size_ratio(ours, theirs)
-    n_humans = sum(bool(axes.human_scale(poses)) for poses in (part, like))
-    if n_humans == 1 and (axes.is_animal(part) or axes.is_animal(like)):
-        raise InputError("one is a person and the other an animal.")
-    if n_humans < 2 and not disagreement < _OTHER_BODY:
-        raise InputError("its proportions are those of another kind of body.")
-    scale = axes.unit_factor(ratio, part.units, like.units)
-    notes = []
-    if tuple(part.keypoints) != tuple(like.keypoints):
-        extra = [name for i, name in enumerate(part.keypoints) if i not in found]
-        notes.append(f"Matched {shared.sum()} of the skeleton's {len(found)} keypoints by name"
-                     + f"; left out {listed(extra)}" * bool(extra) + ".")  # fmt: skip
-    if scale != 1:
-        notes.append(f"Scaled by {scale:.4g}, to {like.units or 'the units of the main skeleton'}.")
-    part = Poses(positions * scale, like.keypoints, fps=part.fps, clip=part.clip, files=part.files,
-                 notes=(*part.notes, *notes))  # fmt: skip
-    if axes.are_mirror_images(ours, theirs):
-        return _mirrored(part, "it is the mirror image of the main skeleton")
-    return part
-
-
-def _size_ratio(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
-    """How much larger their body (n, K, 3) is, and how far its parts disagree, as a log ratio."""
-    i, j = np.triu_indices(ours.shape[1], 1)
-    i, j = i[:: 1 + len(i) // 1000], j[:: 1 + len(i) // 1000]
-    few = (points[:: 1 + len(points) // 200] for points in (ours, theirs))
-    distances = [np.linalg.norm(points[:, i] - points[:, j], axis=2) for points in few]
-    short, long = (np.array([median(d, share) for d in distances]) for share in (0.1, 0.9))
-    known = (short > 0).all(axis=0)
-    short, long = short[:, known], long[:, known]
-    # Only the steadier distances tell of the body; the others tell of what it was doing.
-    steadiest = np.argsort(-(short / long).min(axis=0))[: 2 * ours.shape[1]]
-    ratios = np.log(long[1] / long[0])[steadiest]
-    return float(np.exp(median(ratios))), float(median(abs(ratios - median(ratios)), 0.75))
+    return fitting
 
 
 def _joined(parts: dict[str, Poses], like: Poses, fps: float | None, notes: _Notes) -> Poses:
     pieces, clips, n_clips = [], [], 0
     for name, part in parts.items():
-        part = _resampled(part, fps)
+        part = resampled(part, fps)
         for note in part.notes:
             notes[note].append(name)
         pieces.append(part.positions)
@@ -213,25 +159,10 @@ def _joined(parts: dict[str, Poses], like: Poses, fps: float | None, notes: _Not
     return Poses(
         np.concatenate(pieces),
         like.keypoints,
-        fps=(fps or next((p.fps for p in parts.values() if p.fps), None)) if is_video else None,
+        fps=fps if is_video else None,
         clip=np.concatenate(clips) if is_video else None,
         up="y",
         files=tuple(file for part in parts.values() for file in part.files),
         notes=tuple(f"{listed(who, 5)}: {n}".removeprefix(": ") for n, who in notes.items()),
         **{name: getattr(like, name) for name in ("edges", "pairs", "parents", "units", "rig")},
     )
-
-
-def _resampled(part: Poses, fps: float | None) -> Poses:
-    if part.clip is None or not part.fps or not fps or abs(part.fps / fps - 1) < 0.005:
-        return part
-    starts = np.flatnonzero(np.diff(part.clip, prepend=-1))
-    ends = np.r_[starts[1:], len(part)] - 1
-    step = part.fps / fps
-    at = np.concatenate([np.arange(a, b + 1e-6, step) for a, b in zip(starts, ends, strict=True)])
-    at = at.round(4)
-    before, after = np.floor(at).astype(int), np.ceil(at).astype(int)
-    share = (at - before).astype(part.positions.dtype)[:, None, None]
-    positions = (1 - share) * part.positions[before] + share * part.positions[after]
-    note = f"Resampled from {part.fps:.4g} to {fps:.4g} Hz."
-    return part.replace(positions=positions, clip=part.clip[before], fps=fps).noting(note)
