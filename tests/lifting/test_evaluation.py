@@ -65,7 +65,7 @@ def test_the_scores_are_those_of_a_lifter_with_known_errors(trained, monkeypatch
 
     def lift(poses):
         truth = filmed[-1].truth
-        off = truth + [1, 2, 3]
+        off = truth + np.array([1, 2, 3])
         off[:, 5, 2] += 0.3
         hypotheses = np.stack([off, (off + truth) / 2], axis=1)
         return Poses(off, poses.keypoints, hypotheses=hypotheses, std=np.full(off.shape, 0.1))

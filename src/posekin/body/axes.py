@@ -59,11 +59,16 @@ def is_animal(poses: Poses) -> bool:
     return any(_ANIMAL.search(name.lower()) for name in poses.keypoints)
 
 
+def feet_of(poses: Poses) -> np.ndarray:
+    """(K,) which keypoints are named as parts of a foot or paw."""
+    return np.array([bool(_FOOT.search(n)) for n in canonical(poses.keypoints, poses.parents)])
+
+
 def guess_up(poses: Poses) -> str | None:
     """The axis along which a person stands, or across which an animal keeps to a floor."""
     points = sample(poses)
     points = points[np.isfinite(points[..., 0]).sum(axis=1) > points.shape[1] / 2]
-    feet = np.array([bool(_FOOT.search(n)) for n in canonical(poses.keypoints, poses.parents)])
+    feet = feet_of(poses)
     if len(points) == 0:
         return None
     places = median(_centred(points))
@@ -126,7 +131,7 @@ def are_mirror_images(first: np.ndarray, second: np.ndarray) -> bool:
         np.nan_to_num(median(_signed_volumes(some[:, order[:, 1:4]] - some[:, order[:, :1]])))
         for some in (first[:: 1 + len(first) // 100], second[:: 1 + len(second) // 100])
     )
-    return bool(a @ b < -0.6 * max(np.linalg.norm(a) * np.linalg.norm(b), 1))
+    return bool(a @ b < -0.6 * np.maximum(np.linalg.norm(a) * np.linalg.norm(b), 1))
 
 
 def _has_floor(points: np.ndarray, up: str) -> bool:

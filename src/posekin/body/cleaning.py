@@ -5,6 +5,7 @@ Each step takes and returns `Poses` whose rows are in track order, with `clip` c
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def without_keypoints(poses: Poses, unwanted: np.ndarray, why: str) -> Poses:
     """Leave out the keypoints in a mask (K,), and keep the rig."""
     if not unwanted.any():
         return poses
-    names = listed([poses.keypoints[i] for i in np.flatnonzero(unwanted)], 30)
+    names = listed(list(compress(poses.keypoints, unwanted)), 30)
     kept = poses.select(np.flatnonzero(~unwanted)).replace(rig=poses.rig)
     return kept.noting(f"Left out {names}: {why}.")
 

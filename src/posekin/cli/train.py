@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from posekin.cli import footage
-from posekin.cli.options import Options, shared_options, show_notes
+from posekin.cli.options import Options, option, shared_options, show_notes
 from posekin.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,10 +18,6 @@ if TYPE_CHECKING:
 Library = Annotated[list[Path], typer.Argument(help="3D pose files, or folders of them.")]
 
 
-def _option(metavar: str, help: str, **checks: Any) -> Any:
-    return typer.Option(metavar=metavar, help=help, show_default=False, **checks)
-
-
 @shared_options
 def train(
     library: Library,
@@ -29,23 +25,23 @@ def train(
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The .posekin file to write.")
     ],
     add_to: Annotated[
-        Path | None, _option("MODEL", "Add the examples to this model, or to `human`.")
+        Path | None, option("Add the examples to this model, or to `human`.", "MODEL")
     ] = None,
     effort: Annotated[
-        float | None, _option("NUMBER", "Scales the training time. Default: 1.")
+        float | None, option("Scales the training time. Default: 1.", "NUMBER")
     ] = None,
     views: Annotated[
         str | None,
-        _option("KIND", "Your cameras: upright, as for people, or any. Default: by the skeleton."),
+        option("Your cameras: upright, as for people, or any. Default: by the skeleton.", "KIND"),
     ] = None,
-    seed: Annotated[int | None, _option("NUMBER", "Of the training. Default: 0.", min=0)] = None,
+    seed: Annotated[int | None, option("Of the training. Default: 0.", "NUMBER", min=0)] = None,
     features: footage.FeaturesOption = "keypoints",
     images: footage.ImagesOption = None,
     pose: footage.PoseOption = None,
     background: footage.BackgroundOption = None,
     elevation: footage.ElevationOption = None,
     examples: Annotated[
-        int | None, _option("COUNT", "How many pictures to render and learn from.", min=1)
+        int | None, option("How many pictures to render and learn from.", "COUNT", min=1)
     ] = None,
     *,
     reading: Options,
@@ -55,8 +51,8 @@ def train(
     from posekin.formats.output import protect
     from posekin.formats.table import read_each
 
-    if output.suffix != ".posekin" or output.is_dir():
-        raise InputError(f"-o {output} is no model file. Give a name that ends in .posekin.")
+    if output.is_dir() or (output.exists() and output.suffix != ".posekin"):
+        raise InputError(f"{output} exists and is no model. Give -o a name that ends in .posekin.")
     protect([output], [path for path in (*library, add_to) if path])
     for_keypoints = {"add-to": add_to, "effort": effort, "views": views, "seed": seed}
     for_images = {
@@ -68,17 +64,18 @@ def train(
     is_visual = features != "keypoints" or images is not None
     for name, value in (for_keypoints if is_visual else for_images).items():
         if value is not None:
-            raise InputError(
-                f"--{name} is for models of {'keypoints' if is_visual else 'pictures'} only (--features)."
-            )
+            kind = "keypoints" if is_visual else "pictures"
+            raise InputError(f"--{name} is for models of {kind} only. See --features.")
     if add_to and views:
         raise InputError("A model keeps its --views when examples are added. Leave that out.")
 
     files = list(read_each(library, **reading))
     with staged(output) as place:  # a folder that cannot be written fails before the training
         if is_visual:
-            model = footage.train_on_images(files, features, images=images, pose=pose, background=background,
-                                            n_examples=examples, elevation=elevation)  # fmt: skip
+            model = footage.train_on_images(
+                files, features, images=images, pose=pose, background=background,
+                n_examples=examples, elevation=elevation,
+            )  # fmt: skip
             model.save(place)
             show_notes(*model.notes_)
             summary = f"{model.n_examples_:,} pictures"
@@ -109,4 +106,5 @@ def _train_on_keypoints(files: list[Poses], path: Path, base: Path | None, **opt
     show_notes(*lifter.notes_, f"Keypoints: {listed(library.keypoints, 40)}.")
     if len(side_pairs(library.keypoints, library.pairs)) == 0:
         print("The names show no left-right pairs. If there are some, give --pairs.")
-    return f"{len(library) - n_before:,} {'more ' if base else ''}poses of {len(library.keypoints)} keypoints"
+    what = "more poses" if base else "poses"
+    return f"{len(library) - n_before:,} {what} of {len(library.keypoints)} keypoints"

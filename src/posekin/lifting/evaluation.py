@@ -76,8 +76,10 @@ def evaluate(lifter: Lifter, files: Files, *, random_state: int | None = 0) -> E
             )
         lifter = copy.copy(lifter).fit(rest)
         test = test.select(lifter.keypoints_)
-        note = (f"The model has seen this library, so {counted(len(test), 'pose')} were held out, "
-                f"as {how}, and a model with its options learned from {len(rest):,} others alone.")  # fmt: skip
+        note = (
+            f"The model has seen this library, so {len(test):,} poses were held out, as {how}, "
+            f"and a model with its options learned from {len(rest):,} others alone."
+        )
     every = -(-len(test) // _MOST_TESTED)
     test = holdout.taken(test, np.arange(len(test)) // _TAKE % every == 0)
     trial = _Trial(lifter, test, rng)
