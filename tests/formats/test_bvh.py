@@ -164,6 +164,14 @@ def test_an_edit_that_the_rig_cannot_reach_is_reported(saved, tmp_path):
     assert "at most 3 (Spine_End)" in notes and "1 removed point stayed" in notes
 
 
+def test_a_frame_with_nan_is_a_gap_that_can_be_filled(saved, tmp_path):
+    clean = read(saved("a.bvh", TEXT))
+    poses = read(saved("b.bvh", TEXT.replace(f"{MOTION[1, 7]:.4f}", "nan")))
+    assert np.argwhere(np.isnan(poses.usable()[..., 0])).tolist() == [[1, 2], [1, 3]]
+    write(poses.replace(positions=clean.positions), tmp_path / "out.bvh")
+    np.testing.assert_allclose(read(tmp_path / "out.bvh").positions, clean.positions, atol=1e-5)
+
+
 def test_a_hinge_with_one_channel_is_edited_through_it(saved, tmp_path):
     head = HEAD.replace("3 Yrotation Zrotation Xrotation", "1 Xrotation")
     motion = np.delete(MOTION, [9, 10], axis=1)

@@ -12,9 +12,22 @@ from posekin.threads import in_chunks
 _SIDES = {"left": 1, "right": -1}
 _LIMBS = (("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist"))
 _TRUNK = ("left_hip", "right_hip", "left_shoulder", "right_shoulder")
-_LEAST_FLEXION = -110  # degrees; flexion runs from here to 250, so that overhead is not a seam
+_JOINTS = [f"{side}_{part}" for side in _SIDES for limb in _LIMBS for part in limb]
+_FLEXION = (-110, 250)  # so that overhead is not a seam
+_RANGES = {
+    **dict.fromkeys(("knee_flexion", "elbow_flexion", "shoulder_elevation"), (0, 180)),
+    **dict.fromkeys(("hip_abduction", "shoulder_abduction"), (-90, 90)),
+}
+# The correlation of each keypoint's error with another's, about the middle of the hips. Measured on
+# held-out clips of CMU's motion.
+_FOLLOWS = {"right_hip": ("left_hip", -1.0), "right_shoulder": ("left_shoulder", 0.5)} | {
+    f"{side}_{part}": (f"{side}_{leader}", share)
+    for side in _SIDES
+    for part, leader, share in [("knee", "hip", 0.2), ("ankle", "knee", 0.65),
+                                ("elbow", "shoulder", 0.6), ("wrist", "elbow", 0.65)]
+}  # fmt: skip
 _Z90 = 1.645
-_CHUNK = 4096
+_CHUNK = 512
 
 Points = dict[str, np.ndarray]  # (3, ...) by standard name
 
@@ -40,30 +53,57 @@ def joint_angles(poses: Poses) -> Angles:
     hangs along the trunk; flexion is positive forward, and abduction outward.
     """
     joints = canonical(poses.keypoints, poses.parents) if poses.n_dims == 3 else ()
-    limbs = [f"{side}_{part}" for side in _SIDES for limb in _LIMBS for part in limb]
-    index = {name: joints.index(name) for name in limbs if name in joints}
+    index = {name: joints.index(name) for name in _JOINTS if name in joints}
     names = tuple(_measure(dict.fromkeys(index, np.zeros((3, 0)))))
     if not names:
         return Angles((), np.empty((len(poses), 0)))
 
+    chosen, draws = list(index.values()), _draws(list(index))
+
     def measure(positions: np.ndarray) -> np.ndarray:
-        """(..., A) from (..., K, 3)."""
-        points = np.ascontiguousarray(positions[..., list(index.values()), :].T, float)
-        return np.array(
-            list(_measure(dict(zip(index, points.swapaxes(0, 1), strict=True))).values())
-        ).T
+        """(..., A) from the chosen keypoints (..., k, 3)."""
+        points = np.ascontiguousarray(positions.T, np.float32).swapaxes(0, 1)
+        return np.array(list(_measure(dict(zip(index, points, strict=True))).values())).T
 
     def work(start: int, stop: int) -> np.ndarray:
         part = poses[start:stop]
-        degrees = measure(part.usable())
+        pose = part.usable()[:, chosen]
+        centre = np.nan_to_num(pose[:, :1])  # far from the origin, single precision is too coarse
+        pose = (pose - centre).astype(np.float32)[:, None]
+        degrees = measure(pose)
         if part.std is None:
-            return degrees[None]
-        draws = np.random.default_rng(0).normal(size=(32, *part.positions.shape[1:]))
-        errors = measure(part.positions[:, None] + part.std[:, None] * draws) - degrees[:, None]
-        std = np.sqrt(np.mean(errors**2, axis=1))
-        return np.array([degrees, std, degrees - _Z90 * std, degrees + _Z90 * std])
+            return degrees.swapaxes(0, 1)
 
-    return Angles(names, *np.concatenate(in_chunks(work, len(poses), _CHUNK), axis=1))
+        def squared_errors(others: np.ndarray) -> np.ndarray:
+            errors = np.abs(measure(others) - degrees)
+            return np.minimum(errors, 360 - errors) ** 2
+
+        # The hypotheses explain part of `std`, and know which points move together. Draws do the rest.
+        left, variance = part.std[:, chosen] ** 2, 0.0
+        if part.hypotheses is not None and part.weights is not None:
+            hypotheses = part.hypotheses[:, :, chosen] - centre[:, None]
+            variance = np.einsum("nt,nta->na", part.weights, squared_errors(hypotheses))
+            left = left - np.einsum("nt,ntkc->nkc", part.weights, (hypotheses - pose) ** 2)
+        spread = np.sqrt(np.maximum(left, 0)).astype(np.float32)[:, None]
+        std = np.sqrt(variance + squared_errors(pose + spread * draws).mean(axis=1))
+        low, high = degrees[:, 0] - _Z90 * std, degrees[:, 0] + _Z90 * std
+        return np.array([degrees[:, 0], std, np.maximum(low, least), np.minimum(high, most)])
+
+    least, most = np.array([_RANGES.get(name.split("_", 1)[1], _FLEXION) for name in names]).T
+    parts = in_chunks(work, len(poses), _CHUNK)
+    return Angles(names, *np.concatenate(parts, axis=1, dtype=float))
+
+
+def _draws(names: list[str]) -> np.ndarray:
+    """(draws, k, 3) errors of unit variance, correlated between keypoints as a lifter's are."""
+    loadings = dict(zip(_JOINTS, np.eye(len(_JOINTS)), strict=True))
+    for name, (leader, share) in _FOLLOWS.items():
+        loadings[name] = share * loadings[leader] + np.sqrt(1 - share**2) * loadings[name]
+    # Orthogonal columns have exactly the right second moments, which random ones would not.
+    n = 3 * len(_JOINTS)
+    white = np.linalg.qr(np.random.default_rng(0).normal(size=(n, n)))[0] * np.sqrt(n)
+    mixing = np.array([loadings[name] for name in names])
+    return (mixing @ white.reshape(n, -1, 3)).astype(np.float32)
 
 
 def _measure(points: Points) -> Points:
@@ -86,7 +126,7 @@ def _measure(points: Points) -> Points:
             if has_trunk:
                 left, rise, forward = rotate(to_trunk, b - a)
                 flexion = np.arctan2(forward, -rise)
-                flexion += 2 * np.pi * (flexion < np.radians(_LEAST_FLEXION))
+                flexion += 2 * np.pi * (flexion < np.radians(_FLEXION[0]))
                 radians[f"{side}_{top}_flexion"] = flexion
                 abduction = np.arctan2(outward * left, np.hypot(rise, forward))
                 radians[f"{side}_{top}_abduction"] = abduction

@@ -2,10 +2,11 @@
 
 Each cue puts a cost, a negative log likelihood, on every direction, and the least sum wins:
 
-- The lifter's own estimate, which knows how this skeleton carries itself. Without one, cameras
-  are taken to be roughly level, and people to be balanced over their feet.
-- The floor: a body's lowest point keeps one height as it moves. That says much about a body
-  that travels and nothing about one that stays, and allows for doubt about its distance.
+- The lifter's own estimate, which knows how this skeleton carries itself. Without one, an animal's
+  paws are taken to lie in a plane, and the camera to be near level.
+- Balance: over time, a standing person's centre of mass is above the foot that bears them.
+- The floor: a body's lowest point keeps one height as it moves, and all bodies keep about the
+  same. That says much where bodies travel or stand apart, and nothing about one that stays.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from collections.abc import Callable
 import numpy as np
 
 from posekin.body import rotations as rot
-from posekin.body.axes import human_scale
+from posekin.body.axes import feet_of, human_scale
 from posekin.body.bones import median
 from posekin.body.camera import body_size
 from posekin.poses.names import canonical
@@ -23,10 +24,15 @@ _N_FRAMES = 120  # looked at, of each body
 _CAMERA_UP = np.array([[0.0], [-1.0], [0.0]])
 
 # How far each cue usually is from the truth, in degrees.
-_LIFTER, _BALANCE, _ROLL, _PITCH = 2.5, 4.0, 6.0, 25.0
+_LIFTER, _BALANCE, _PAWS, _ROLL, _PITCH = 2.5, 4.0, 10.0, 12.0, 50.0
+_LYING = 60  # degrees from the expected up, beyond which a person is not standing
+# Shares of a person's mass, with each segment's parted between its ends, and both sides together.
+_MASSES = {"head": 0.09, "shoulder": 0.29, "elbow": 0.055, "wrist": 0.025, "hip": 0.33,
+           "knee": 0.15, "ankle": 0.06}  # fmt: skip
+_RAISED = 0.15  # body sizes by which a foot is higher than the other when it bears little
 _FOOTING = 0.04  # body sizes by which the lowest point of a standing body wanders
-_RANGING = 0.03  # the share of its distance by which a body is misplaced along the line of sight
-_STEPS_PER_SECOND, _MOST_STEPS = 2.0, 12.0  # independent looks at the floor
+_UNEVEN = 0.3  # body sizes between two bodies' floors, mostly since their true sizes are unknown
+_STEPS_PER_SECOND, _MOST_STEPS = 2.0, 4.0  # independent looks at the floor
 
 Cue = Callable[[np.ndarray], np.ndarray]  # costs (m,) of directions (3, m)
 
@@ -39,12 +45,12 @@ def find_up(bodies: list[Poses]) -> np.ndarray:
     sizes = np.array([body_size(body.positions) for body in sampled])
     distances = [np.nanmedian(np.linalg.norm(body.positions, axis=2)) for body in sampled]
     says = np.minimum(seconds, 3) * (sizes / np.maximum(distances, 1e-30) + 1e-6) ** 2
-    cues: list[tuple[float, Cue]] = []
-    for i in np.argsort(-says)[:8]:
-        share, steps = says[i] / says.max(), min(_STEPS_PER_SECOND * seconds[i], _MOST_STEPS)
-        cues += [(share, cue) for cue in _carriage(sampled[i])]
-        if sizes[i] > 0:
-            cues.append((share * steps, _floor(sampled[i].positions, sizes[i])))
+    best_seen = np.argsort(-says)[:8]
+    shares = says / says.max()
+    cues = [(shares[i], cue) for i in best_seen for cue in _carriage(sampled[i], sizes[i])]
+    if size := sizes[best_seen[0]]:
+        steps = (shares * np.minimum(_STEPS_PER_SECOND * seconds, _MOST_STEPS))[best_seen]
+        cues.append((1, _floor([sampled[i].positions for i in best_seen], size, steps)))
     if bodies[0].vertical is None:
         cues.append((1, _level_camera))
 
@@ -55,45 +61,75 @@ def find_up(bodies: list[Poses]) -> np.ndarray:
     return best[:, 0]
 
 
-def _carriage(body: Poses) -> list[Cue]:
+def _carriage(body: Poses, size: float) -> list[Cue]:
     """What the way that the body is held says, if anything."""
+    cues, expected = [], _CAMERA_UP[:, 0]
     if body.vertical is not None:
-        ups, usual = body.vertical, _LIFTER
-    elif human_scale(body):
-        is_ankle = np.array(
-            [name.endswith("_ankle") for name in canonical(body.keypoints, body.parents)]
-        )
-        ups = body.positions.mean(axis=1) - body.positions[:, is_ankle].mean(axis=1)
-        ups, usual = rot.unit(ups.T).T, _BALANCE
-    else:
-        return []
-    up = rot.unit(np.nansum(ups, axis=0))[:, None]
-    return [lambda tried: _surprise(_degrees(rot.dot(up, tried)) / usual)] if up.any() else []
+        expected = rot.unit(np.nansum(body.vertical, axis=0))
+        cues.append(_near(expected, _LIFTER))
+    whole, is_foot = body.positions[~np.isnan(body.positions).any(axis=(1, 2))], feet_of(body)
+    if len(whole) and human_scale(body):
+        up = _balance(whole, canonical(body.keypoints, body.parents), is_foot, size)
+        if _degrees(up @ expected) < _LYING:
+            # Beside the lifter's estimate, heavy tails allow for sitting and leaning.
+            cues.append(_near(up, _BALANCE, tails=3 if cues else 100))
+    elif len(whole) and not cues and is_foot.sum() >= 4:
+        about = whole - whole[:, is_foot].mean(axis=1, keepdims=True)
+        paws = about[:, is_foot].reshape(-1, 3)
+        normal = np.linalg.eigh(paws.T @ paws)[1][:, 0]
+        up = normal * np.sign(normal @ about.mean(axis=(0, 1)))
+        cues.append(_near(up, _PAWS))
+    return cues
+
+
+def _near(up: np.ndarray, usual: float, tails: float = 100) -> Cue:
+    """Student's t in the angle from `up`, with `tails` degrees of freedom."""
+    return lambda tried: (1 + tails) / 2 * np.log1p((_degrees(up @ tried) / usual) ** 2 / tails)
+
+
+def _balance(
+    positions: np.ndarray, joints: tuple[str, ...], is_foot: np.ndarray, size: float
+) -> np.ndarray:
+    """The mean direction (3,) from the lower foot to the centre of mass."""
+    masses = np.array(
+        [_MASSES.get(joint.split("_", 1)[-1], 0) / (1 + ("_" in joint)) for joint in joints]
+    )
+    centre = (masses / masses.sum()) @ positions
+    sides = [is_foot & [joint.startswith(side) for joint in joints] for side in ("left", "right")]
+    feet = np.array([positions[:, side].mean(axis=1) for side in sides if side.any()])
+    heights = feet @ rot.unit((centre - feet).mean(axis=(0, 1)))
+    loads = np.exp((heights.min(axis=0) - heights) / (_RAISED * size))[..., None]
+    return rot.unit((centre - (loads * feet).sum(axis=0) / loads.sum(axis=0)).mean(axis=0))
 
 
 def _level_camera(tried: np.ndarray) -> np.ndarray:
     pitch, roll = _degrees(tried[2]) - 90, np.degrees(np.arctan2(tried[0], -tried[1]))
     roll *= np.hypot(tried[0], tried[1])  # a camera that looks straight down has no roll
-    return (_surprise(pitch / _PITCH) + _surprise(roll / _ROLL)) / 4
+    return np.log1p((pitch / _PITCH) ** 2 + (roll / _ROLL) ** 2)
 
 
-def _floor(positions: np.ndarray, size: float) -> Cue:
-    centres = np.nanmean(positions, axis=1)
-    points = np.where(np.isnan(positions), centres[:, None], positions).swapaxes(0, 1)
+def _floor(bodies: list[np.ndarray], size: float, steps: np.ndarray) -> Cue:
+    """For bodies' positions, the first being the best seen, with how many looks each is worth."""
 
     def cost(tried: np.ndarray) -> np.ndarray:
-        lowest = points[0] @ tried
-        for point in points[1:]:
-            np.minimum(lowest, point @ tried, out=lowest)
-        variance = (_FOOTING * size) ** 2 + (_RANGING * centres @ tried) ** 2
-        return np.log1p((lowest - median(lowest)) ** 2 / variance).mean(axis=0)
+        lowest = [_lowest(positions, tried) for positions in bodies]
+        levels = np.array([median(heights) for heights in lowest])
+        wander = [
+            np.log1p(((heights - level) / (_FOOTING * size)) ** 2).mean(axis=0)
+            for heights, level in zip(lowest, levels, strict=True)
+        ]
+        apart = 2 * np.log1p(((levels - levels[0]) / (_UNEVEN * size)) ** 2 / 3)
+        return steps @ wander + np.minimum(steps, 1) @ apart
 
     return cost
 
 
-def _surprise(deviations: np.ndarray) -> np.ndarray:
-    """Student's t with 4 degrees of freedom, in two dimensions: any cue can be far wrong."""
-    return 3 * np.log1p(deviations**2 / 4)
+def _lowest(positions: np.ndarray, tried: np.ndarray) -> np.ndarray:
+    """(n, m) the height of the lowest point, in each row and for each direction."""
+    lowest = positions[:, 0] @ tried
+    for point in positions.swapaxes(0, 1)[1:]:
+        np.fmin(lowest, point @ tried, out=lowest)
+    return lowest
 
 
 def _degrees(cosines: np.ndarray) -> np.ndarray:

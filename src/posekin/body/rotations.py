@@ -25,7 +25,7 @@ def norm(a: np.ndarray) -> np.ndarray:
 
 def unit(a: np.ndarray) -> np.ndarray:
     """Directions. A zero vector stays zero."""
-    return a / np.maximum(norm(a), 1e-300)
+    return a / np.maximum(norm(a), 1e-30)
 
 
 def across(a: np.ndarray, axis: np.ndarray) -> np.ndarray:

@@ -97,13 +97,13 @@ def _rate(frame_time: bytes) -> float | None:
 
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     """Write onto the file or the rig that the poses came from, or else onto a rig made for them."""
-    if poses.source and is_a_stretch(poses.source):
+    if poses.source and poses.rig and is_a_stretch(poses.source):
         return _write_back(poses, path)
     poses, notes = turned_up(poses, "bvh")
     rig, motion, more = animated(poses)
     is_angle = np.array([letter.isupper() for letter in "".join(rig.channels)])
-    motion[:, is_angle] = motion[:, is_angle].round(5)
-    motion[:, ~is_angle] = rounded(motion[:, ~is_angle])
+    shifts = rounded(motion[:, ~is_angle])
+    motion.round(5, out=motion)[:, ~is_angle] = shifts
     if rig is not poses.rig:
         rig = replace(rig, offsets=rounded(rig.offsets))
     with path.open("wb") as file:
@@ -124,10 +124,11 @@ def _write_back(poses: Poses, path: Path) -> list[str]:
         notes.append(f"BVH has no gaps, so {counted(n_removed, 'removed point')} stayed.")
     if (changed := (edited & ~missing).any(axis=1)).any():
         rows, base = [file.rows[i] for i in source.rows[changed]], file.base()
-        before = source.positions[source.rows[changed]]
-        wanted = np.where(missing[changed, :, None], before, poses.positions[changed])
         old = file.motion(rows)
-        new = edit_motion(poses.rig, old + base, wanted)
+        start = np.where(np.isnan(old), poses.rig.posture, old + base)
+        before = positions_of(poses.rig, start)
+        wanted = np.where(missing[changed, :, None], before, poses.positions[changed])
+        new = edit_motion(poses.rig, start, wanted)
         notes += miss_note(positions_of(poses.rig, new), wanted, poses.keypoints, poses.units)
         new = np.where(new == old + base, old, (new - base).round(6))
         texts = b"".join(numberlines.formatted(new, " ")).splitlines()

@@ -59,6 +59,8 @@ class _File:
         word = processor.word("f4" if scale < 0 else "i2")
         stride = word.itemsize * (4 * n_points + n_analog)
         first, n = _frame_range(parameters, words[3], words[4], data[start:], stride)
+        if n <= 0:
+            raise InputError("It holds no frames.")
         if (room := max(len(data) - start, 0) // stride) < n:
             raise InputError(
                 f"It is cut short in frame {first + room:,} of {first:,} to {first + n - 1:,}."
