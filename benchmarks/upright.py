@@ -85,10 +85,9 @@ def angles(shared, lifter):
         kinds = np.array([name.split("_", 1)[1] for name in found.names])
         error = np.abs((found.degrees - truth + 180) % 360 - 180)
         covered = (found.low <= truth) & (truth <= found.high)
-        columns.append({
-            kind: f"{np.nanmean(error[:, kinds == kind]):.1f}° | {covered[:, kinds == kind].mean():.0%}"
-            for kind in kinds
-        })  # fmt: skip
+        error, covered = np.nanmean(error, axis=0), covered.mean(axis=0)
+        means = {k: (error[kinds == k].mean(), covered[kinds == k].mean()) for k in kinds}
+        columns.append({k: f"{a:.1f}° | {b:.0%}" for k, (a, b) in means.items()})
     print("\n| Angle | Clean: mean error | In the 90 % interval | Noisy: mean error | In it |")
     print("|---|---|---|---|---|")
     for kind in columns[0]:

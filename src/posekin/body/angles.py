@@ -9,10 +9,10 @@ from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
 from posekin.threads import in_chunks
 
-_SIDES = {"left": 1, "right": -1}
-_LIMBS = (("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist"))
+SIDES = {"left": 1, "right": -1}
+LIMBS = (("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist"))
 _TRUNK = ("left_hip", "right_hip", "left_shoulder", "right_shoulder")
-_JOINTS = [f"{side}_{part}" for side in _SIDES for limb in _LIMBS for part in limb]
+_JOINTS = [f"{side}_{part}" for side in SIDES for limb in LIMBS for part in limb]
 _FLEXION = (-110, 250)  # so that overhead is not a seam
 _RANGES = {
     **dict.fromkeys(("knee_flexion", "elbow_flexion", "shoulder_elevation"), (0, 180)),
@@ -22,7 +22,7 @@ _RANGES = {
 # held-out clips of CMU's motion.
 _FOLLOWS = {"right_hip": ("left_hip", -1.0), "right_shoulder": ("left_shoulder", 0.5)} | {
     f"{side}_{part}": (f"{side}_{leader}", share)
-    for side in _SIDES
+    for side in SIDES
     for part, leader, share in [("knee", "hip", 0.2), ("ankle", "knee", 0.65),
                                 ("elbow", "shoulder", 0.6), ("wrist", "elbow", 0.65)]
 }  # fmt: skip
@@ -78,7 +78,7 @@ def joint_angles(poses: Poses) -> Angles:
             errors = np.abs(measure(others) - degrees)
             return np.minimum(errors, 360 - errors) ** 2
 
-        # The hypotheses explain part of `std`, and know which points move together. Draws do the rest.
+        # Hypotheses know which points move together. Draws stand for the rest of `std`.
         left, variance = part.std[:, chosen] ** 2, 0.0
         if part.hypotheses is not None and part.weights is not None:
             hypotheses = part.hypotheses[:, :, chosen] - centre[:, None]
@@ -113,10 +113,10 @@ def _measure(points: Points) -> Points:
     if has_trunk:
         left_hip, right_hip, left_shoulder, right_shoulder = (points[name] for name in _TRUNK)
         up = left_shoulder + right_shoulder - left_hip - right_hip
-    for top, hinge, end in _LIMBS:
+    for top, hinge, end in LIMBS:
         if has_trunk:
             to_trunk = inverse(frame_of(points[f"left_{top}"] - points[f"right_{top}"], up))
-        for side, outward in _SIDES.items():
+        for side, outward in SIDES.items():
             a, b, c = (points.get(f"{side}_{part}") for part in (top, hinge, end))
             if a is None or b is None:
                 continue

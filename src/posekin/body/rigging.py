@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from posekin.body import rotations as rot
+from posekin.body.angles import LIMBS, SIDES
 from posekin.body.axes import is_animal
 from posekin.body.bones import find_bones
 from posekin.poses.names import canonical
@@ -18,8 +19,6 @@ from posekin.poses.poses import Poses
 from posekin.poses.rig import Rig, children_of
 
 _X, _Y, _Z = np.eye(3)[..., None]
-_SIDES = {"left": 1, "right": -1}
-_LIMBS = (("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist"))
 _STEADY = 2e-4  # a link whose length varies by less, as a share of the body's size, is a bone
 _HINGE_BEND = 30.0  # degrees
 
@@ -120,7 +119,7 @@ def rig_for(poses: Poses, filled: np.ndarray) -> tuple[Rig, np.ndarray, np.ndarr
 
 
 def _has_trunk(joints: dict[str, int], places: np.ndarray) -> bool:
-    needed = [f"{side}_{part}" for side in _SIDES for part in ("hip", "shoulder")]
+    needed = [f"{side}_{part}" for side in SIDES for part in ("hip", "shoulder")]
     if not set(needed) <= joints.keys():
         return False
     left_hip, left_shoulder, right_hip, right_shoulder = places[[joints[name] for name in needed]]
@@ -131,9 +130,7 @@ def _has_trunk(joints: dict[str, int], places: np.ndarray) -> bool:
 def _link_person(tree: _Tree, joints: dict[str, int]) -> np.ndarray:
     """Link the trunk, head and limbs. Returns the rotation of the pelvis."""
     places = tree.places
-    hips, shoulders = (
-        [joints[f"{side}_{part}"] for side in _SIDES] for part in ("hip", "shoulder")
-    )
+    hips, shoulders = ([joints[f"{side}_{part}"] for side in SIDES] for part in ("hip", "shoulder"))
     low, high = ((places[left] + places[right]) / 2 for left, right in (hips, shoulders))
     pelvis = rot.frame_of(places[hips[0]] - places[hips[1]], high - low)
     span = places[shoulders[0]] - places[shoulders[1]]
@@ -144,13 +141,13 @@ def _link_person(tree: _Tree, joints: dict[str, int]) -> np.ndarray:
     # The collars meet below the shoulders' middle, and close like scissors as the shoulders do.
     chest = tree.add("Chest", high - thorax[:, 1] * _fold(rot.norm(span), 1.04))
     tree.branches[tree.link_by_two(root, chest, pelvis, "Spine")] = "LowerBack"
-    for (side, outward), hip, shoulder in zip(_SIDES.items(), hips, shoulders, strict=True):
+    for (side, outward), hip, shoulder in zip(SIDES.items(), hips, shoulders, strict=True):
         tree.link(root, hip, pelvis)
         tree.link(chest, shoulder, thorax)
         tree.branches[hip] = f"{side.title()}HipJoint" if "pelvis" in joints else None
         tree.branches[shoulder] = f"{side.title()}Collar"
         limbs = (-_Y, [0, _HINGE_BEND, 0]), (outward * _X, [0, 0, -outward * _HINGE_BEND])
-        for parts, (rest, bend) in zip(_LIMBS, limbs, strict=True):
+        for parts, (rest, bend) in zip(LIMBS, limbs, strict=True):
             chain = [joints.get(f"{side}_{part}", -1) for part in parts]
             for parent, child in pairwise(chain):
                 if child < 0:
