@@ -15,7 +15,7 @@ from posekin.lifting.lifter import HUMAN_TREND
 from posekin.lifting.skeleton import Skeleton
 from posekin.lifting.training import learn_trend
 
-WIDTH, N_BLOCKS = 160, 9  # as large as the package's 3 MB of statistics allow
+WIDTH, N_BLOCKS = 160, 10  # as large as the package's 3 MB of statistics allow
 
 
 def main() -> None:

@@ -19,15 +19,15 @@ def revised(
 ) -> np.ndarray:
     """A Newton step on each body's `lengths` (m, B), from the summed evidence of its frames.
 
-    The prior draws them to `usual`. Twins share a length. One camera cannot see size, so the lengths keep their sum.
+    The prior draws them to `usual`. Links of a kind grow alike. One camera cannot see size, so the lengths keep their sum.
     """
-    prior = 1 / (BUILD * skeleton.lengths + 1e-6) ** 2 / np.bincount(skeleton.kinds)[skeleton.kinds]
-    same = skeleton.sharing @ skeleton.sharing.T
-    give = 1 / ((_COUPLING * stiffness + prior) @ same)
-    step = give * ((pull + prior * (usual - lengths)) @ same)
-    give *= same.sum(axis=0)
-    step -= give * step.sum(axis=1, keepdims=True) / give.sum(axis=1, keepdims=True)
-    return (lengths + step).clip(0.5 * skeleton.lengths, 1.7 * skeleton.lengths)
+    mean = skeleton.lengths + 1e-9
+    same = skeleton.kinds[:, None] == skeleton.kinds
+    give = 1 / ((_COUPLING * stiffness * mean**2) @ same + BUILD**-2)
+    growth = give * ((pull * mean) @ same + (usual - lengths) / mean * BUILD**-2)
+    give *= mean @ same
+    growth -= give * (growth @ mean / (give @ mean))[:, None]
+    return (lengths + growth * mean).clip(0.5 * mean, 1.7 * mean)
 
 
 def stiffen(

@@ -43,6 +43,8 @@ class Examples:
         noise = rng.normal(size=(2, _TABLE + len(skeleton), len(offsets), 2))
         lasting = np.exp(-np.abs(offsets[:, None] - offsets) / DRIFT_SECONDS)
         noise[1] = np.linalg.cholesky(lasting) @ noise[1]
+        # Real detectors have heavy tails: in a quarter of the table, some points are far off.
+        noise[:, : _TABLE // 4] *= rng.lognormal(-0.1, 0.7, (2, _TABLE // 4, 1, 1))
         self.noise = noise.astype(np.float32)
         absent = [_OFTEN_ABSENT.get(name, 0) * skeleton.is_human for name in skeleton.names]
         self.absent = np.array(absent)

@@ -7,13 +7,14 @@ from typing import Self
 import numpy as np
 
 from posekin.archive import State
-from posekin.body.bones import find_bones
+from posekin.body.bones import Bones, find_bones
 from posekin.body.camera import body_size
 from posekin.gp.search import checked
 from posekin.poses.names import canonical, is_symmetric, mirror_order
 from posekin.poses.poses import Poses
 
 SHORTEST_CLIP = 10  # frames; a shorter one says too little about its body's proportions
+_RIGID = 0.01  # relative spread of a distance
 _HUMAN = ("left_hip", "right_hip", "left_shoulder", "right_shoulder", "left_knee", "right_knee")
 
 
@@ -33,7 +34,7 @@ class Skeleton:
         apart: (K, K) the RMS distance between keypoints.
         links: (B, 2) keypoints.
         steady: (B,) which links are bones.
-        kinds: (B,) a number that a link shares with its twin.
+        kinds: (B,) a number shared by links that keep their proportion, as twins do.
         lengths, slack: (B,) mean length, and its standard deviation within one body.
         size: The body size in the library's units.
         size_spread: The relative standard deviation of size among the library's bodies.
@@ -69,15 +70,18 @@ class Skeleton:
         )
         size = body_size(points)
 
-        pairs = bones.pairs[np.argsort(bones.spreads)[: 3 * len(names) // 2]]
-        pairs, tree = (np.sort(np.r_[a, twin[a]], axis=1) for a in (pairs, bones.tree))
-        links = np.unique(np.r_[pairs, tree], axis=0)
-        code = np.array([len(names), 1])
-        kinds = np.minimum(links @ code, np.sort(twin[links], axis=1) @ code)
-        kinds = np.unique(kinds, return_inverse=True)[1]
+        links, steady, kinds = _links(bones, twin)
         measured = np.linalg.norm(points[:, links[:, 0]] - points[:, links[:, 1]], axis=2) / size
         own = per_body(library, measured)
+        slack = (measured - own).std(axis=0)
+        looseness = slack / (measured.mean(axis=0) + 1e-9)
+        steady &= looseness < max(
+            _RIGID / 2, 2 * np.median(looseness)
+        )  # a trunk bends now and then
         growth = own.sum(axis=1) / own.sum(axis=1).mean()
+
+        usual = np.zeros((len(names), len(names)))
+        usual[tuple(links.T)] = usual[tuple(links.T[::-1])] = measured.mean(axis=0)
 
         some = points[:: 1 + len(points) // 500]
         apart = np.linalg.norm(some[:, :, None] - some[:, None], axis=3)
@@ -95,10 +99,10 @@ class Skeleton:
             parents=bones.parents,
             apart=np.sqrt((apart**2).mean(axis=0)) / size,
             links=links,
-            steady=np.isin(links @ code, pairs @ code),
+            steady=steady,
             kinds=kinds,
-            lengths=(np.bincount(kinds, measured.mean(axis=0)) / np.bincount(kinds))[kinds],
-            slack=(measured - own).std(axis=0),
+            lengths=(usual[tuple(links.T)] + usual[tuple(twin[links].T)]) / 2,
+            slack=slack,
             size=size,
             size_spread=float(growth.std()),
             height=float(height / size),
@@ -111,11 +115,6 @@ class Skeleton:
     def fewest(self) -> int:
         """The fewest keypoints from which a pose is lifted."""
         return min(max(-(-len(self) // 3), 3), 8)
-
-    @cached_property
-    def sharing(self) -> np.ndarray:
-        """(B, kinds) ones where a link is of a kind."""
-        return np.eye(self.kinds.max() + 1)[self.kinds]
 
     @cached_property
     def axis(self) -> np.ndarray:
@@ -146,9 +145,38 @@ class Skeleton:
             checked(array, len(checked(self.links, None, 2)))
         checked(self.apart, len(self), len(self))
         indices = np.r_[self.twin, self.links.ravel(), self.parents.clip(0)]
-        if indices.min() < 0 or indices.max() >= len(self) or self.kinds.max() >= len(self.kinds):
+        if indices.min() < 0 or indices.max() >= len(self):
             raise ValueError("its skeleton is inconsistent")
         return self
+
+
+def _links(bones: Bones, twin: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`Skeleton.links`, `steady` and `kinds`.
+
+    Lengths that are held exactly must agree with each other. So a pair that closes a loop is a
+    bone only if it is rigid, and the sides of a rigid triangle grow and shrink together.
+    """
+
+    def joining(pairs: np.ndarray) -> np.ndarray:
+        matrix = np.zeros((len(twin), len(twin)), bool)
+        matrix[tuple(pairs.T)] = matrix[tuple(twin[pairs].T)] = True
+        return matrix | matrix.T
+
+    best = np.argsort(bones.spreads, kind="stable")[: 2 * len(twin)]
+    pairs, tree = joining(bones.pairs[best]), joining(bones.tree)
+    rigid = pairs & joining(bones.pairs[bones.spreads < _RIGID])
+    links = np.argwhere(np.triu(pairs | tree))
+    a, b = links.T
+    number = np.zeros(rigid.shape, int)
+    number[a, b] = number[b, a] = np.arange(len(links))
+    tied = np.eye(len(links), dtype=bool)
+    tied[number[a, b], number[twin[a], twin[b]]] = True
+    link, corner = np.nonzero(rigid[a, b, None] & rigid[a] & rigid[b])
+    tied[link, number[a[link], corner]] = tied[link, number[b[link], corner]] = True
+    kinds = np.arange(len(links))
+    for _ in links:
+        kinds = np.where(tied, kinds, len(links)).min(axis=1)
+    return links, (rigid | joining(bones.pairs) & tree)[a, b], kinds
 
 
 def per_body(library: Poses, values: np.ndarray) -> np.ndarray:
