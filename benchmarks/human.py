@@ -65,7 +65,7 @@ def main(shared):
     train, test = (clips_of(data["positions"], data["clip"]) for data in (train, test))
     held_out, recorded = shapes(test), shapes(train, mirror=True)
     columns = {"cmu_train, mirrored": compare(train, held_out, recorded, mirror=True)}
-    for n_frames in (20_000, 100_000):
+    for n_frames in (60_000, 300_000):
         start = time.process_time()
         library = human_library(n_frames)
         print(f"{n_frames:,} frames sampled in {time.process_time() - start:.2f} core-seconds")

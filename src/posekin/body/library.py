@@ -54,6 +54,7 @@ def prepare_library(files: Files) -> Poses:
         raise InputError(
             f"The library has {counted(len(library), 'usable pose')}, and at least {FEWEST_POSES} "
             f"are needed. Add recordings: {ADVISED_POSES} poses or more work well."
+            + "".join(f" {note}" for note in library.notes if "Left out:" in note)
         )
     if len(library) < ADVISED_POSES:
         library = library.noting(f"Fewer than {ADVISED_POSES} poses are few to learn from.")
