@@ -113,9 +113,8 @@ class _Chain:
     def firsts(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Components for n clips to start from, spread evenly so that few clips cover much."""
         shares = np.cumsum(np.tile(self.movements.counts, 2))
-        return rng.permutation(
-            np.searchsorted(shares, (np.arange(n) + rng.random()) / n * shares[-1])
-        )
+        marks = (np.arange(n) + rng.random()) / n * shares[-1]
+        return rng.permutation(np.searchsorted(shares, marks))
 
     def stances(self, components: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """(clips, CLIP_FRAMES, 49), from the first component of each clip."""
@@ -132,10 +131,8 @@ class _Chain:
             codes[:, step] = self.means[components] + (latent @ self.factors[components])[:, 0]
         windows = codes.reshape(-1, len(m.basis)) @ m.basis.reshape(len(m.basis), -1)
         windows = windows.reshape(n, -1, *m.basis.shape[1:]) + m.centre
-        fade = (
-            np.sin(np.pi / 2 * (np.arange(self.hop, dtype=np.float32)[:, None] + 0.5) / self.hop)
-            ** 2
-        )
+        progress = (np.arange(self.hop, dtype=np.float32)[:, None] + 0.5) / self.hop
+        fade = np.sin(np.pi / 2 * progress) ** 2
         blended = (1 - fade) * windows[:, :-1, self.hop :] + fade * windows[:, 1:, : self.hop]
         return blended.reshape(n, CLIP_FRAMES, -1)
 
