@@ -70,20 +70,20 @@ def edit_motion(rig: Rig, motion: np.ndarray, positions: np.ndarray) -> np.ndarr
     return np.concatenate(in_chunks(work, len(motion), CHUNK))
 
 
-def away_from_lock(rig: Rig, motion: np.ndarray) -> tuple[Rig, np.ndarray]:
-    """The same movement, with another order of axes for each joint that comes near gimbal lock."""
-    values, channels = np.vstack([rig.posture, motion]).T, list(rig.channels)
-    for joint in range(len(rig.joints)):
-        order, columns = rig.rotation_channels[joint]
-        if len(order) < 3 or np.abs(values[columns[1]]).max() < _NEAR_LOCK:
+def away_from_lock(rig: Rig, motion: np.ndarray) -> Rig:
+    """The rig with other orders of axes where joints near gimbal lock. Changes `motion` to suit."""
+    posture, channels = rig.posture.copy(), list(rig.channels)
+    for joint, (order, columns) in enumerate(rig.rotation_channels):
+        if len(order) < 3 or np.abs(motion[:, columns[1]]).max() < _NEAR_LOCK:
             continue
-        turns = rot.turned(rot.IDENTITY, order, values[columns])
+        turns = rot.turned(rot.IDENTITY, order, np.vstack([posture[columns], motion[:, columns]]).T)
         # The sine of the middle angle is the entry for the first axis and the last.
         i, j, k = min(permutations(range(3)), key=lambda o: np.sum(turns[o[0], o[2]] ** 32))
         best = "XYZ"[i] + "XYZ"[j] + "XYZ"[k]
-        values[columns] = rot.continuous_angles(rot.euler_angles(turns, best))
+        degrees = rot.continuous_angles(rot.euler_angles(turns, best)).T
+        posture[columns], motion[:, columns] = degrees[0], degrees[1:]
         channels[joint] = channels[joint].replace(order, best)
-    return replace(rig, channels=tuple(channels), posture=values[:, 0].copy()), values.T[1:]
+    return replace(rig, channels=tuple(channels), posture=posture)
 
 
 def _with_coincident(rig: Rig, known: dict[int, int]) -> dict[int, int]:

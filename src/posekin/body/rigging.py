@@ -68,8 +68,9 @@ def rig_for(poses: Poses, filled: np.ndarray) -> tuple[Rig, np.ndarray, np.ndarr
     """
     places = np.ascontiguousarray(filled.transpose(1, 2, 0), float)
     tree = _Tree(list(poses.keypoints), list(places))
-    centred = places - places.mean(axis=0)
-    size = float(np.median(rot.norm(centred.swapaxes(0, 1)).max(axis=0)))
+    some = places[..., :: 1 + len(filled) // 1000]
+    some = some - some.mean(axis=0)
+    size = float(np.median(rot.norm(some.swapaxes(0, 1)).max(axis=0)))
     seen = ~np.isnan(poses.usable()[..., 0])
 
     def lengths(a: int, b: int) -> np.ndarray:
@@ -84,8 +85,8 @@ def rig_for(poses: Poses, filled: np.ndarray) -> tuple[Rig, np.ndarray, np.ndarr
     if _has_trunk(joints, places) and not is_animal(poses) and not is_rigid:
         frame = _link_person(tree, joints)
     else:
-        typical = np.linalg.norm(centred - np.median(centred, axis=2)[..., None], axis=(0, 1))
-        frame = rot.best_rotation(centred[..., typical.argmin(), None], centred)
+        typical = np.linalg.norm(some - np.median(some, axis=2)[..., None], axis=(0, 1)).argmin()
+        frame = rot.best_rotation(some[..., typical, None], places)
     if len(places) > 1 and not set(range(len(places))) <= set(tree.parents):
         links = links if is_rigid else find_bones(poses).tree.tolist()
     if not tree.parents:

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.numerals import format_rows, parse_rows
+from posekin.formats.numerals import NUMERIC, format_rows, parse_numeric
 from posekin.formats.text import counted, not_utf8
 
 MAX_POINTS = 200_000_000
 _CHUNK = 2**14  # numbers
-_TO_COMMAS = bytes.maketrans(b"\t,\r", b",. ")
+_FOREIGN = bytes(sorted(set(range(256)) - set(NUMERIC + b"\t\r")))
+_TO_COMMAS = bytes.maketrans(b"\t,\r" + _FOREIGN, b",. " + b"?" * len(_FOREIGN))
 
 
 def read_lines(path: Path) -> list[bytes]:
@@ -41,8 +42,9 @@ def parse(lines: Sequence[bytes], chosen: Sequence[int], width: int) -> np.ndarr
 
 def parse_plain(lines: list[bytes], width: int) -> np.ndarray | None:
     """Plainly spelled numbers with one tab between cells, quickly. None for anything else."""
-    text = b"".join(lines).translate(_TO_COMMAS).decode("latin-1")
-    return parse_rows(text.replace("NaN", "") if "N" in text else text, width)
+    data = b"".join(lines)
+    data = data.replace(b"NaN", b"") if b"N" in data else data
+    return parse_numeric(data.translate(_TO_COMMAS), width)
 
 
 def parse_cells(

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import orjson
 
-_NUMERIC = b"0123456789.-+eE,\n "
+NUMERIC = b"0123456789.-+eE,\n "
 
 
 def parse_rows(text: str, width: int) -> np.ndarray | None:
@@ -15,8 +15,11 @@ def parse_rows(text: str, width: int) -> np.ndarray | None:
     cells one by one, and can say which is wrong.
     """
     data = text.encode()
-    if data.translate(None, _NUMERIC):
-        return None
+    return None if data.translate(None, NUMERIC) else parse_numeric(data, width)
+
+
+def parse_numeric(data: bytes, width: int) -> np.ndarray | None:
+    """`parse_rows`, for bytes that hold no bracket, quote or letter that JSON would accept."""
     data = b"[[" + data.removesuffix(b"\n").replace(b"\n", b"],[") + b"]]"
     rows = _parse(data)
     if rows is None:

@@ -16,6 +16,7 @@ from posekin.poses.names import match
 from posekin.poses.poses import Poses
 from posekin.poses.rig import Rig, edges_of
 
+_CHECKED = 2_000_000  # channel values; a longer motion's misses are judged on a sample
 _NOTICEABLE = 5e-4  # of the body's extent: under 1 mm on a person
 
 
@@ -69,9 +70,9 @@ def animated(poses: Poses) -> tuple[Rig, np.ndarray, list[str]]:
         if renamed := [new for new in plain if new not in poses.keypoints]:
             notes.append(f"Some joints were renamed, to suit BVH: {listed(renamed)}.")
         rig, joints, targets = rig_for(poses.replace(keypoints=plain), targets)
-        rig, motion = away_from_lock(rig, fit_motion(rig, joints, targets, poses.fps))
-        joints = joints[: len(plain)]
-    some = slice(None, None, 1 + len(motion) // 20_000)
+        motion = fit_motion(rig, joints, targets, poses.fps)
+        rig, joints = away_from_lock(rig, motion), joints[: len(plain)]
+    some = slice(None, None, 1 + motion.size // _CHECKED)
     reached = positions_of(rig, motion[some])[:, joints]
     units = None if rig is poses.rig else poses.units
     return rig, motion, notes + miss_note(reached, seen[some], np.array(rig.joints)[joints], units)

@@ -143,11 +143,10 @@ def read(path: Path, options: ReadOptions) -> Poses:
     if max(line.count(b"\t") for line in some) >= file.width + 2:
         notes.append("Some rows go on past the named markers; those cells were not read.")
     frame, time, positions = table[:, 0], table[:, 1], table[:, 2:].reshape(len(table), -1, 3)
-    blank = np.isnan(positions)
-    missing = blank[..., 0] | blank[..., 1] | blank[..., 2]
     if (broken := np.flatnonzero(np.isnan(frame + time))).size:
         raise InputError(f"Line {file.rows[broken[0]] + 1:,} lacks its frame number or time.")
-    positions[missing] = np.nan
+    if (blank := np.isnan(positions)).any():
+        positions[blank[..., 0] | blank[..., 1] | blank[..., 2]] = np.nan
     if not (np.diff(frame) >= 1).all() or (frame % 1).any():
         frame = np.arange(1, len(table) + 1)
         notes.append("The frame numbers do not rise, so the rows were numbered from 1.")
@@ -172,7 +171,8 @@ def read(path: Path, options: ReadOptions) -> Poses:
 
 
 def _zeros_note(positions: np.ndarray, names: list[str]) -> list[str]:
-    zero = (positions[..., 0] == 0) & (positions[..., 1] == 0) & (positions[..., 2] == 0)
+    zero = positions[..., 0] == 0
+    zero[zero] = ~positions[zero].any(axis=1)
     sometimes = (zero.sum(axis=0) > 1) & ~zero.all(axis=0)
     if not sometimes.any():
         return []
