@@ -120,8 +120,11 @@ def uci(given):
 def made(_):
     """Problems whose best possible figures are known."""
     for name, (X, Y, X_test, Y_test), best in sets.made():
-        gp, seconds = timed(LocalGPRegressor().fit, X, Y)
-        show(name, {"fit_s": seconds, **quality(gp, X_test, Y_test), **best})
+        start = time.process_time()
+        gp = LocalGPRegressor().fit(X, Y)
+        show(
+            name, {"fit_cpu_s": time.process_time() - start, **quality(gp, X_test, Y_test), **best}
+        )
 
 
 def pruning(given):

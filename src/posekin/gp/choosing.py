@@ -52,6 +52,9 @@ class Contest:
     ) -> None:
         self.X, self.Y, self.noise, self.split = X, Y, noise, split
         self.open, self.rng = open_, rng
+        self.luck = 0.4 / np.sqrt(len(split.held) * Y.shape[1])  # what chance may gain, in nats
+        # Rounded outputs would reward a spike on each value, so scoring undoes the rounding.
+        self._blur = _rounding(Y[split.held]) * rng.uniform(-0.5, 0.5, Y[split.held].shape)
         self._spaces: WeakValueDictionary[tuple[int, bool], Space] = WeakValueDictionary()
         self._last: tuple[Embedding, np.ndarray, np.ndarray] | None = None
 
@@ -111,7 +114,7 @@ class Contest:
     def _climb(self, best: Entry, name: str, values: list[Any], margin: float = _MARGIN) -> Entry:
         for value in values:
             entry = self._tuned(best.embedding, replace(best.settings, **{name: value}), best.hyper)
-            if not entry.loss < best.loss - margin:
+            if not entry.loss < best.loss - max(margin, self.luck / 2):
                 break
             best = entry
         return best
@@ -134,20 +137,24 @@ class Contest:
         return Entry(embedding, settings, trial, pose_map, hyper, trial.rough_loss(hyper))
 
     def _best(self, entries: Iterator[Entry]) -> Entry:
-        """A later entry must win by more than luck would give it on so many held-out values."""
-        luck = 0.4 / np.sqrt(len(self.split.held) * self.Y.shape[1])
         best = next(entries)
         for entry in entries:
-            best = entry if entry.loss < best.loss - luck else best
+            best = entry if entry.loss < best.loss - self.luck else best
             del entry  # or its database would outlive the making of the next
         return best
 
     def _score(self, entry: Entry) -> tuple[float, float]:
         """Calibrated negative log density per output, and the RMSE of the mean."""
-        answers, truth = entry.trial.answers(entry.hyper), entry.trial.truth
+        answers, truth = entry.trial.answers(entry.hyper), entry.trial.truth + self._blur
         mixture = calibrate(answers, truth).mixture(answers)
         error = np.square(mixture.mean() - truth).mean() + 1e-20
         return -mixture.marginal_log_prob(truth).mean(), np.sqrt(error)
+
+
+def _rounding(Y: np.ndarray) -> np.ndarray:
+    """Each column's step (D,), if it takes a dozen or more values and repeats them; else 0."""
+    steps = [np.diff(np.unique(column)) for column in Y.T]
+    return np.array([np.median(step) if 11 <= len(step) < len(Y) / 4 else 0 for step in steps])
 
 
 def _price(ratio: float) -> float:

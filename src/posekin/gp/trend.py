@@ -105,8 +105,8 @@ class TrendSearch:
     def _add_network(self, linear: Trend) -> None:
         n = len(self.rest)
         brief = self._try(linear, _BRIEF_STEPS, 0.3 if n > 4000 else 3.0)
-        steps = int(np.clip(n / 3, _BRIEF_STEPS, _LONG_STEPS if n < _BIG else 1600))
-        decays = _DECAYS[brief.overfit + (n < 4000 and brief.overfit) :] if n < _BIG else _DECAYS
+        steps = int(np.clip(n / 5, _BRIEF_STEPS, _LONG_STEPS if n < _BIG else 1600))
+        decays = _DECAYS[(brief.overfit or n < 4000) and n < _BIG :]
         last = None
         for decay in decays:  # firmer, for as long as that helps
             attempt = self._try(linear, steps, decay)
@@ -121,11 +121,11 @@ class TrendSearch:
             relevance = (sizes / sizes.max()).astype(np.float32)
             if (
                 not (last.overfit or brief.overfit)
-                or np.median(relevance / self.best.relevance) > 0.3
+                or np.median(relevance / self.best.relevance) > 0.6
             ):
                 break
             before = self._best.error
-            last = self._try(self._ridge(relevance, self.rest), steps, last.decay)
+            last = self._try(self._ridge(relevance, self.rest), steps, min(last.decay, 3.0))
             if last.error > 0.97 * before:
                 break
 
