@@ -101,9 +101,9 @@ def split(clip, share, by):
     order = rng.permutation(len(clip))
     cut = round(share * len(clip))
     if by == "clip":
-        order = np.argsort(rng.permutation(clip.max() + 1)[clip], kind="stable")
-        ends = np.flatnonzero(np.diff(clip[order])) + 1
-        cut = ends[np.abs(ends - cut).argmin()]
+        choices = rng.random((200, clip.max() + 1)) < share
+        known = choices[np.abs(choices @ np.bincount(clip) - cut).argmin()][clip]
+        order, cut = np.argsort(~known, kind="stable"), known.sum()
     return np.sort(order[:cut]), np.sort(rng.permutation(order[cut:])[:N_TEST])
 
 
@@ -234,12 +234,22 @@ def bodies(shared, folder):
             if size == 1_500:
                 lines = [*nearest[-1], *np.transpose(list(pruned(trial)))]
                 figure_7[f"by {by}"] = dict(zip(names, lines, strict=True))
+            if size < max(TABLE_2):
+                continue
             moving = tracks if by == "clip" else tracks[:0]
             answer, best, learned, in_time = default_lifter(rendering, trial, moving)
-            least = min(learned, *(first for first, _ in nearest))
-            defaults.append([f"{size:,}", by, least, both(*found[-1])[1] / least, answer,
-                             answer / least, best, best / least,
-                             (*in_time, in_time[0] / in_time[1]) if in_time else ""])  # fmt: skip
+            plain = min(first for first, _ in nearest)
+            errors = {
+                "Algorithm 1, best of 10": both(*found[-1])[1],
+                "Best of 10": best,
+                "Answer": answer,
+            }
+            defaults += [
+                [by, k, e, (plain, e / plain), (learned, e / learned)] for k, e in errors.items()
+            ]
+            if in_time:
+                ratio = in_time[1], in_time[0] / in_time[1]
+                defaults.append([by, "Answer, on 3 s tracks", in_time[0], "", ratio])
     table(
         "Table 2: degrees. Our GP cells are least-variance expert / best of 10 experts",
         [
@@ -253,11 +263,10 @@ def bodies(shared, folder):
         rows,
     )
     table(
-        "The default `ImageLifter` on the same rows: degrees, and ratios to the best 1-NN",
-        ["Examples", "Split", "Best 1-NN", "Algorithm 1's best of 10 (S = 40), ratio", "Answer",
-         "Ratio", "Best of 10", "Ratio", "On tracks: answer / 1-NN / ratio"],
+        "50,000 examples: Algorithm 1 (S = 40) and the default `ImageLifter` against 1-NN",
+        ["Split", "", "Degrees", "1-NN, best features / ratio", "1-NN, learned metric / ratio"],
         defaults,
-    )  # fmt: skip
+    )
     plot(folder / "figure4.png", EXPERT_SIZES, figure_4, ("expert size S", "degrees"))
     for name, title, x, curves, label in [
         (

@@ -72,7 +72,7 @@ def read_footage(
 
     if isinstance(model, ImageLifter) and detector:
         raise InputError("This model reads pictures itself, so it takes no --detector.")
-    options = ReadOptions(**reading)
+    options = ReadOptions.parse(reading)
     footage = open_footage(path, fps=options.fps)
     if not isinstance(model, ImageLifter):
         if detector or not (background or shows_masks(footage)):
