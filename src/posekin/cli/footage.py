@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
+from posekin.cli.options import option
 from posekin.errors import InputError
 from posekin.vision.sources import is_footage as is_footage
 
@@ -17,35 +16,22 @@ if TYPE_CHECKING:
     from posekin.poses.poses import Poses
     from posekin.vision.detectors import Detector
 
+_BACKGROUND = """Behind a subject in pictures: plain, fixed (camera), none, or a picture of the
+empty scene. Default: told from the frames."""
+_FEATURES = """What the model sees: keypoints (the default); silhouette, chamfer or shape-context
+for masks; hierarchical, sift or steerable for pictures."""
 
-def _option(name: str, metavar: str, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, show_default=False)
-
-
-BackgroundOption = Annotated[
-    str | None,
-    _option("--background", "KIND", "Behind a subject in pictures: plain, fixed (camera), none, "
-            "or a picture of the empty scene. Default: told from the frames."),
-]  # fmt: skip
+BackgroundOption = Annotated[str | None, option(_BACKGROUND, "KIND")]
 DetectorOption = Annotated[
-    str | None,
-    _option("--detector", "FILE.py:NAME", "Your own function from a frame to named keypoints."),
+    str | None, option("Your own function from a frame to named keypoints.", "FILE.py:NAME")
 ]
-FeaturesOption = Annotated[
-    str,
-    _option("--features", "KIND", "What the model sees: keypoints (the default); silhouette, "
-            "chamfer or shape-context for masks; hierarchical, sift or steerable for pictures."),
-]  # fmt: skip
+FeaturesOption = Annotated[str, option(_FEATURES, "KIND")]
 ImagesOption = Annotated[
-    Path | None,
-    _option("--images", "PATH", "A folder or video that shows the library's poses, to learn from."),
+    Path | None, option("A folder or video that shows the library's poses, to learn from.", "PATH")
 ]
-PoseOption = Annotated[
-    str | None, _option("--pose", "FORM", "What to learn from pictures: 3d, 2d or angles.")
-]
+PoseOption = Annotated[str | None, option("What to learn from pictures: 3d, 2d or angles.", "FORM")]
 ElevationOption = Annotated[
-    float | None,
-    _option("--elevation", "DEGREES", "For rendered examples, your camera's angle above level."),
+    float | None, option("For rendered examples, your camera's angle above level.", "DEGREES")
 ]
 
 

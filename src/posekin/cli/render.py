@@ -5,14 +5,10 @@ from typing import Annotated
 
 import typer
 
-from posekin.cli.options import Options, shared_options, show_notes
+from posekin.cli.options import Options, option, shared_options, show_notes
 from posekin.errors import InputError
 
 BUILT_IN_FRAMES = 2000
-
-
-def _camera(what: str) -> typer.models.OptionInfo:
-    return typer.Option(help=f"The camera's {what}.", metavar="NUMBER", show_default=False)
 
 
 @shared_options
@@ -26,10 +22,18 @@ def render(
     frames: Annotated[
         int | None, typer.Option(help="Render only this many.", min=1, metavar="COUNT")
     ] = None,
-    yaw: Annotated[float | None, _camera("place around the subject, in degrees")] = None,
-    elevation: Annotated[float | None, _camera("degrees above level; 90 looks down")] = None,
-    roll: Annotated[float | None, _camera("turn about its own axis, in degrees")] = None,
-    distance: Annotated[float | None, _camera("distance, in the poses' units")] = None,
+    yaw: Annotated[
+        float | None, option("The camera's place around the subject, in degrees.", "NUMBER")
+    ] = None,
+    elevation: Annotated[
+        float | None, option("The camera's degrees above level; 90 looks down.", "NUMBER")
+    ] = None,
+    roll: Annotated[
+        float | None, option("The camera's turn about its own axis, in degrees.", "NUMBER")
+    ] = None,
+    distance: Annotated[
+        float | None, option("The camera's distance, in the poses' units.", "NUMBER")
+    ] = None,
     variety: Annotated[float, typer.Option(help="How much builds differ; 0 for not.")] = 1.0,
     seed: Annotated[int, typer.Option(help="Of the random cameras and builds.", min=0)] = 0,
     *,

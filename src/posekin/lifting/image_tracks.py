@@ -8,6 +8,7 @@ from posekin.body import camera
 from posekin.body.smoothing import smooth
 from posekin.lifting.image_model import Hypotheses
 from posekin.lifting.path import follow
+from posekin.poses.poses import Poses
 from posekin.threads import in_chunks
 from posekin.vision import studio
 from posekin.vision.figure import Figure
@@ -62,12 +63,19 @@ class Movement:
         return Movement(self.poses @ matrices + shifts, std, replace(self.hypotheses, poses=others))
 
 
-def is_sequence(vectors: np.ndarray) -> bool:
-    """Whether appearances (n, d) resemble their neighbours far more than they do the others."""
-    if len(vectors) < 8:
-        return False
-    near, far = (np.linalg.norm(vectors[k:] - vectors[:-k], axis=1) for k in (1, len(vectors) // 2))
-    return bool(np.median(near) < 0.7 * np.median(far))
+def timed(poses: Poses, vectors: np.ndarray) -> Poses:
+    """Pictures with no frame rate, as a video or as stills, by their appearances (m, d).
+
+    In a video, a picture resembles the next far more than one that comes somewhat later.
+    """
+    if poses.fps is not None or len(vectors) < 8:
+        return poses
+    lags = 1, min(len(vectors) // 2, 10)
+    near, far = (np.median(np.linalg.norm(vectors[k:] - vectors[:-k], axis=1)) for k in lags)
+    if near < 0.7 * far:
+        note = f"Took the pictures as a video at {USUAL_FPS:g} Hz. If not, give --fps."
+        return poses.replace(fps=USUAL_FPS).noting(note)
+    return poses if poses.image is None else poses.replace(clip=None)  # folders of stills
 
 
 def roots(

@@ -212,9 +212,7 @@ class ImageLifter(Saveable):
             )
         function = self.features if callable(self.features) else None
         vectors = replace(self.appearance_, function=function)(crops.pictures[found])
-        if not empty.is_video and image_tracks.is_sequence(vectors):
-            empty = empty.replace(fps=USUAL_FPS)
-            empty = empty.noting(f"Took the pictures as a video at {USUAL_FPS:g} Hz; see --fps.")
+        empty = image_tracks.timed(empty, vectors)
         line = Timeline.of(empty, found, empty.fps or USUAL_FPS)
         guessed = self.model_.predict(vectors[(np.cumsum(found) - 1)[line.rows]])
         guessed = replace(guessed, poses=subject.decoded(guessed.poses))
