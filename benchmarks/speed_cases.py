@@ -22,7 +22,7 @@ CASES = {}
 
 @dataclass(frozen=True)
 class Case:
-    """`share` scales the large input down where a row is a picture, a file or a call of its own."""
+    """`share` scales the large input down where a row is a picture, a file or a search of its own."""
 
     prepare: object
     shapes: tuple = USUAL
@@ -73,7 +73,7 @@ def file_in(format, inputs):
 
 
 def reading(format, inputs):
-    options = {"layout": "coco17"} if format == "openpose" else {}
+    options = {"layout": "body25"} if format == "openpose" else {}
     return partial(posekin.read, file_in(format, inputs), **options)
 
 
@@ -131,9 +131,14 @@ case(f"{GP}.fit", lambda i: partial(posekin.LocalGPRegressor().fit, *i.table()),
 case(f"{GP}.paper.fit", lambda i: partial(posekin.LocalGPRegressor.paper().fit, *i.table()))
 case(f"{GP}.partial_fit", method(regressor, "partial_fit", queries, answers))
 case(f"{GP}.predict", method(regressor, "predict", queries), ("17", "4", "133"))
-for name in ("predict_mixture", "trust", "is_outlier", "where_to_add", "variance_bound"):
+for name in ("predict_mixture", "trust", "is_outlier", "where_to_add"):
     case(f"{GP}.{name}", method(regressor, name, queries))
-case(f"{GP}.expert_size_for", method(regressor, "expert_size_for", queries, lambda i: 0.1))
+case(f"{GP}.variance_bound", method(regressor, "variance_bound", queries), share=0.01)
+case(
+    f"{GP}.expert_size_for",
+    method(regressor, "expert_size_for", queries, lambda i: 0.1),
+    share=0.01,
+)
 case(f"{GP}.prune", method(own_regressor, "prune", lambda i: 0.5))
 case(f"{GP}.save", method(own_regressor, "save", lambda i: i.out("gp.posekin")))
 case("load", lambda i: partial(posekin.load, own_regressor(i)))
@@ -160,8 +165,9 @@ def constraints(inputs):
 case("OrderConstraints.fit", lambda i: partial(posekin.OrderConstraints().fit, sound_shapes(i)),
      WIDTHS)  # fmt: skip
 case("OrderConstraints.partial_fit", method(constraints, "partial_fit", sound_shapes))
-for name in ("violations", "scores", "blame", "transform"):
+for name in ("violations", "scores", "blame"):
     case(f"OrderConstraints.{name}", method(constraints, name, shapes), WIDTHS)
+case("OrderConstraints.transform", method(constraints, "transform", shapes), WIDTHS, share=0.02)
 
 
 # Repairer and Lifter

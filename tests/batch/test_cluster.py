@@ -11,9 +11,13 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
-from posekin import InputError
+from posekin import InputError, write
+from posekin.body.camera import film
+from posekin.body.movement import human_movement
+from posekin.repair.faults import add_faults
 
 distributed = pytest.importorskip("distributed")
 
@@ -30,7 +34,9 @@ def until(found, seconds=120):
 def cluster(tmp_path_factory):
     home = tmp_path_factory.mktemp("cluster")
     card = home / "scheduler.json"
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *sys.path])
+    }
     shared = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     processes = []
 
@@ -64,6 +70,29 @@ def test_one_input_and_its_error_go_through_the_cluster(lab, cluster):
     assert {pid for pid, _ in lab.events()} <= cluster.workers
 
 
+def test_workers_with_another_posekin_are_refused(lab, cluster, monkeypatch):
+    monkeypatch.setattr("posekin.batch.fingerprints.of_posekin", lambda: "next")
+    with pytest.raises(InputError, match="another version"):
+        lab.run(lab.make({"a.csv": 1, "b.csv": 2}), scheduler=cluster.address)
+    assert lab.started() == []
+
+
+def test_a_real_repair_gives_the_same_bytes_as_a_local_one(lab, cluster, cli):
+    rng = np.random.default_rng(0)
+    sound = film(human_movement(20), rng).poses
+    write(sound, "examples.npz")
+    for name in ("in/a.npz", "in/day/b.csv"):
+        write(add_faults(sound[:120], rng).poses, name)
+    lab.make({"in/cut.npz": "PK"})
+    for folder, *where in [("local", "--jobs", 1), ("remote", "--scheduler", cluster.address)]:
+        outcome = cli("repair", "in", "-o", folder, "--examples", "examples.npz", *where)
+        assert (outcome.status, "cut.npz is damaged" in outcome.err) == (2, True)
+    for name in ("a.npz", "day/b.csv", "day/b.changes.csv"):
+        assert Path("remote", name).read_bytes() == Path("local", name).read_bytes()
+    again = cli("repair", "in", "-o", "remote", "--examples", "examples.npz", "--jobs", 1)
+    assert "(2 by an earlier run)" in again.out
+
+
 def test_killing_a_worker_midway_changes_nothing(lab, cluster):
     inputs = lab.make({f"in/{i}.csv": i for i in range(12)} | {"in/slow.csv": "5 hang-once"})
 
@@ -72,7 +101,7 @@ def test_killing_a_worker_midway_changes_nothing(lab, cluster):
         assert pid in cluster.workers
         os.kill(pid, signal.SIGKILL)
 
-    killer = threading.Thread(target=kill_whoever_hangs)
+    killer = threading.Thread(target=kill_whoever_hangs, daemon=True)
     killer.start()
     assert lab.run(inputs, "remote", scheduler=cluster.address) == 0
     killer.join()

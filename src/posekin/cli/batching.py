@@ -69,8 +69,8 @@ def run(
         print(f"{job.source} -> {job.output}" if job.output in outcome.written else job.source)
         for line in dict.fromkeys(outcome.summary.lines):
             print(f"  {line}")
-    for purpose, path in plan.jobs[0].extras.items():
-        print(f"Beside each result is its {purpose} file, such as {path}.")
+    if extras := plan.jobs[0].extras:
+        print(f"Each result has its other files beside it: {listed(extras.values())} and so on.")
     earlier = f" ({n_skipped} by an earlier run)" if n_skipped else ""
     print(f"Finished {len(summaries)} of {counted(len(plan.jobs), 'recording')}{earlier}.")
     if failures:

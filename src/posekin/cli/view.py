@@ -5,16 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from posekin.cli.options import Options, shared_options
+from posekin.cli.options import Options, option, shared_options
 from posekin.errors import InputError
 
 if TYPE_CHECKING:
     from posekin.poses.poses import Poses
 
-Video = Annotated[
-    Path | None,
-    typer.Option(metavar="PATH", help="The video or folder of pictures to show in the report."),
-]
+Video = Annotated[Path | None, option("The video or pictures to show in the report.", "PATH")]
 
 
 @shared_options
@@ -27,7 +24,7 @@ def view(
             "its video. Any of them, with before ahead of after.",
         ),
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page.")],
+    output: Annotated[Path, option("The page to write.", "FILE.html", "-o", "--output")],
     video: Video = None,
     *,
     reading: Options,

@@ -26,13 +26,12 @@ def edges(poses: Poses) -> np.ndarray:
     known = Layout("known", names).edges
     if len(np.unique(known)) > 0.7 * len(names):
         return known
-    sample = poses[:: 1 + len(poses) // 1000]
-    seen = np.flatnonzero((~np.isnan(sample.usable()[..., 0])).any(axis=0))
-    if not 2 < len(seen) <= _MOST_TO_MEASURE:
-        return known
-    tree = seen[find_bones(sample.select(seen).replace(fps=None, clip=None)).tree]
-    view = views(poses.keypoints)[tree]
-    return tree[view[:, 0] == view[:, 1]]
+    sample = poses[:: 1 + len(poses) // 1000].replace(fps=None, clip=None)
+    is_seen, view = (~np.isnan(sample.usable()[..., 0])).any(axis=0), views(poses.keypoints)
+    groups = [np.flatnonzero(is_seen & (view == number)) for number in np.unique(view)]
+    groups = [group for group in groups if 2 < len(group) <= _MOST_TO_MEASURE]
+    trees = [group[find_bones(sample.select(group)).tree] for group in groups]
+    return np.concatenate(trees) if trees else known
 
 
 def sides(poses: Poses) -> np.ndarray:

@@ -6,12 +6,15 @@ const MARKS = [
 ];
 const MISSING = { name: "missing", plural: "gaps", colour: COLOURS.quiet };
 
-/** Each unbroken run of marked moments: its `start`, `stop`, and `peak` by `severity`. */
+/**
+ * Each unbroken run of marked moments: its `start`, `stop`, and `peak` by `severity`.
+ * Where a count rises, another fault has begun, and so does another run.
+ */
 function runsOf(values, severity = values) {
   const runs = [];
   values.forEach((value, moment) => {
     if (!value) return;
-    if (runs.at(-1)?.stop !== moment) runs.push({ start: moment, peak: moment });
+    if (value > (values[moment - 1] ?? 0)) runs.push({ start: moment, peak: moment });
     const run = runs.at(-1);
     run.stop = moment + 1;
     if (severity[moment] > severity[run.peak]) run.peak = moment;

@@ -172,7 +172,7 @@ class View {
       pen.polygon(trunk.map((k) => points[k]), COLOURS.middle, 0.1 * alpha);
     }
     // Fingers and faces get thinner lines and smaller joints than limbs.
-    const sizes = points.map(() => width * (edges.length ? 0.3 : 0.8));
+    const sizes = points.map(() => width * (points.length > 60 ? 0.3 : 0.7));
     const parts = [];
     for (const [e, [a, b]] of edges.entries()) {
       if (!isSure(a) || !isSure(b)) continue;
