@@ -1,6 +1,7 @@
 """Carry out a plan: skip what is finished, spread the rest, and put each result in its place."""
 
 import os
+import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -50,7 +51,7 @@ def run_one(plan: Plan, work: Work, scheduler: str | None = None) -> Done:
 
 
 def _remotely(work: Work, scheduler: str, job: Job) -> Summary:
-    [(_, result)] = _spread(work, fingerprints.freeze(work), [Task(job, None)], None, scheduler)
+    [(_, result)] = _spread(fingerprints.freeze(work), [Task(job, None)], None, scheduler)
     if isinstance(result, Failure):
         raise InputError(result.reason)
     return result.summary
@@ -74,7 +75,7 @@ def run_many(
     to_do.sort(key=lambda index: -_size(plan.jobs[index].source))
     tasks = [desk.task(index) for index in to_do]
     try:
-        with closing(_spread(work, frozen, tasks, n_jobs, scheduler)) as results:
+        with closing(_spread(frozen, tasks, n_jobs, scheduler)) as results:
             for position, result in tracked(results, "Recordings", len(tasks)):
                 outcomes[to_do[position]] = desk.accept(to_do[position], result)
     finally:
@@ -88,7 +89,7 @@ def _size(source: Path) -> int:
 
 
 def _spread(
-    work: Work, frozen: bytes, tasks: list[Task], n_jobs: int | None, scheduler: str | None
+    frozen: bytes, tasks: list[Task], n_jobs: int | None, scheduler: str | None
 ) -> "Results":
     n_processes = min(n_jobs or n_threads(), len(tasks))
     if scheduler is not None and tasks:
@@ -99,6 +100,7 @@ def _spread(
         from posekin.batch.cores import on_cores
 
         return on_cores(frozen, tasks, n_processes)
+    work = pickle.loads(frozen)  # as a worker would, so that results agree to the last bit
     return ((index, attempt(work, task)) for index, task in enumerate(tasks))
 
 
