@@ -6,7 +6,7 @@ The paper takes the T nearest, which are mostly the same pose T times.
 import numpy as np
 from numba import njit
 
-from posekin.gp.simd import WIDTH, load, total, zeros
+from posekin.gp.simd import WIDTH, load, prefetch, total, zeros
 
 
 def votes(squared: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -44,6 +44,7 @@ def _spread(
     for q in range(n):
         best = 0
         for c in range(count):
+            prefetch(pose, np.int64(neighbours[min(q + 1, n - 1), c]))
             scratch[apart, c], scratch[owner, c] = np.inf, 0
             best = c if votes[q, c] > votes[q, best] else best
         for t in range(chosen.shape[1]):

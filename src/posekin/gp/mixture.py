@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,8 +27,13 @@ class Mixture:
 
     def variance(self) -> np.ndarray:
         """(n, D): within the experts and between them."""
-        apart = self.means - self.mean()[:, None]
-        return np.einsum("nt,ntd->nd", self.weights, self.variances + apart * apart)
+
+        def some(start: int, stop: int) -> np.ndarray:
+            means, weights = self.means[start:stop], self.weights[start:stop, None]
+            apart = means - weights @ means
+            return (weights @ (self.variances[start:stop] + apart * apart))[:, 0]
+
+        return self._in_chunks(some)
 
     def least_variance(self) -> np.ndarray:
         """(n, D): the mean of the surest expert, which is the paper's single answer."""
@@ -114,8 +120,11 @@ class Mixture:
                 y = np.where(unsettled, np.where(inside, newton, (low + high) / 2), y)
             return y
 
-        chunk = max(1, 2**15 // (self.means.shape[1] * self.means.shape[2]))
-        return np.concatenate(in_chunks(some, len(self.means), chunk))
+        return self._in_chunks(some)
+
+    def _in_chunks(self, work: Callable[[int, int], np.ndarray]) -> np.ndarray:
+        n, n_experts, n_outputs = self.means.shape
+        return np.concatenate(in_chunks(work, n, max(1, 2**16 // (n_experts * n_outputs))))
 
 
 def _log_sum(terms: np.ndarray) -> np.ndarray:

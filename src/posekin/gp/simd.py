@@ -14,7 +14,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
 from numpy.typing import DTypeLike
 
 WIDTH = 16
@@ -119,6 +126,24 @@ def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
         builder.store(values[3], _address(context, builder, signature, values), align=4)
 
     return types.void(matrix, types.intp, types.intp, Lanes(matrix.dtype)), emit
+
+
+@_operation
+def _prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # to read, soon, as data
+
+    return types.void(matrix, types.intp, types.intp), emit
+
+
+@register_jitable
+def prefetch(matrix: np.ndarray, row: int) -> None:
+    """Start bringing a row from memory, and do not wait for it."""
+    for column in range(0, matrix.shape[1], WIDTH):
+        _prefetch(matrix, row, column)
 
 
 @_operation

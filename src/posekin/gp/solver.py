@@ -10,7 +10,7 @@ from numba import njit
 from numba.extending import register_jitable
 
 from posekin.gp.kernels import correlate_lanes
-from posekin.gp.simd import WIDTH, after, load, store, total, zeros
+from posekin.gp.simd import WIDTH, after, load, prefetch, store, total, zeros
 
 LENGTH, AMPLITUDE, BIAS, NOISE = range(4)  # columns of a table of hyperparameters
 
@@ -49,6 +49,11 @@ def solve(
     n, size = members.shape
     width = weights.shape[1]
     for b in range(n):
+        following = min(b + 1, n - 1)
+        if slots[following, 0] < len(ready):
+            prefetch(factors, slots[following, 0])
+        for i in range(size):
+            prefetch(points, np.int64(members[following, i]))
         slot = slots[b, 0]
         kept = slot < len(ready)
         source, row = (factors, slot) if kept else (spare, 0)
@@ -187,6 +192,7 @@ def blend(
     for b in range(n):
         left, all_precision, all_closeness = 1.0, 0.0, 0.0
         for i in range(size):
+            prefetch(outputs, np.int64(members[min(b + 1, n - 1), i]))
             precision = 1 / row_noise[members[b, i]]
             scratch[0, i], scratch[1, i] = precision, precision / (i + 4)
             left -= weights[b, i]

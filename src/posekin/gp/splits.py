@@ -7,7 +7,7 @@ import numpy as np
 from posekin.gp.settings import Settings
 
 _MOST_HELD = 4000
-_ENOUGH = 1200  # independent rows, which pin an interval's coverage to within about a per cent
+_ENOUGH = 2000  # independent rows, which pin an interval's coverage to within about a per cent
 
 
 @dataclass(frozen=True)

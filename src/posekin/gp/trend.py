@@ -91,7 +91,10 @@ class TrendSearch:
         if best.trend.network is None:
             return best.trend
         trend = replace(best.trend, network=copy.deepcopy(best.trend.network))
-        self._train(trend, np.arange(len(self.X)), best.steps * 3 // 4, best.decay, rate=6e-3)
+        # On few rows, more would make a different trend from the one that was calibrated.
+        share = 0.75 if len(self.rest) > 4000 else 0.3
+        steps, rate = int(share * best.steps), 8e-3 * share
+        self._train(trend, np.arange(len(self.X)), steps, best.decay, rate)
         return trend
 
     def again(self, rows: np.ndarray) -> Trend:
@@ -119,10 +122,8 @@ class TrendSearch:
         for _ in range(3):  # hush the inputs that matter little, for as long as that helps
             sizes = np.sqrt(np.diag(self.best.sensitivity(self.X))) + 1e-30
             relevance = (sizes / sizes.max()).astype(np.float32)
-            if (
-                not (last.overfit or brief.overfit)
-                or np.median(relevance / self.best.relevance) > 0.6
-            ):
+            change = np.median(relevance / self.best.relevance)
+            if not (last.overfit or brief.overfit) or change > (0.6 if n < 20_000 else 0.2):
                 break
             before = self._best.error
             last = self._try(self._ridge(relevance, self.rest), steps, min(last.decay, 3.0))
