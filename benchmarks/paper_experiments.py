@@ -6,14 +6,12 @@ bodies: table 2 and figures 2, 4 and 7. hands: figure 5. shaded: tables 3 and 4,
 """
 
 import argparse
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
+from scipy.spatial.distance import cdist
 
 import posekin
 from posekin.body.camera import facing, turn
@@ -297,11 +295,20 @@ def pruned(trial):
 
 
 def global_gp(trial):
+    """The error of one exact GP with an RBF kernel, at the likeliest of a grid of settings."""
     X, Y = trial.X[trial.train], trial.Y[trial.train].reshape(len(trial.train), -1)
-    kernel = ConstantKernel() * RBF(np.sqrt(2 * X.var(axis=0).sum())) + WhiteKernel(0.01)
-    with warnings.catch_warnings(action="ignore"):
-        gp = GaussianProcessRegressor(kernel, normalize_y=True).fit(X.astype(float), Y)
-    return trial.errors(gp.predict(trial.X[trial.test])[:, None]).mean()
+    among, to_test = (cdist(rows, X, "sqeuclidean") for rows in (X, trial.X[trial.test]))
+    fits = []
+    for scale in among.mean() * 2.0 ** np.arange(-2, 5):
+        values, vectors = np.linalg.eigh(np.exp(-among / scale))
+        turned = vectors.T @ (Y - Y.mean(axis=0))
+        for noise in np.geomspace(1e-6, 1, 13):
+            weights = turned / (values + noise)[:, None]
+            loss = np.log(values + noise).mean() + np.log((turned * weights).sum())
+            fits.append((loss, scale, vectors, weights))
+    _, scale, vectors, weights = min(fits, key=lambda fit: fit[0])
+    poses = np.exp(-to_test / scale) @ (vectors @ weights) + Y.mean(axis=0)
+    return trial.errors(poses[:, None]).mean()
 
 
 def hands(shared, folder):

@@ -60,7 +60,7 @@ def test_time_overrules_a_frame_that_prefers_the_other_side():
     poses = np.tile([pose, pose * [1, 1, -1]], (20, 1, 1, 1)).astype(np.float32)
     weights = np.tile([0.7, 0.3], (20, 1))
     weights[8:11] = 0.1, 0.9
-    hypotheses = Hypotheses(poses, weights, np.ones((20, 2)), np.ones(20))
+    hypotheses = Hypotheses(poses, weights, np.ones((20, 2)), np.ones(20), np.zeros(20))
     for step, side in [(1 / 30, 0), (np.inf, 1)]:
         steps = np.r_[np.inf, np.full(19, step)]
         found = Movement.through(hypotheses, steps, 0.5, np.full((15, 3), 0.01))
@@ -161,4 +161,4 @@ def test_render_train_and_lift_on_the_command_line(cli, tmp_path):
     assert cli("lift", folder, "--model", model, "-o", out).status == 0
     found, truth = posekin.read(out), posekin.read(folder / "poses.npz")
     assert list(found.image) == list(truth.image)
-    assert error(found.positions, truth.positions).mean() < 0.005
+    assert error(found.positions, truth.positions).max() < 0.005

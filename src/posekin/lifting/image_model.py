@@ -36,12 +36,14 @@ class Hypotheses:
         weights: (n, T), summing to 1.
         spreads: (n, T), the mean error that each expects of itself, as a code.
         trust: (n,), the share of held-out pictures that looked less familiar.
+        share: (n,), of the weight that the experts gave.
     """
 
     poses: np.ndarray
     weights: np.ndarray
     spreads: np.ndarray
     trust: np.ndarray
+    share: np.ndarray
 
     def distances(self) -> np.ndarray:
         """(n, T, T): the mean distance between the keypoints of any two."""
@@ -62,7 +64,9 @@ class Hypotheses:
         chosen = rows[:, None], kept
         heirs = distances[chosen].argmin(axis=1)[:, None] == np.arange(count)[:, None]
         weights = np.sum(heirs * self.weights[:, None], axis=2)
-        return Hypotheses(self.poses[chosen], weights, self.spreads[chosen], self.trust)
+        return replace(
+            self, poses=self.poses[chosen], weights=weights, spreads=self.spreads[chosen]
+        )
 
     def answer(self) -> np.ndarray:
         """(n, G, C): the mean of those that agree with the most central one.
@@ -141,17 +145,17 @@ class ImageModel:
         """Where the experts place appearances (n, d): their main dimensions, then learned ones."""
         return _read(self.network, self.metric, X * self.gain)[0]
 
-    def _pooled(self, X: np.ndarray, share: float | np.ndarray | None = None) -> Hypotheses:
+    def _pooled(self, X: np.ndarray, forced: float | None = None) -> Hypotheses:
         inputs, outputs = _read(self.network, self.metric, X)
         codes, weights, spreads = image_network.proposals(outputs, self.n_dims)
         mixture = self.engine.predict_chunk(inputs)
-        if share is None:
-            share = _share(self.gate, mixture.gap)[:, None]
+        gated = _share(self.gate, mixture.gap)
+        share = (gated if forced is None else np.full_like(gated, forced))[:, None]
         experts = mixture.means.reshape(*mixture.weights.shape, -1, self.n_dims)
         expected = np.sqrt(self.n_dims * mixture.variances).mean(axis=2)
         weights = np.hstack([(1 - share) * weights, share * mixture.weights], dtype=np.float32)
         pooled = np.hstack([codes, experts]), weights, np.hstack([spreads, expected])
-        return Hypotheses(*pooled, self.trust(mixture)).fewer(N_HYPOTHESES)
+        return Hypotheses(*pooled, self.trust(mixture), share[:, 0]).fewer(N_HYPOTHESES)
 
     def state(self) -> State:
         """The parts, for a model file."""

@@ -15,6 +15,7 @@ from posekin.vision.figure import Figure
 
 USUAL_FPS = 30.0
 REACH = 0.025  # body sizes by which a keypoint usually moves in a frame at that rate
+HASTE = 0.7  # of a frame's own movement, if that is more; else a path would cling to what is still
 EVIDENCE = 7.5  # independent looks per second; neighbouring frames repeat each other's mistakes
 SMOOTHING = 0.18  # seconds, for an expected error of one body size
 DEPTH_SMOOTHING = 0.2  # seconds
@@ -38,10 +39,12 @@ class Movement:
         (K, C) is each coordinate's standard deviation over a hypothesis's spread.
         """
         if np.isfinite(step).any():
-            beside = np.minimum(step, np.roll(step, -1))
-            tempered = hypotheses.weights ** np.minimum(EVIDENCE * beside, 1)[:, None]
+            looks = np.minimum(EVIDENCE * np.minimum(step, np.roll(step, -1)), 1)
+            # Experts that interpolate known frames do not repeat a mistake as the network does.
+            tempered = hypotheses.weights ** np.maximum(looks, hypotheses.share**2)[:, None]
             # Between quick frames, hypotheses jitter by more than the body moves.
             reach = REACH * size * np.sqrt(step * USUAL_FPS)
+            reach = np.maximum(reach, HASTE * _least_moves(hypotheses))
             solid = np.pad(hypotheses.poses, [(0, 0)] * 3 + [(0, 3 - profile.shape[1])])
             weights = follow(solid, tempered, reach)
             hypotheses = replace(hypotheses, weights=weights.astype(np.float32))
@@ -61,6 +64,15 @@ class Movement:
         others = self.hypotheses.poses @ matrices[:, None] + shifts[:, None]
         std = np.sqrt(self.std**2 @ matrices**2)
         return Movement(self.poses @ matrices + shifts, std, replace(self.hypotheses, poses=others))
+
+
+def _least_moves(hypotheses: Hypotheses) -> np.ndarray:
+    """(n,): how far each row's likeliest pose is from the nearest of the row before."""
+    poses = hypotheses.poses
+    likeliest = poses[np.arange(len(poses)), hypotheses.weights.argmax(axis=1)]
+    return np.r_[
+        0, np.linalg.norm(poses[:-1] - likeliest[1:, None], axis=3).mean(axis=2).min(axis=1)
+    ]
 
 
 def timed(poses: Poses, vectors: np.ndarray) -> Poses:
