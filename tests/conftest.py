@@ -1,5 +1,8 @@
+from contextlib import redirect_stdout
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -39,3 +42,14 @@ def cli(capsys):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory, own_cache):
+    """The `folder` that `posekin demo` filled, and what it `printed`."""
+    from posekin.cli.demo import demo
+
+    folder = tmp_path_factory.mktemp("demo")
+    with redirect_stdout(printed := StringIO()):
+        demo(folder)
+    return SimpleNamespace(folder=folder, printed=printed.getvalue())

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from posekin.body.bones import median
 from posekin.lifting.skeleton import Skeleton
 from posekin.lifting.timeline import Timeline
 from posekin.repair.medians import median_across, median_within
@@ -15,14 +16,16 @@ MOST_NOISE = 0.15
 
 
 def apparent_sizes(rays: np.ndarray, skeleton: Skeleton) -> np.ndarray:
-    """The angle (n,) that one body size covers, from the keypoints seen. Zero if too few are."""
-    seen = ~np.isnan(rays[..., 0])
-    count = seen.sum(axis=1)
-    flat = np.where(seen[..., None], rays, 0).astype(float)
-    spread = count * np.einsum("nkc,nkc->n", flat, flat) - (np.einsum("nkc->nc", flat) ** 2).sum(1)
-    usual = ((seen @ skeleton.apart**2) * seen).sum(axis=1) / 2 * (0.9 if skeleton.upright else 0.7)
-    sizes = np.sqrt(np.maximum(spread, 0) / (usual + 1e-12))
-    return sizes * ((count >= skeleton.fewest) & (sizes > 1e-5))
+    """The angle (n,) that one body size covers. Zero if too few distinct keypoints are seen.
+
+    The least foreshortened links show it best. With no link in view, the extent must do.
+    """
+    spans = rays[:, skeleton.links[:, 0]] - rays[:, skeleton.links[:, 1]]
+    sizes = median((np.hypot(spans[..., 0], spans[..., 1]) / (skeleton.lengths + 1e-9)).T, 0.7)
+    x, y = rays.transpose(2, 1, 0)
+    extent = np.fmax(*(np.fmax.reduce(axis) - np.fmin.reduce(axis) for axis in (x, y)))
+    enough = (np.isfinite(x).sum(axis=0) >= skeleton.fewest) & (extent > 1e-5)
+    return np.where(enough, np.fmax(sizes, extent / skeleton.apart.max() / 2), 0)
 
 
 def jitters(rays: np.ndarray, sizes: np.ndarray) -> np.ndarray:

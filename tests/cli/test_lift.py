@@ -1,0 +1,61 @@
+import re
+
+import numpy as np
+import pytest
+
+from posekin import OrderConstraints, read, write
+
+
+def test_the_demo_prints_errors_that_repair_and_lifting_earned(demo):
+    before, after = map(int, re.findall(r"(\d+) mm off", demo.printed))
+    assert after < min(before, 60)
+    assert {"report.html", "story.png", "lifted.trc"} <= {p.name for p in demo.folder.iterdir()}
+
+
+def test_the_demo_leaves_other_files_alone(cli, tmp_path):
+    (tmp_path / "library.npz").write_text("mine")
+    assert cli("demo", "-o", tmp_path).status == 2
+    assert (tmp_path / "library.npz").read_text() == "mine"
+
+
+def test_lift_writes_poses_angles_and_a_report(cli, demo, tmp_path):
+    extras = "--angles", tmp_path / "a.csv", "--report", tmp_path / "r.html", "--no-hypotheses"
+    outcome = cli("lift", demo.folder / "keypoints.npz", "-o", tmp_path / "o.npz", *extras)
+    assert "Lifted 360 poses in 1 track." in outcome.out + outcome.err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "o.npz", "r.html"]
+    lifted, known = read(tmp_path / "o.npz"), read(demo.folder / "lifted.npz")
+    assert lifted.hypotheses is None
+    assert np.median(np.abs(lifted.positions - known.positions)) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [("missing", "in.npz"), ("empty", "empty"), ("cut", "damaged"), ("few", "knows 2")],
+)
+def test_bad_input_gets_a_short_message_and_no_output(cli, demo, tmp_path, case, message):
+    good, path = demo.folder / "keypoints.npz", tmp_path / "in.npz"
+    if case == "few":
+        write(read(good).select([1, 2]), path)
+    elif case != "missing":
+        path.write_bytes(good.read_bytes()[: 2000 * (case == "cut")])
+    outcome = cli("lift", path, "-o", tmp_path / "out.trc")
+    assert (outcome.status, outcome.err.count("\n")) == (2, 1)
+    assert message in outcome.err
+    assert set(tmp_path.iterdir()) <= {path}
+
+
+def test_another_kind_of_model_is_refused(cli, demo, tmp_path):
+    path, keypoints = tmp_path / "m.posekin", demo.folder / "keypoints.npz"
+    OrderConstraints(strict=True).fit(read(demo.folder / "repaired.npz").positions[:3]).save(path)
+    outcome = cli("lift", keypoints, "-o", tmp_path / "o.npz", "--model", path)
+    assert outcome.status == 2
+    assert "OrderConstraints" in outcome.err
+
+
+def test_a_real_recording_stands_upright_with_the_others_beside_it(cli, shared, tmp_path):
+    recording = shared / "samples/openpose/body25b_balancing_cam01"
+    options = "--layout", "body25b", "--fps", 60, "--image-size", "1080x1920"
+    assert cli("lift", recording, *options, "-o", tmp_path / "out.trc").status == 0
+    heights = read(tmp_path / "out.trc").select(["head", "left_ankle"]).positions[:20, :, 1]
+    assert heights.mean(axis=0) == pytest.approx([1.55, 0.1], abs=0.15)
+    assert (tmp_path / "out_person2.trc").exists()

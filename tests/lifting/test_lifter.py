@@ -1,0 +1,269 @@
+"""The built-in human on made-up movement, which it has never seen."""
+
+import numpy as np
+import pytest
+
+from posekin import InputError, Lifter, Poses, load
+from posekin.body.camera import film, project
+from posekin.body.movement import human_movement
+from posekin.lifting import answer, tracks
+from posekin.poses.joining import concatenate
+from posekin.repair.faults import add_faults
+
+HIPS, LEGS = [7, 8], slice(9, None)
+
+
+def centred(points):
+    return points - points[..., HIPS, :].mean(axis=-2, keepdims=True)
+
+
+def error(points, truth):
+    """Millimetres."""
+    return 1000 * np.linalg.norm(centred(points) - centred(truth), axis=-1).mean(axis=-1)
+
+
+def coverage(lifted, truth):
+    return np.mean(np.abs(centred(lifted.positions) - centred(truth)) <= 1.645 * lifted.std)
+
+
+def hiding(poses, keypoints):
+    positions = poses.positions.copy()
+    positions[:, keypoints] = np.nan
+    return poses.replace(positions=positions)
+
+
+def test_poses_are_close_and_their_error_bars_hold(lifted, footage):
+    assert error(lifted.positions, footage.truth).mean() < 60
+    assert 0.8 < coverage(lifted, footage.truth) < 0.98
+    assert lifted.unfamiliar.mean() < 0.05
+    assert (lifted.units, lifted.fps, lifted.up) == ("m", 30, None)
+
+
+def test_hypotheses_differ_and_come_by_falling_weight(lifted, footage):
+    assert (np.diff(lifted.weights) <= 0).all()
+    np.testing.assert_allclose(lifted.weights.sum(axis=1), 1, 1e-5)
+    assert error(lifted.hypotheses[:, 0], lifted.hypotheses[:, 1]).mean() > 15
+    best = error(lifted.hypotheses, footage.truth[:, None]).min(axis=1)
+    assert best.mean() < 0.95 * error(lifted.positions, footage.truth).mean()
+
+
+def test_bones_are_constant_over_a_track_and_the_same_on_both_sides(lifted):
+    for rows in lifted.tracks():
+        points = lifted.positions[rows]
+        for upper, lower in [
+            ([1, 2], [3, 4]),
+            ([3, 4], [5, 6]),
+            ([7, 8], [9, 10]),
+            ([9, 10], [11, 12]),
+        ]:
+            assert np.ptp(np.linalg.norm(points[:, upper] - points[:, lower], axis=2)) < 5e-4
+
+
+def test_with_the_true_lens_the_answer_projects_onto_the_input_and_follows_the_path(human):
+    truth = film(human_movement(4), np.random.default_rng(1)).truth
+    poses = Poses(
+        project(truth, 2200, (1080, 1920)), human.keypoints_, fps=30, image_size=(1080, 1920)
+    )
+    lifted = human.lift(poses, focal_length=2200)
+    miss = np.linalg.norm(project(lifted.positions, 2200, (1080, 1920)) - poses.positions, axis=2)
+    assert miss.mean() < 0.01 * np.ptp(poses.positions[..., 1], axis=1).mean()
+    root, real = (points[:, HIPS].mean(axis=1) for points in (lifted.positions, truth))
+    assert np.ptp(real, axis=0).max() > 1
+    assert np.std(root - real, axis=0).max() < 0.1
+
+
+def test_the_vertical_is_found(human):
+    movement = human_movement(6)
+    truth = film(movement, np.random.default_rng(2), take=180)
+    turn = np.linalg.lstsq(*(centred(p).reshape(-1, 3) for p in (movement.positions, truth.truth)))[
+        0
+    ]
+    assert human.lift(truth.poses).vertical.mean(axis=0) @ turn[1] > np.cos(np.radians(8))
+
+
+def test_half_a_body_widens_the_error_bars_of_what_is_hidden(human, footage, lifted):
+    half = human.lift(hiding(footage.poses, LEGS))
+    assert half.std[:, LEGS].mean() > 2 * lifted.std[:, LEGS].mean()
+    assert error(half.positions[:, :9], footage.truth[:, :9]).mean() < 75
+    assert coverage(half, footage.truth) > 0.75
+
+
+def test_an_unsure_point_counts_for_less(human, footage):
+    positions, confidence = footage.poses.positions.copy(), np.full((600, 15), 0.9)
+    sure = human.lift(footage.poses.replace(confidence=confidence), repair=False)
+    unsure = footage.poses.replace(confidence=np.where(np.arange(15) == 5, 0.15, confidence))
+    assert human.lift(unsure, repair=False).std[:, 5, :2].mean() > 1.2 * sure.std[:, 5, :2].mean()
+    np.testing.assert_array_equal(footage.poses.positions, positions)
+
+
+def test_faults_are_repaired_first(human, footage):
+    faulty = add_faults(footage.poses, np.random.default_rng(0)).poses
+    errors = [error(human.lift(faulty, repair=r).positions, footage.truth).mean() for r in (1, 0)]
+    assert errors[0] < 0.8 * errors[1]
+
+
+def test_the_order_and_spelling_of_keypoints_do_not_matter(human, footage, lifted):
+    poses = footage.poses.select(np.arange(15)[::-1])
+    names = [k.replace("left_", "L").replace("right_", "R").title() for k in poses.keypoints]
+    names = [name[0] + name[1:].title() if name != "Head" else "head" for name in names]
+    other = human.lift(poses.replace(keypoints=names), repair=False)
+    np.testing.assert_array_equal(other.positions, lifted.positions)
+
+
+def test_rows_come_back_in_their_order(human, footage, lifted):
+    shuffle = np.random.default_rng(0).permutation(600)
+    other = human.lift(footage.poses.replace(frame=np.arange(600))[shuffle], repair=False)
+    np.testing.assert_allclose(other.positions, lifted.positions[shuffle], atol=1e-4)
+    np.testing.assert_array_equal(other.frame, shuffle)
+
+
+def test_the_size_of_a_pixel_does_not_matter(human, footage, lifted):
+    poses = footage.poses.replace(positions=footage.poses.positions / 2, image_size=(960, 540))
+    assert error(human.lift(poses, repair=False).positions, lifted.positions).mean() < 0.5
+
+
+def test_ears_stand_in_for_the_head_and_a_nose_does_not(human, footage):
+    poses, names = footage.poses, footage.poses.keypoints[1:]
+    head, body = poses.positions[:, :1], poses.positions[:, 1:]
+    ear = head + (head - body[:, :2].mean(axis=1, keepdims=True)) / 6
+    common = {"fps": 30, "clip": poses.clip, "image_size": poses.image_size}
+    eared = human.lift(
+        Poses(np.hstack([ear - 9, ear + 9, body]), ["LEar", "REar", *names], **common)
+    )
+    nosed = human.lift(Poses(np.hstack([head + 30, body]), ["nose", *names], **common))
+    assert "Placed from the keypoints around them: head." in eared.notes
+    assert "Not lifted, as the model lacks them: nose." in nosed.notes
+    assert eared.std[:, 0, :2].mean() < nosed.std[:, 0, :2].mean()
+
+
+def test_a_selfie_gives_the_same_pose(human, footage, lifted):
+    flipped = footage.poses.positions[:, human.model_.skeleton.twin] * [-1, 1] + [1920, 0]
+    other = human.lift(footage.poses.replace(positions=flipped), mirrored=True, repair=False)
+    assert error(other.positions, lifted.positions).mean() < 0.5
+
+
+def test_height_sets_the_scale_and_narrows_the_error_bars(human, footage):
+    usual, tall, short = (human.lift(footage.poses[:60], height=h) for h in (None, 1.8, 0.9))
+    np.testing.assert_allclose(tall.positions, 2 * short.positions, 1e-5)
+    assert (
+        tall.std.mean() / tall.positions[..., 2].mean()
+        < usual.std.mean() / usual.positions[..., 2].mean()
+    )
+    assert 1.3 < np.ptp(tall.positions[0, :, 1]) < 1.75
+
+
+def test_a_pan_does_not_count_as_travel(human, footage):
+    take = footage.poses[:150]
+    centres = take.positions.mean(axis=1, keepdims=True)
+    panned = take.replace(positions=take.positions - centres + centres[0])
+    fixed, moving = (human.lift(panned, camera=kind) for kind in ("fixed", "moving"))
+    assert error(fixed.positions, moving.positions).mean() > 1
+    assert "relative" in moving.notes[-1]
+
+
+@pytest.mark.parametrize("fps", [8, 25, 120])
+def test_any_frame_rate_works(human, fps):
+    footage = film(human_movement(10, fps=fps), np.random.default_rng(1), noise=0.02, take=10 * fps)
+    assert error(human.lift(footage.poses).positions, footage.truth).mean() < 65
+
+
+def test_stills_do_not_affect_each_other(human, footage):
+    stills = footage.poses[::10].replace(fps=None, clip=None)
+    together = human.lift(stills, repair=False)
+    assert error(together.positions, footage.truth[::10]).mean() < 80
+    assert error(human.lift(stills[7], repair=False).positions, together.positions[7]) < 1
+
+
+def test_a_still_person_does_not_flicker(human):
+    frozen = human_movement(10)[np.arange(0, 300, 30).repeat(60)].replace(
+        clip=np.arange(10).repeat(60)
+    )
+    lifted = human.lift(film(frozen, np.random.default_rng(0), noise=0.02).poses)
+    steps = np.diff(centred(lifted.positions).reshape(10, 60, 15, 3), axis=1)
+    assert np.linalg.norm(steps, axis=3).mean() < 0.006
+
+
+def test_rows_with_too_few_keypoints_stay_empty(human, footage):
+    positions = footage.poses.positions[:150].copy()
+    positions[20:22], positions[60:100, 3:], positions[120] = np.nan, np.nan, 5.0
+    lifted = human.lift(footage.poses[:150].replace(positions=positions), repair=False)
+    empty = np.isnan(lifted.positions).any(axis=(1, 2))
+    np.testing.assert_array_equal(np.flatnonzero(empty), np.r_[20:22, 60:100, 120])
+    assert error(lifted.positions[~empty], footage.truth[:150][~empty]).mean() < 70
+
+
+@pytest.mark.parametrize("n", range(7))
+def test_the_shortest_tracks_work(human, footage, n):
+    lifted = human.lift(footage.poses[:n])
+    assert lifted.hypotheses.shape == (n, 10, 15, 3)
+    assert np.isfinite(lifted.positions).all()
+
+
+def test_nonsense_is_flagged_and_stays_finite(human, footage):
+    positions = np.random.default_rng(0).uniform(300, 700, (50, 15, 2))
+    lifted = human.lift(Poses(positions, human.keypoints_, image_size=(1920, 1080)))
+    assert lifted.unfamiliar.mean() > 0.9
+    assert np.isfinite(lifted.positions).all()
+    assert (lifted.std > 0).all()
+
+
+def test_a_long_track_is_lifted_in_parts_without_seams(human, monkeypatch):
+    poses = film(human_movement(8), np.random.default_rng(1), noise=0.01, take=240).poses
+    poses = poses[np.abs(np.arange(2400) % 478 - 239)]
+    whole = human.lift(poses, repair=False)
+    monkeypatch.setattr(tracks, "SECTION_POINTS", 0)
+    monkeypatch.setattr(tracks, "CHUNK_POINTS", 1000)
+    monkeypatch.setattr(answer, "_MOST_IN_MEMORY", 0)
+    parts = human.lift(poses, repair=False)
+    assert error(parts.positions, whole.positions).max() < 6
+    assert error(parts.hypotheses[:, 0], whole.hypotheses[:, 0]).mean() < 3
+    assert np.ptp(np.linalg.norm(parts.positions[:, 3] - parts.positions[:, 5], axis=1)) < 5e-4
+
+
+def test_a_stream_is_nearly_as_good_as_the_whole_track(human, footage, lifted):
+    stream = human.stream(image_size=(1920, 1080))
+    streamed = concatenate([stream.push(points) for points in footage.poses.positions[:150]])
+    truth = footage.truth[:150]
+    assert (
+        error(streamed.positions, truth).mean() < 1.3 * error(lifted.positions[:150], truth).mean()
+    )
+    assert coverage(streamed, truth) > 0.8
+
+
+def test_a_stream_outlives_gaps_and_refuses_other_shapes(human, footage):
+    stream = human.stream(human.keypoints_[:13], fps=60)
+    for row, points in enumerate(footage.poses.positions[:90, :13]):
+        lost = row in (0, 10, 11) or 30 <= row < 60
+        found = stream.push(points, np.zeros(13) if lost else np.ones(13))
+        assert np.isnan(found.positions).any() == lost
+    with pytest.raises(InputError, match=r"takes points \(13, 2\)"):
+        stream.push(np.ones((15, 2)))
+
+
+def test_a_saved_model_gives_the_same_answer(human, footage, lifted, tmp_path):
+    human.save(tmp_path / "m.posekin")
+    again = load(tmp_path / "m.posekin").lift(footage.poses, repair=False)
+    np.testing.assert_allclose(again.positions, lifted.positions, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda poses: poses.select([0, 1, 2]), {}, "knows 3 of the input's keypoints"),
+        (lambda poses: hiding(poses, slice(3, None)), {}, "No frame shows 5"),
+        (lambda poses: poses.replace(keypoints=["tail", *poses.keypoints[1:]]), {}, "an animal's"),
+        (lambda poses: poses.positions, {}, "needs Poses"),
+        (lambda _: human_movement(1), {}, "3D already"),
+        (lambda poses: poses, {"height": 180}, "in metres"),
+        (lambda poses: poses, {"focal_length": -1}, "positive number of pixels"),
+        (lambda poses: poses, {"camera": "drone"}, "fixed or moving"),
+    ],
+)
+def test_bad_input_is_named(human, footage, change, options, message):
+    with pytest.raises(InputError, match=message):
+        human.lift(change(footage.poses[:30]), **options)
+
+
+def test_an_unfitted_lifter_says_so(footage):
+    with pytest.raises(InputError, match="Call fit"):
+        Lifter().lift(footage.poses)

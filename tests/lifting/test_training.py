@@ -1,0 +1,113 @@
+"""Learning skeletons other than the built-in one, with little effort."""
+
+import copy
+
+import numpy as np
+import pytest
+
+from posekin import InputError, Lifter, Poses, hand_library
+from posekin.body.camera import film
+from posekin.body.movement import human_movement
+from posekin.lifting.examples import Examples
+from posekin.lifting.features import Features, Windows, window_offsets
+from posekin.lifting.skeleton import Skeleton
+
+
+def relative_error(lifter, library, **filming):
+    """As a share of the error of answering with no depth at all."""
+    footage = film(library, np.random.default_rng(0), take=30, **filming)
+    centred = lifter.model_.skeleton.centred
+    truth = centred(footage.truth)
+    miss = centred(lifter.lift(footage.poses, repair=False).positions) - truth
+    return np.linalg.norm(miss, axis=2).mean() / np.abs(truth[..., 2]).mean()
+
+
+@pytest.fixture(scope="module")
+def hand():
+    library = hand_library(1500)
+    positions = 1000 * library.positions
+    positions[np.random.default_rng(0).random(positions.shape[:2]) < 0.05] = np.nan
+    return Lifter(effort=0.2).fit(Poses(positions, library.keypoints, units="mm", up="z"))
+
+
+def test_a_hand_is_learned_from_stills_with_gaps_in_their_own_units(hand):
+    unseen = hand_library(600, random_state=1)
+    assert (
+        relative_error(hand, unseen.replace(positions=1000 * unseen.positions), upright=False) < 0.6
+    )
+    assert hand.library_.units == "mm"
+
+
+def test_pruning_leaves_the_original_and_keeps_the_accuracy(hand):
+    before, smaller = hand.n_examples_, hand.prune(fraction=0.5)
+    assert (hand.n_examples_, smaller.n_examples_) == (before, pytest.approx(before / 2, abs=1))
+    errors = [relative_error(m, hand.library_[:200], upright=False) for m in (hand, smaller)]
+    assert errors[1] < 1.05 * errors[0]
+
+
+def test_added_examples_improve_the_built_in_human_on_their_kind(human):
+    lifter, unseen = copy.copy(human), human_movement(10, random_state=9, n_clips=2)
+    lifter.effort = 0.05
+    lifter.partial_fit(human_movement(10, random_state=5, n_clips=6))
+    assert relative_error(lifter, unseen) < 0.9 * relative_error(human, unseen)
+    assert len(lifter.library_) == len(human.library_) + 1800
+
+
+def test_the_same_seed_gives_the_same_model_for_four_keypoints():
+    arm = human_movement(10).select([1, 3, 5, 7]).replace(keypoints=list("abcd"))
+    poses = film(arm, np.random.default_rng(0)).poses
+    first, second = (Lifter(effort=0.01).fit(arm).lift(poses).positions for _ in range(2))
+    assert np.isfinite(first).all()
+    np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize("options", [{"effort": 0}, {"views": "top"}])
+def test_bad_options_are_named(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        Lifter(**options).fit(human_movement(10))
+
+
+@pytest.fixture(scope="module")
+def batch():
+    library, rng = human_movement(10, n_clips=3), np.random.default_rng(0)
+    skeleton = Skeleton.of(library)
+    return skeleton, Examples(library, skeleton, window_offsets(15, True), rng).draw(rng, 400)
+
+
+def test_varied_bodies_are_symmetric_and_near_the_library(batch):
+    skeleton, batch = batch
+    thighs = (
+        np.linalg.norm(batch.poses[:, [7, 8]] - batch.poses[:, [9, 10]], axis=2) * skeleton.size
+    )
+    assert thighs.mean() == pytest.approx(0.42, abs=0.02)
+    assert thighs.std() > 0.015
+    assert np.abs(np.diff(thighs)).mean() < 0.004
+
+
+def test_examples_without_noise_are_views_of_their_poses(batch):
+    _, batch = batch
+    exact = (batch.windows.noise == 0).all(axis=1) & np.isfinite(batch.windows.rays[:, 0]).all(
+        (1, 2)
+    )
+    assert exact.sum() > 10
+    for rays, pose in zip(batch.windows.rays[exact, 0], batch.poses[exact], strict=True):
+        across = pose[:, :2] - rays * pose[:, 2:]
+        distance = (across * rays).sum() / (rays * rays).sum()
+        np.testing.assert_allclose(across, distance * rays, atol=1e-4)
+
+
+def test_mirrored_features_are_those_of_the_mirrored_scene(batch):
+    skeleton, batch = batch
+    seen = batch.windows
+    other = Windows(
+        skeleton.mirrored(seen.rays),
+        seen.noise[:, skeleton.twin],
+        seen.span,
+        seen.moving,
+        seen.zoom,
+    )
+    np.testing.assert_allclose(
+        Features.of(seen, skeleton, 0.8).vectors(skeleton),
+        Features.of(other, skeleton, 0.8).vectors(),
+        atol=1e-3,
+    )
