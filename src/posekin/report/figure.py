@@ -5,7 +5,7 @@ import numpy as np
 from posekin.body.axes import guess_up, to_y_up
 from posekin.body.bones import find_bones
 from posekin.body.upright import is_lifted
-from posekin.poses.layouts import Layout
+from posekin.poses.layouts import FACE, Layout
 from posekin.poses.names import canonical, side_pairs, views
 from posekin.poses.poses import Poses
 
@@ -24,14 +24,23 @@ def edges(poses: Poses) -> np.ndarray:
         return np.c_[poses.parents[children], children]
     names = canonical(poses.keypoints)
     known = Layout("known", names).edges
-    if len(np.unique(known)) > 0.7 * len(names):
+    is_loose = ~np.isin(np.arange(len(names)), known) & ~np.isin(poses.keypoints, FACE)
+    if not is_loose.any():
         return known
+    measured = _steadiest_links(poses)
+    if is_loose.mean() > 0.3:
+        return measured
+    return np.concatenate([known, measured[is_loose[measured].any(axis=1)]])
+
+
+def _steadiest_links(poses: Poses) -> np.ndarray:
+    """A tree through the keypoints of each view."""
     sample = poses[:: 1 + len(poses) // 1000].replace(fps=None, clip=None)
     is_seen, view = (~np.isnan(sample.usable()[..., 0])).any(axis=0), views(poses.keypoints)
     groups = [np.flatnonzero(is_seen & (view == number)) for number in np.unique(view)]
     groups = [group for group in groups if 2 < len(group) <= _MOST_TO_MEASURE]
     trees = [group[find_bones(sample.select(group)).tree] for group in groups]
-    return np.concatenate(trees) if trees else known
+    return np.concatenate([np.empty((0, 2), int), *trees])
 
 
 def sides(poses: Poses) -> np.ndarray:

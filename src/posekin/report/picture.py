@@ -27,7 +27,7 @@ def save_story(
     before, after = observed.usable(), repaired.usable()
     moved = np.linalg.norm(before - after, axis=2)
     changed = ~(moved == 0) if repaired.changed is None else repaired.changed.astype(bool)
-    rows = _telling_rows(np.nan_to_num(moved) * changed)
+    rows = _telling_rows(np.nan_to_num(moved) * changed, after)
 
     canvas = Figure(figsize=(15, 4.3), dpi=110, facecolor=colour("page"))
     panels = canvas.subplots(1, 3)
@@ -64,13 +64,14 @@ def save_story(
         canvas.savefig(temporary, format="png")
 
 
-def _telling_rows(moved: np.ndarray) -> list[int]:
-    """From each part of the recording, the faulty row of median severity."""
-    severity, rows = moved.sum(axis=1), []
-    for part in np.array_split(np.arange(len(moved)), min(_N_POSES, len(moved))):
-        ranked = part[np.argsort(-severity[part], kind="stable")]
-        rows.append(int(ranked[np.count_nonzero(severity[part]) // 2]))
-    return rows
+def _telling_rows(moved: np.ndarray, points: np.ndarray) -> list[int]:
+    """From each part of the recording, the widest pose with a fault that is plain and in view."""
+    width, height = (np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1)).T
+    height = np.where(height > 0, height, np.nan)
+    worst = moved.max(axis=1) / height
+    score = np.nan_to_num(np.minimum(width / height, _SPACING) + ((worst > 0.12) & (worst < 0.35)))
+    parts = np.array_split(np.arange(len(moved)), min(_N_POSES, len(moved)))
+    return [int(part[score[part].argmax()]) for part in parts]
 
 
 def _box(points: np.ndarray) -> tuple[np.ndarray, float]:

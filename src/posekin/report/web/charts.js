@@ -109,7 +109,10 @@ class Chart extends Strip {
     const curves = subject.series.map(({ value }) =>
       samples.map(([, body]) => (body ? value(body) : NaN)),
     );
-    const known = curves.flat().filter(Number.isFinite);
+    const ends = subject.series.flatMap(({ band }, s) =>
+      band ? samples.flatMap(([, body], i) => (body ? band(body).map((d) => curves[s][i] + d) : [])) : [],
+    );
+    const known = [...curves.flat(), ...ends].filter(Number.isFinite);
     const [least, most] = [Math.min(...known), Math.max(...known)];
     const step = roundStep((most - least || Math.abs(most) || 1) / 12);
     const [low, high] = [Math.floor(least / step) * step, (Math.floor(most / step) + 1) * step];
@@ -141,7 +144,7 @@ class Chart extends Strip {
         band(body).map((offset) => [x, y(values[start + i] + offset)]),
       );
       const outline = [...ends.map(([low]) => low), ...ends.map(([, high]) => high).reverse()];
-      this.pen.polygon(outline, colour, 0.16);
+      this.pen.polygon(outline, colour, 0.12);
     }
   }
 

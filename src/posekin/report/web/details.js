@@ -70,11 +70,9 @@ class Details {
     this.shown = `${moment} ${who}`;
     const name = recording.individuals[body.who];
     const heading = ["This frame", recording.individuals.length > 1 && name].filter(Boolean);
-    $("#now").replaceChildren(
-      make("h2", {}, heading.join(" · ")),
-      ...this.findings(body),
-      ...this.weights(body),
-    );
+    $("#now").replaceChildren(make("h2", {}, heading.join(" · ")), ...this.findings(body));
+    $("#hypotheses").replaceChildren(...this.weights(body));
+    this.player.hypothesis = null;
   }
 
   findings(body) {
@@ -100,18 +98,20 @@ class Details {
     return found.length ? found : [make("p", {}, "Every keypoint is present.")];
   }
 
-  /** A bar for each hypothesis. Pointing at one singles it out in the 3D view. */
+  /** One bar, shared by weight. Pointing at a part singles out its hypothesis in the 3D view. */
   weights(body) {
     const { player } = this;
     const weights = body.get(player.recording.layers.at(-1), "weights");
     if (!(weights?.[0] >= 0)) return [];
-    const rows = [...weights].map((weight, t) => {
-      const bar = make("span", { className: "bar", style: `--weight: ${100 * weight}%` });
-      const element = row("div", { className: "row weight" }, bar, `${Math.round(100 * weight)} %`);
-      element.onpointerenter = () => player.change(() => (player.hypothesis = t));
-      element.onpointerleave = () => player.change(() => (player.hypothesis = null));
-      return element;
+    const parts = [...weights].map((weight, t) => {
+      const percent = Math.round(100 * weight);
+      const part = make("span", { style: `width: ${percent}%` }, percent >= 10 ? `${percent}` : "");
+      part.title = `Hypothesis ${t + 1}: ${percent} %`;
+      part.onpointerenter = () => player.change(() => (player.hypothesis = t));
+      return part;
     });
-    return [make("h2", {}, "Hypotheses"), ...rows];
+    const onpointerleave = () => player.change(() => (player.hypothesis = null));
+    const bar = make("div", { className: "weights", onpointerleave }, ...parts);
+    return [make("h2", {}, "Hypotheses, weight in %"), bar];
   }
 }

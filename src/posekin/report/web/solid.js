@@ -65,7 +65,7 @@ class SolidView extends View {
     this.centre = [x, y, z];
     this.radius = radius;
     const tall = clamp(layer.tallness + Math.abs(Math.sin(pitch)) / 2, 0.6, 1);
-    this.scale = (zoom * Math.min(pen.width, (pen.height - 50) / tall)) / (2.6 * radius);
+    this.scale = (zoom * Math.min(pen.width, (pen.height - 50) / tall)) / (2.75 * radius);
     this.distance = (EYE_DISTANCE * radius) / Math.min(zoom, 1);
   }
 
