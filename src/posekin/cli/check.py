@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from posekin.cli import batching, repair
-from posekin.cli.options import Options, shared_options
+from posekin.cli.options import Options, option, shared_options
+from posekin.cli.view import Video
 
 
 @shared_options
@@ -20,14 +21,12 @@ def check(
     top: Annotated[int, typer.Option(min=0, metavar="N", help="Suspect frames to print.")] = 10,
     output: Annotated[
         Path | None,
-        typer.Option(
-            "-o", "--output", metavar="OUT", help="List them all in this CSV file, or folder."
-        ),
+        option("List them all in this CSV file, or folder.", "OUT", "-o", "--output"),
     ] = None,
     max_gap: repair.MaxGap = 2.0,
     ignore: repair.Ignore = None,
     report: repair.Report = None,
-    video: repair.Video = None,
+    video: Video = None,
     jobs: batching.Jobs = None,
     scheduler: batching.Scheduler = None,
     redo: batching.Redo = False,
@@ -43,7 +42,7 @@ def check(
         suffix=lambda _: ".suspects.csv",
     )
     options = {"max_gap": max_gap, "smooth": False, "ignore": repair.names_in(ignore)}
-    examiner = repair.Examiner.of(inputs, examples, from_track, model, options, reading, video)
+    examiner = repair.Examiner.of(plan, examples, from_track, model, options, reading, video)
     work = partial(_check_one, examiner, top)
     summaries = batching.run(plan, work, jobs=jobs, scheduler=scheduler, redo=redo)
     if any(summary.faulty for summary in summaries):

@@ -10,16 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from posekin.cli import batching
-from posekin.cli.options import Options, shared_options
+from posekin.cli.options import Options, option, shared_options
+from posekin.cli.view import Video
 from posekin.errors import InputError
 
 if TYPE_CHECKING:
+    from posekin.batch.plan import Plan
     from posekin.poses.poses import Poses
     from posekin.repair.repairer import Repair, Repairer
-
-
-def _option(name: str, metavar: str | None, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, show_default=False)
 
 
 Inputs = Annotated[
@@ -27,31 +25,28 @@ Inputs = Annotated[
 ]
 Examples = Annotated[
     list[Path] | None,
-    _option("--examples", "FILE...", "Labels or 3D motion to learn from. Default: a human body."),
+    option("Labels or 3D motion to learn from. Default: a human body.", "FILE..."),
 ]
-FromTrack = Annotated[bool, _option("--from-track", None, "Learn from each input itself.")]
-Model = Annotated[Path | None, _option("--model", "MODEL", "A saved Repairer, or a trained model.")]
-MaxGap = Annotated[float, _option("--max-gap", "SECONDS", "The longest gap to fill. Default: 2.")]
-Ignore = Annotated[list[str] | None, _option("--ignore", "NAME,...", "Keypoints to leave alone.")]
-Report = Annotated[Path | None, _option("--report", "FILE.html", "Also write a report.")]
-Video = Annotated[Path | None, _option("--video", "PATH", "Video or pictures for the report.")]
+FromTrack = Annotated[bool, option("Learn from each input itself.", None, "--from-track")]
+Model = Annotated[Path | None, option("A saved Repairer, or a trained model.", "MODEL", "--model")]
+MaxGap = Annotated[float, option("The longest gap to fill. Default: 2.", "SECONDS")]
+Ignore = Annotated[list[str] | None, option("Keypoints to leave alone.", "NAME,...")]
+Report = Annotated[Path | None, option("Also write a report.", "FILE.html")]
 
 
 @shared_options
 def repair(
     inputs: Inputs,
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="OUT", help="A file, or a folder for many.")
-    ],
+    output: Annotated[Path, option("A file, or a folder for many.", "OUT", "-o", "--output")],
     examples: Examples = None,
     from_track: FromTrack = False,
     model: Model = None,
-    smooth: Annotated[bool, _option("--smooth", None, "Also remove jitter.")] = False,
+    smooth: Annotated[bool, option("Also remove jitter.", None, "--smooth")] = False,
     max_gap: MaxGap = 2.0,
     ignore: Ignore = None,
     changes: Annotated[
         Path | None,
-        _option("--changes", "FILE.csv", "Where to list the changes. Default: beside OUT."),
+        option("Where to list the changes. Default: beside OUT.", "FILE.csv"),
     ] = None,
     report: Report = None,
     video: Video = None,
@@ -71,7 +66,7 @@ def repair(
         format=writing.get("format"),
     )
     options = {"max_gap": max_gap, "smooth": smooth, "ignore": names_in(ignore)}
-    examiner = Examiner.of(inputs, examples, from_track, model, options, reading, video)
+    examiner = Examiner.of(plan, examples, from_track, model, options, reading, video)
     work = partial(_repair_one, examiner, writing)
     batching.run(plan, work, jobs=jobs, scheduler=scheduler, redo=redo)
 
@@ -88,7 +83,7 @@ class Examiner:
     @classmethod
     def of(
         cls,
-        inputs: list[Path],
+        plan: Plan,
         examples: list[Path] | None,
         from_track: bool,
         model: Path | None,
@@ -101,9 +96,11 @@ class Examiner:
         from posekin.models import load
         from posekin.repair.repairer import Repairer
 
+        if video and not (plan.is_single and "report" in plan.jobs[0].extras):
+            raise InputError("--video goes with --report, and with a single recording.")
         if sum(map(bool, (examples, from_track, model))) > 1:
             raise InputError("Give only one of --examples, --from-track and --model.")
-        if from_track or (len(inputs) == 1 and examples == inputs):
+        if from_track or (plan.is_single and examples == [plan.jobs[0].source]):
             return cls(None, options, reading, video)
         if examples:
             # The other options describe the input: its rate, its names, the part of it to use.
@@ -222,7 +219,7 @@ def _repair_one(examiner: Examiner, writing: Options, job: batching.Job) -> batc
     columns["keypoint"] = np.array(poses.keypoints)[changes.keypoint]
     columns["reason"] = np.array(REASONS)[changes.reason]
     for age, points in ("old", changes.old), ("new", changes.new):
-        columns |= {f"{age}_{axis}": values for axis, values in zip("xyz", points.T, strict=False)}
+        columns |= {f"{axis}_{age}": values for axis, values in zip("xyz", points.T, strict=False)}
     beside = job.output.with_name(f"{job.output.name.removesuffix('.csv')}.changes.csv")
     write_table(job.extras.get("list of changes", beside), columns)
     return batching.Summary([tally(found, "Repaired"), *poses.notes, *written.notes])

@@ -23,7 +23,7 @@ MAX_POINTS = 600_000  # that are learned from; more are sampled
 MIN_VIEWS = 6_000  # taken of a 3D library
 STOLEN = 0.7  # body sizes beyond its usual distance from the others
 UNSURE = 0.3  # a detector's point with less confidence is no example
-# A keypoint is "often absent" if this share of people's labels, or of a detector's frames, lacks it.
+# A keypoint is "often absent" if this share of labels, or of a detector's frames, lacks it.
 ABSENT_IN_LABELS, ABSENT_IN_TRACKS = 0.25, 0.5
 
 
@@ -123,7 +123,7 @@ class _Sample:
     """Rows of one file, on the main file's keypoints, without the faults that time reveals.
 
     Attributes:
-        points: (n, K, C), with y up if 3D and `is_upright`.
+        points: (n, K, C), with y up if `is_human`.
         sources: (n,) equal for rows that are alike because they are close in time.
         sightings: (K,) how many rows have each keypoint.
         absence: (K,) how many more rows lack it than it takes to be often absent.
@@ -133,7 +133,6 @@ class _Sample:
     sources: np.ndarray
     sightings: np.ndarray
     absence: np.ndarray
-    is_upright: bool = False
     is_human: bool = False
 
     @classmethod
@@ -160,17 +159,10 @@ class _Sample:
             sources = np.cumsum(
                 stretch.age % max(1, min(round(4 * stretch.fps), len(rows) // 10)) == 0
             )
-        up = (part.up or axes.guess_up(some)) if part.n_dims == 3 else None
-        if up is None:
-            return cls(points, sources, sightings, absence)
-        return cls(
-            points @ axes.to_y_up(up),
-            sources,
-            sightings,
-            absence,
-            True,
-            bool(axes.human_scale(some)),
-        )
+        # People are filmed from near eye level. Animals are filmed from anywhere, below included.
+        if part.n_dims == 3 and axes.human_scale(some) and (up := part.up or axes.guess_up(some)):
+            return cls(points @ axes.to_y_up(up), sources, sightings, absence, is_human=True)
+        return cls(points, sources, sightings, absence)
 
 
 def _without_stolen(stretch: Stretch) -> Stretch:
@@ -185,11 +177,6 @@ def _filmed(points: np.ndarray, sample: _Sample, rng: np.random.Generator) -> np
     """(n, K, 2) each pose through its own camera."""
     n = len(points)
     views = camera.random_views(rng, n, upright=sample.is_human)
-    if sample.is_upright and not sample.is_human:
-        # A view from below is the mirror image of one from above, and mirrors are noticed later.
-        views = camera.view(
-            rng.uniform(0, 2 * np.pi, n), np.arcsin(rng.uniform(0, 1, n)), np.zeros(n)
-        )
     seen = (points - np.nanmean(points, axis=1, keepdims=True)) @ views.transpose(0, 2, 1)
     seen /= camera.body_size(points)
     nearest = np.nanmin(seen[..., 2], axis=1)

@@ -13,10 +13,10 @@ from posekin.repair.motion import Motion
 from posekin.repair.stretch import Stretch
 
 SAMPLE_SECONDS = 0.2  # poses closer in time than this are one piece of evidence
-EVENT = 5.0  # nats, for a run to begin or to end
-EDGE = 4.0  # nats, for it to be under way when the track begins or ends
-DOUBT = 1.5  # nats against each sample of a run, so that the majority of a track is right
-MOST = 8.0  # nats that the examples may give or take for one sample in a track
+EVENT = 7.0  # nats, for a run to begin or to end
+EDGE = 6.0  # nats, for it to be under way when the track begins or ends
+DOUBT = 1.8  # nats against each sample of a run, so that the majority of a track is right
+MOST = 6.0  # nats that the examples may give or take for one sample in a track
 UNASKED = 1.0  # nats against a group that they were not asked about
 TRUST = 0.7  # of the examples' log odds
 SEEN_JUMP = 4.0  # nats of continuity that show an exchange to have happened
@@ -95,6 +95,8 @@ class Exchanges:
         gains = -np.sum(crossing[starts] * (members ^ np.roll(members, 1, axis=0)), axis=1)
         chain = np.cumsum(inside & (~np.roll(inside, 1) | (stretch.age[starts] == 0)))
         by_time = np.bincount(chain, gains)[chain]
+        # Every pair exchanged in a whole track is a mirror, or a view from below.
+        by_shape[members.all(axis=1) & (lengths == stretch.length[starts]) & (lengths > 1)] = 0
         return np.where(
             np.repeat((by_time > SEEN_JUMP) | (by_shape > PLAIN_SHAPE), lengths), state, -1
         )

@@ -13,12 +13,12 @@ from posekin.repair.gaussians import kernel
 from posekin.repair.prior import Critic
 from posekin.repair.stretch import Stretch
 
-N_NEIGHBOURS = 10
+N_NEIGHBOURS = 12
 FADE = 0.85  # each further neighbour counts this much less
 LAG_SECONDS, LAG_WEIGHT = 0.2, 0.5
 BLUR_SECONDS = 0.04  # half the width of the filter on the inputs, for a noisy detector
 NOISY = 0.015  # in body sizes
-CONTEXT, CONTEXT_SECONDS = 22, 2.0  # frames on each side, at most; they thin out with distance
+CONTEXT, CONTEXT_SECONDS = 28, 2.0  # frames on each side, at most; they thin out with distance
 MIN_CONTEXT = 2
 PRIOR_FRAMES = 6
 TIME_SCALE = 0.2  # seconds

@@ -11,18 +11,6 @@ kernel = njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
 
 
 @kernel
-def _eliminate(matrix: np.ndarray, pivot: int) -> None:
-    """One step of Gauss-Jordan. On a precision matrix, this marginalises one coordinate."""
-    source = matrix[pivot]
-    for i in range(len(matrix)):
-        if i != pivot:
-            row = matrix[i]
-            factor = row[pivot] / source[pivot]
-            for j in range(len(row)):
-                row[j] -= factor * source[j]
-
-
-@kernel
 def _rotation(cross: np.ndarray, turn: np.ndarray, work: np.ndarray) -> None:
     """Set `turn` to the rotation that maximises trace(turn @ cross). 3D is Horn's quaternion."""
     if len(cross) == 2:
@@ -72,7 +60,8 @@ def align(
 ) -> float:  # fmt: skip
     """Lay `pose` (C, K) on `target`, by the points that it has. Returns the scale.
 
-    `moved` gets the result, 0 where missing, and `turn` the rotation.
+    `moved` gets the result, 0 where missing, `turn` the rotation, and `work[2, :2]` the centres of
+    the pose and the target. The rest of `work` (3, 4, 4), and `cross` (C, C), is scratch space.
     """
     n_dims, n_keypoints = pose.shape
     own = other = 1e-30
@@ -112,6 +101,57 @@ def align_all(poses: np.ndarray, target: np.ndarray, rotate: bool, moved: np.nda
 
 
 @kernel
+def _marginalise(precision: np.ndarray, missing: np.ndarray, m: int, gains: np.ndarray) -> float:
+    """Set `gains[:m]` to P[a, a]^-1 P[a], for a = `missing[:m]`. Returns log det P[a, a] / 2."""
+    width, half_log = precision.shape[1], 0.0
+    for a in range(m):
+        for j in range(width):
+            gains[a, j] = precision[missing[a], j]
+    for a in range(m):  # Gauss-Jordan
+        source = gains[a]
+        pivot = source[missing[a]]
+        half_log += 0.5 * math.log(pivot)
+        for j in range(width):
+            source[j] /= pivot
+        for b in range(m):
+            if b != a:
+                row = gains[b]
+                factor = row[missing[a]]
+                for j in range(width):
+                    row[j] -= factor * source[j]
+    return half_log
+
+
+@kernel
+def _leave_one_out(
+    precision: np.ndarray, missing: np.ndarray, m: int, gains: np.ndarray, pull: np.ndarray,
+    blocks: np.ndarray, back: np.ndarray,
+) -> None:  # fmt: skip
+    """Set `back` (C, K) to each point's offset from where the others that are there put it."""
+    n_dims, n_keypoints = back.shape
+    for c in range(n_dims):  # each point's own block of the marginal precision
+        for d in range(c + 1):
+            x, y = c * n_keypoints, d * n_keypoints
+            for k in range(n_keypoints):
+                blocks[c, d, k] = precision[x + k, y + k]
+            for a in range(m):
+                for k in range(n_keypoints):
+                    blocks[c, d, k] -= precision[missing[a], x + k] * gains[a, y + k]
+    for k in range(n_keypoints):  # solved as L D L'; in 2D, z keeps a block of 1 and no pull
+        x, y = pull[k], pull[k + n_keypoints]
+        z = pull[k + 2 * n_keypoints] if n_dims == 3 else 0.0
+        xx, yx, zx = blocks[0, 0, k], blocks[1, 0, k], blocks[2, 0, k]
+        yy, zy = blocks[1, 1, k] - yx * yx / xx, blocks[2, 1, k] - zx * yx / xx
+        y -= yx / xx * x
+        z = (z - zx / xx * x - zy / yy * y) / (blocks[2, 2, k] - zx * zx / xx - zy * zy / yy)
+        y = (y - zy * z) / yy
+        back[n_dims - 1, k] = z
+        back[0, k], back[1, k] = (x - yx * y - zx * z) / xx, y
+    for a in range(m):
+        back[missing[a] // n_keypoints, missing[a] % n_keypoints] = 0
+
+
+@kernel
 def explain(
     poses: np.ndarray, nearest: np.ndarray, means: np.ndarray, precisions: np.ndarray,
     offsets: np.ndarray, rotate: bool, costs: np.ndarray, distances: np.ndarray,
@@ -123,62 +163,57 @@ def explain(
     `expected` (n, K, C): see `shapes.Verdict`.
     """
     _, n_dims, n_keypoints = poses.shape
-    n = n_dims * n_keypoints
-    work, small = np.zeros((3, 4, 4)), np.zeros((2, n_dims, n_dims))
-    width = precisions.shape[2]
-    moved, vectors = np.zeros((n_dims, n_keypoints), np.float32), np.zeros((2, width), np.float32)
-    scratch, back = np.zeros((n, width), np.float32), np.zeros(3)
-    turn, off, pull = small[0], vectors[0], vectors[1]
+    n, width = precisions.shape[1:]
+    work, small, missing = np.zeros((3, 4, 4)), np.zeros((2, n_dims, n_dims)), np.zeros(n, np.intp)
+    moved, gains = np.zeros((n_dims, n_keypoints), np.float32), np.zeros((n + 2, width), np.float32)
+    blocks, back = np.zeros((3, 3, n_keypoints)), np.zeros((n_dims, n_keypoints))
+    turn, cross, off, pull = small[0], small[1], gains[n], gains[n + 1]
+    for k in range(n_keypoints):
+        blocks[2, 2, k] = 1
     for i in range(len(poses)):
-        pose, total, least = poses[i], 0.0, np.inf
-        for m in nearest[i]:
-            scale = align(pose, means[m], rotate, moved, work, turn, small[1])
-            precision, cost, free = precisions[m], float(offsets[m]), n
+        pose, total, least, m = poses[i], 0.0, np.inf, 0
+        for c in range(n_dims):
+            for k in range(n_keypoints):
+                if pose[c, k] != pose[c, k]:
+                    missing[m], m = c * n_keypoints + k, m + 1
+        for g in nearest[i]:
+            mean, precision = means[g], precisions[g]
+            scale = align(pose, mean, rotate, moved, work, turn, cross)
             for c in range(n_dims):
                 for k in range(n_keypoints):
-                    j = c * n_keypoints + k
-                    off[j] = moved[c, k] - means[m, c, k]
-                    if pose[c, k] != pose[c, k]:
-                        if free == n:
-                            for a in range(n):
-                                for b in range(width):
-                                    scratch[a, b] = precision[a, b]
-                            precision = scratch
-                        off[j], free = 0, free - 1
-                        cost += 0.5 * math.log(precision[j, j])
-                        _eliminate(precision, j)
+                    is_seen = pose[c, k] == pose[c, k]
+                    off[c * n_keypoints + k] = moved[c, k] - mean[c, k] if is_seen else 0
+            cost = offsets[g] + _marginalise(precision, missing, m, gains)
+            for a in range(m):  # the missing coordinates take their likeliest values
+                dot = np.float32(0)
+                for j in range(width):
+                    dot += gains[a, j] * off[j]
+                off[missing[a]] = -dot
             distance = 0.0
             for a in range(n):
                 dot = np.float32(0)
-                for b in range(width):
-                    dot += precision[a, b] * off[b]
+                for j in range(width):
+                    dot += precision[a, j] * off[j]
                 pull[a], distance = dot, distance + dot * off[a]
-            cost += 0.5 * (TAIL + free) * math.log1p(max(distance, 0.0) / TAIL)
-            if cost < least:
+            cost += 0.5 * (TAIL + n - m) * math.log1p(max(distance, 0.0) / TAIL)
+            if not cost >= least:
                 total, least = total * math.exp(0.5 * (cost - least)) if total else 0.0, cost
                 costs[i], distances[i] = cost, distance
             if len(surprises) == 0:
                 continue
-            weight = math.exp(0.5 * (least - cost))
+
+            weight = math.exp(0.5 * (least - cost))  # tempered, so that estimates change smoothly
             total += weight
+            _leave_one_out(precision, missing, m, gains, pull, blocks, back)
             for k in range(n_keypoints):
-                # Solve the point's own block of the precision, by LDL'. In 2D, z stands aside.
-                x, y, z = k, k + n_keypoints, k + (n_dims - 1) * n_keypoints
-                solid = n_dims - 2
-                xx, yx, zx = precision[x, x], precision[y, x], solid * precision[z, x]
-                yy, zy = precision[y, y] - yx * yx / xx, solid * precision[z, y] - zx * yx / xx
-                zz = precision[z, z] - zx * zx / xx - zy * zy / yy
-                along_y = pull[y] - yx / xx * pull[x]
-                back[2] = (solid * pull[z] - zx / xx * pull[x] - zy / yy * along_y) / zz
-                back[1] = (along_y - zy * back[2]) / yy
-                back[0] = (pull[x] - yx * back[1] - zx * back[2]) / xx
-                surprise = back[0] * pull[x] + back[1] * pull[y] + back[2] * pull[z]
+                surprise = 0.0
                 for c in range(n_dims):
-                    place = means[m, c, k] + off[c * n_keypoints + k] - back[c]
-                    back[c] = (place - work[2, 1, c]) / scale
+                    j = c * n_keypoints + k
+                    surprise += back[c, k] * pull[j]
+                    back[c, k] = (mean[c, k] + off[j] - back[c, k] - work[2, 1, c]) / scale
                 surprises[i, k] += weight / total * (surprise - surprises[i, k])
                 for c in range(n_dims):
                     place = work[2, 0, c]
                     for d in range(n_dims):
-                        place += turn[d, c] * back[d]
+                        place += turn[d, c] * back[d, k]
                     expected[i, k, c] += weight / total * (place - expected[i, k, c])

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from posekin.body.cleaning import listed
 from posekin.errors import InputError
 from posekin.poses import names
 from posekin.poses.poses import Poses
@@ -78,8 +79,9 @@ class Match:
         columns = found[lessons.known[places]]
         if len(columns) < MIN_KEYPOINTS:
             raise MisfitError(
-                f"These poses ({_listed(keypoints)}) share {len(columns)} keypoints with {teacher}, "
-                f"and {MIN_KEYPOINTS} are needed. {CURE} If only the names differ, use --map."
+                f"These poses ({listed(keypoints)}) share {len(columns)} keypoints with "
+                f"{teacher}, and {MIN_KEYPOINTS} are needed. {CURE} "
+                "If only the names differ, use --map."
             )
 
         stated = poses.pairs
@@ -96,12 +98,12 @@ class Match:
         absent = found[lessons.absent & (found >= 0)]
         if len(absent):
             notes.append(
-                f"Often absent in the examples, so never filled: {_listed(keypoints[absent])}."
+                f"Often absent in the examples, so never filled: {listed(keypoints[absent])}."
             )
         others = np.setdiff1d(np.arange(len(keypoints)), np.r_[columns, absent, ignored])
         if len(others):
             notes.append(
-                f"Not known to {teacher}, so left as they are: {_listed(keypoints[others])}."
+                f"Not known to {teacher}, so left as they are: {listed(keypoints[others])}."
             )
         fillable = ~np.isin(columns, absent) & (not poses.labelled)
         place_of = np.zeros(len(keypoints), np.intp)
@@ -147,8 +149,3 @@ def _judged(sample: Stretch, critic: Critic) -> np.ndarray:
     far = limbs.beyond(sample.points[rows] / sample.size[rows, None, None], critic.reach) > STOLEN
     points = np.where(far[..., None], np.nan, sample.points[rows])
     return points[(np.isfinite(points[..., 0]).sum(axis=1) >= MIN_KEYPOINTS) & (radius(points) > 0)]
-
-
-def _listed(keypoints: np.ndarray, most: int = 8) -> str:
-    more = f" and {len(keypoints) - most} more" if len(keypoints) > most else ""
-    return ", ".join(keypoints[:most]) + more

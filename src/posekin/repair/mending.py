@@ -8,15 +8,15 @@ from posekin.repair import changes, exchanges, filling, limbs, strays
 from posekin.repair.motion import Motion, common_motion
 from posekin.repair.prior import Critic
 from posekin.repair.stretch import Stretch, squares
+from posekin.repair.surprise import SUSPECT, odds_from, surprises
 
 LEAST_MOVE = 0.16  # in body sizes: a suspect this near its estimate stays where it is
-CLEAR_MOVE = 2.5  # and so does a run that is never this many standard deviations from it
-COINCIDENT = 0.05  # in body sizes
-COINCIDENT_ODDS = 1.0
-FAR, FAR_ODDS = 0.9, 4.0  # body sizes beyond a keypoint's reach, and the nats that this adds
+CLEAR_MOVE = 6.0  # and so does a run that is never this many standard deviations from it
+COINCIDENT, FAR = 0.05, 0.9  # body sizes from its twin, and beyond a keypoint's reach
+# Nats towards "stray" for a point that coincides, is far, or breaks order constraints on its own.
+COINCIDENT_ODDS, FAR_ODDS, DISORDER_ODDS = 3.5, 4.0, 2.0
 BLIND_ODDS = -0.5  # for any point, when there are no examples to ask
-DISORDER_ODDS = 2.0
-DOUBT_POWER = 0.3
+DOUBT_POWER = 0.3  # the prior against a swap grows slowly with the number of its pairs
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class Mender:
         Gaps of up to `max_gap` seconds are filled in the `fillable` (K,) keypoints.
         """
         assert self.critic is not None
+        given = stretch.points
         stretch, swapped, stray = self.sorted_out(stretch, doubts)
         gaps = _short_gaps(stretch, max_gap) & fillable
         filled, variance = filling.fill(
@@ -69,6 +70,12 @@ class Mender:
         run = np.cumsum(np.diff(row, prepend=-2) != 1)
         is_clear = np.bincount(run, moved > CLEAR_MOVE**2 * variance[row, keypoint])[run] > 0
         stray[row, keypoint] = is_clear & (moved > max(LEAST_MOVE, 5 * self.noise) ** 2)
+        # A point that has come full circle, through a swap and an estimate, was sound.
+        sound = (
+            squares(filled[row, keypoint] - given[row, keypoint])
+            < (LEAST_MOVE * stretch.size[row]) ** 2
+        )
+        filled[row[sound], keypoint[sound]] = given[row[sound], keypoint[sound]]
         gaps &= np.isfinite(filled[..., 0])
 
         reasons = np.where(swapped, changes.SIDE_SWAP, changes.UNCHANGED).astype(np.int8)
@@ -81,12 +88,12 @@ class Mender:
         odds, far = COINCIDENT_ODDS * self._coincide(stretch), np.zeros_like(stretch.seen)
         if self.critic is None:
             return odds + BLIND_ODDS, far
-        surprise = strays.surprises(stretch, self.critic)
-        rows = np.flatnonzero(surprise.max(axis=1) > strays.SUSPECT)
+        surprise = surprises(stretch, self.critic)
+        rows = np.flatnonzero(surprise.max(axis=1) > SUSPECT)
         points = stretch.points[rows] / stretch.size[rows, None, None]
         odds[rows] += DISORDER_ODDS * np.minimum(self.critic.disorder(points, each_point=True), 1)
         far[rows] = limbs.beyond(points, self.critic.reach) > FAR
-        return odds + strays.odds_from(surprise, stretch), far & (surprise > strays.SUSPECT)
+        return odds + odds_from(surprise, points.shape[2]), far & (surprise > SUSPECT)
 
     def _coincide(self, stretch: Stretch) -> np.ndarray:
         """(n, K) the points that sit on their twin of the other side."""

@@ -11,7 +11,7 @@ from posekin.repair.medians import median_across, median_within
 from posekin.repair.stretch import Stretch, squares
 
 TAIL = 6.0  # degrees of freedom of a step's Student t
-SPEED_ERROR = 0.3  # a fast point is less predictable, by this share of its speed
+SPEED_ERROR = 0.4  # a fast point is less predictable, by this share of its speed
 TURN_ERROR = 0.4  # and so is one that changes its velocity, by this share of the change
 WANDER = 0.7  # through a gap, a point strays by this share of its usual speed
 MEMORY_SECONDS = 0.3  # how long a velocity says anything
@@ -69,6 +69,17 @@ class Motion:
         )
         return costs.reshape(arrays[0].shape)
 
+    def misses(self, rows: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
+        """(m, C) how far seen points are from where their motion since last seen would put them."""
+        n_dims = self.stretch.points.shape[2]
+        last = np.where(self.stretch.age[rows] > 0, self.last[rows - 1, keypoints], -1)
+        old, new = (
+            self.states[np.where(last < 0, rows, last), keypoints],
+            self.states[rows, keypoints],
+        )
+        velocity = (old[:, n_dims : 2 * n_dims] + new[:, 2 * n_dims : 3 * n_dims]) / 2
+        return new[:, :n_dims] - old[:, :n_dims] - velocity
+
     def arrivals(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """(n, P) the cost of keypoints `old` (P,) going on as `new` from each row onwards."""
         before = np.roll(self.last[:, old], 1, axis=0)
@@ -77,7 +88,7 @@ class Motion:
 
 
 def jitter_of(stretch: Stretch) -> np.ndarray:
-    """(n, K) the variance per axis of the noise, from third differences, which motion barely has."""
+    """(n, K) the noise's variance per axis, from third differences, which motion barely has."""
     third = squares(
         np.diff(stretch.points, 3, axis=0, prepend=np.full((3, *stretch.points.shape[1:]), np.nan))
     )

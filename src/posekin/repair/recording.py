@@ -53,7 +53,7 @@ class Recording:
         reasons: np.ndarray,
         size: np.ndarray,
     ) -> None:
-        """Write the changes into `positions` (n, K, C), with `reasons` (n, K) and body `size` (n,)."""
+        """Write the changes into `positions` (n, K, C), `reasons` (n, K) and body `size` (n,)."""
         assert mender.critic is not None
         n, given = len(self.poses), self.given
         points = given if self.poses.individual is None else given.copy()

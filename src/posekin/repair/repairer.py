@@ -31,7 +31,7 @@ class Repair:
     _columns: np.ndarray | None = None
 
     def disorder(self) -> np.ndarray:
-        """(n,) how badly each repaired pose breaks the order constraints. Good ones stay under 1."""
+        """(n,) how badly each repaired pose breaks order constraints; good ones stay under 1."""
         if self._critic is None:
             return np.zeros(len(self.poses))
         return self._critic.disorder(self.poses.usable()[:, self._columns])

@@ -133,7 +133,7 @@ class Judge:
         covariances = shapes.covariances + (noise**2 + LEAST_NOISE**2) * np.eye(
             n_dims * n_keypoints
         )
-        # One wrong point spoils the alignment, so shifting, scaling and turning cost next to nothing.
+        # One wrong point spoils the alignment, so shifting, scaling and turning cost little.
         slack = [self.means] + [
             np.broadcast_to(e[:, None], self.means.shape) for e in np.eye(n_dims)
         ]
@@ -200,7 +200,7 @@ def completed(examples: np.ndarray, *, rotate: bool = True) -> np.ndarray:
     missing, mean = np.isnan(examples), _mean_shape(_by_axis(examples), rotate)
     model = Shapes(mean[None], _bending(mean)[None], np.ones(1), rotate)
     filled, rows = examples.copy(), np.flatnonzero(missing.any(axis=(1, 2)))
-    for _ in range(4):
+    for _ in range(3):
         expected = Judge(model, 0.0).explain(examples[rows]).expected
         filled[rows] = np.where(missing[rows], expected, examples[rows])
         model = Shapes._grouped(_by_axis(filled), 1, np.random.default_rng(0), rotate)

@@ -89,7 +89,7 @@ class Stretch:
         return np.where(last >= first, last, -1), coming
 
     def around(self, marked: np.ndarray, seconds: float, rows: np.ndarray) -> np.ndarray:
-        """Whether each of `rows` is within `seconds` of a row of its track that is `marked` (n, G)."""
+        """Whether each of `rows` is within `seconds` of a `marked` (n, ...) row of its track."""
         first, reach = rows - self.age[rows], int(seconds * self.fps)
         counts = np.zeros((len(marked) + 1, *marked.shape[1:]), np.int32)
         np.cumsum(marked, axis=0, out=counts[1:])

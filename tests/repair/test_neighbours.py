@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from posekin import Poses
+from posekin.repair.changes import REASONS
+from posekin.repair.faults import add_mixups
+
+
+@pytest.fixture
+def group(critter):
+    """Makes animals that run near each other. Row `n_animals * frame + animal`."""
+
+    def make(n_animals=2, n=600):
+        animals = [critter(n, seed=i, start=(300 + 60 * i, 300)) for i in range(n_animals)]
+        positions = np.stack([animal.positions for animal in animals], axis=1)
+        frame, who = np.divmod(np.arange(n * n_animals), n_animals)
+        poses = Poses(positions.reshape(-1, 9, 2), animals[0].keypoints, fps=30, frame=frame,
+                      clip=who, individual=np.array(list("abc"))[who])  # fmt: skip
+        return poses, positions.copy()
+
+    return make
+
+
+def examined(repairer, poses, positions):
+    found = repairer.examine(poses.replace(positions=positions.reshape(-1, 9, 2)))
+    return found.poses.positions, {REASONS[reason] for reason in found.changes.reason}
+
+
+@pytest.mark.parametrize(
+    "frames", [slice(200, 201), slice(200, 260), slice(150, 450), slice(200, None)]
+)
+def test_identity_swaps_are_undone_however_long(repairer, group, frames):
+    poses, positions = group()
+    positions[frames] = positions[frames, ::-1].copy()
+    result, reasons = examined(repairer, poses, positions)
+    assert np.array_equal(result, poses.positions)
+    assert reasons == {"identity swap"}
+
+
+def test_a_swap_among_three_leaves_the_third_alone(repairer, group):
+    poses, positions = group(3)
+    positions[200:400, [0, 2]] = positions[200:400, [2, 0]]
+    assert np.array_equal(examined(repairer, poses, positions)[0], poses.positions)
+
+
+def test_stolen_points_go_back_and_the_thief_is_filled(repairer, group):
+    poses, positions = group()
+    positions[200:220, 0, :3], positions[200:220, 1, :3] = positions[200:220, 1, :3], np.nan
+    result, reasons = examined(repairer, poses, positions)
+    assert np.array_equal(result[1::2], poses.positions[1::2])
+    assert np.abs(result - poses.positions).max() < 6
+    assert "stolen" in reasons
+
+
+def test_separate_recordings_are_not_neighbours(repairer, group):
+    poses, positions = group()
+    positions[200:] = positions[200:, ::-1].copy()
+    _, reasons = examined(repairer, poses.replace(individual=np.full(len(poses), "a")), positions)
+    assert "identity swap" not in reasons
+
+
+def test_simulated_mixups_are_mostly_undone(repairer, group):
+    poses, _ = group(n=1200)
+    faulty = add_mixups(poses, np.random.default_rng(0))
+    repaired = repairer.repair(faulty.poses)
+    wrong = ~(np.linalg.norm(repaired.positions - poses.positions, axis=-1) < 6)
+    assert (faulty.fault > 0).mean() > 0.05
+    assert wrong[faulty.fault > 0].mean() < 0.03
+    assert wrong[faulty.fault == 0].mean() < 0.002
