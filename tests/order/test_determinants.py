@@ -1,6 +1,6 @@
 import numpy as np
 
-from posekin.order.determinants import all_rows, coordinates, derivatives, determinants
+from posekin.order.determinants import all_rows, coordinates, derivatives, determinants, gradients
 
 
 def test_all_rows_are_the_combinations(n_dims, every_row):
@@ -17,5 +17,14 @@ def test_derivatives_match_finite_differences(family, n_dims, slow_determinants)
     nudges = np.eye(9 * n_dims).reshape(-1, 9, n_dims)  # exact: it is linear in each coordinate
     slopes = slow_determinants(shapes[1] + nudges, rows) - slow_determinants(shapes[1], rows)
     expected = slopes[coordinates(rows, n_dims), np.arange(len(rows))[:, None, None]]
-    found = derivatives(shapes, np.ones(len(rows), np.intp), rows)
+    found = derivatives(shapes[1], rows)
     np.testing.assert_allclose(found, expected, atol=1e-10)
+
+
+def test_gradients_match_finite_differences(family, n_dims, slow_determinants, rng):
+    shapes, rows = family(2), all_rows(9, n_dims)
+    factors = rng.normal(size=(2, len(rows))).clip(0)
+    nudges = np.eye(9 * n_dims).reshape(-1, 9, n_dims)
+    slopes = slow_determinants(shapes[1] + nudges, rows) - slow_determinants(shapes[1], rows)
+    found = gradients(shapes, rows, factors.astype(np.float32))[1]
+    np.testing.assert_allclose(found.ravel(), slopes @ factors[1], atol=1e-4)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+_SHAPES_AT_ONCE = 1024
+
 
 def standardise(shapes: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
     """Shapes whose visible points have mean 0 and RMS radius 1, with their centres and sizes."""
@@ -16,8 +18,9 @@ def standardise(shapes: np.ndarray, weights: np.ndarray | None = None) -> tuple[
 
 
 def without_gaps(shapes: np.ndarray) -> np.ndarray:
-    """Zero in place of NaN."""
-    return np.where(np.isnan(shapes), 0, shapes)
+    """Zero in place of NaN. Complete shapes are not copied."""
+    missing = np.isnan(shapes)
+    return np.where(missing, 0, shapes) if missing.any() else shapes
 
 
 def turn(shapes: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -54,7 +57,10 @@ def superimpose(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     mean = without_gaps(standardise(shapes[np.isnan(shapes).sum((1, 2)).argmin()])[0])
     for _ in range(5):
         mean = standardise(onto(mean, sample).mean(0))[0]
-    return mean, onto(mean, shapes)
+    turned = np.empty(shapes.shape)
+    for i in range(0, len(shapes), _SHAPES_AT_ONCE):
+        turned[i : i + _SHAPES_AT_ONCE] = onto(mean, shapes[i : i + _SHAPES_AT_ONCE])
+    return mean, turned
 
 
 def _rotations_2d(cross: np.ndarray) -> np.ndarray:

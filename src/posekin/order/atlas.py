@@ -1,5 +1,6 @@
 """Typical shapes, and the search for those most like a given one, however it is turned."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,10 +17,7 @@ class Atlas:
     def __init__(self, reference: np.ndarray, templates: np.ndarray) -> None:
         self.reference = reference
         self.templates = templates
-        single = templates.astype(np.float32)
-        self._columns = np.ascontiguousarray(single.reshape(len(single), -1).T)
-        self._axes = np.ascontiguousarray(single.T)
-        self._squares = (self._axes**2).sum(0)
+        self._columns = templates.reshape(len(templates), -1).T.astype(np.float32, order="C")
 
     @classmethod
     def cluster(
@@ -56,10 +54,15 @@ class Atlas:
             likeness[np.arange(len(shapes)), column] = -np.inf
         return nearest, standard
 
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        """(points, m): each point's squared distance from its template's centre."""
+        return (self._columns.reshape(*self.reference.shape, -1) ** 2).sum(1)
+
     def _visible_sizes(self, seen: np.ndarray) -> np.ndarray:
         """(n, m): the RMS radius of the part of each template that a shape shows."""
         shares = (seen / np.maximum(seen.sum(1, keepdims=True), 1)).astype(np.float32)
         variances = shares @ self._squares
-        for axis in self._axes:
+        for axis in self._columns.reshape(*self.reference.shape, -1).swapaxes(0, 1):
             variances -= (shares @ axis) ** 2
         return np.sqrt(np.maximum(variances, 1e-6))

@@ -48,24 +48,47 @@ def determinants(shapes: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def derivatives(shapes: np.ndarray, which: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """(rows, d + 1, d): how the determinant of row r in shape `which[r]` follows its points."""
-    d = shapes.shape[2]
-    out = np.zeros((len(rows), d + 1, d))
+def derivatives(shape: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """(rows, d + 1, d): how each row's determinant in one shape follows its points."""
+    out = np.zeros((len(rows), rows.shape[1], shape.shape[1]))
     for r in range(len(rows)):
-        p, a = shapes[which[r]], rows[r, 0]
-        for j in range(d):
-            b, c = rows[r, 1 + (j + 1) % d], rows[r, 1 + (j + 2) % d]
-            for k in range(d):  # the cofactor of coordinate k of edge j
-                s, t = (k + 1) % d, (k + 2) % d
-                u = p[b, s] - p[a, s]
-                if d == 2:
-                    value = u if j == k else -u
-                else:
-                    value = u * (p[c, t] - p[a, t]) - (p[b, t] - p[a, t]) * (p[c, s] - p[a, s])
-                out[r, j + 1, k] = value
-                out[r, 0, k] -= value
+        slopes = _cofactors(shape, rows, r)
+        for j in range(rows.shape[1]):
+            for k in range(shape.shape[1]):
+                out[r, j, k] = slopes[j][k]
     return out
+
+
+@njit(cache=True, nogil=True)
+def gradients(shapes: np.ndarray, rows: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """(n, points, d): how the sum of `factors` (n, rows) times the determinants follows points."""
+    out = np.zeros((len(shapes), shapes.shape[1], 3))
+    for i in range(len(shapes)):
+        shape = shapes[i]
+        for r in range(len(rows)):
+            if factors[i, r] != 0:
+                slopes = _cofactors(shape, rows, r)
+                for j in range(rows.shape[1]):
+                    for k in range(3):
+                        out[i, rows[r, j], k] += factors[i, r] * slopes[j][k]
+    return out[:, :, : shapes.shape[2]]
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _cofactors(p: np.ndarray, rows: np.ndarray, r: int) -> tuple[tuple[float, ...], ...]:
+    """Row r's slopes (4, 3). A triplet is a quadruple whose last edge is a unit step along z."""
+    a, b, c = rows[r, 0], rows[r, 1], rows[r, 2]
+    ux, uy, uz = p[b, 0] - p[a, 0], p[b, 1] - p[a, 1], 0.0
+    vx, vy, vz = p[c, 0] - p[a, 0], p[c, 1] - p[a, 1], 0.0
+    wx, wy, wz = 0.0, 0.0, 1.0
+    if p.shape[1] == 3:
+        e = rows[r, 3]
+        uz, vz = p[b, 2] - p[a, 2], p[c, 2] - p[a, 2]
+        wx, wy, wz = p[e, 0] - p[a, 0], p[e, 1] - p[a, 1], p[e, 2] - p[a, 2]
+    u = vy * wz - vz * wy, vz * wx - vx * wz, vx * wy - vy * wx
+    v = wy * uz - wz * uy, wz * ux - wx * uz, wx * uy - wy * ux
+    w = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+    return (-u[0] - v[0] - w[0], -u[1] - v[1] - w[1], -u[2] - v[2] - w[2]), u, v, w
 
 
 def coordinates(rows: np.ndarray, n_dims: int) -> np.ndarray:

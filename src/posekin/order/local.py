@@ -11,13 +11,14 @@ import numpy as np
 from numba import njit
 
 from posekin.archive import State
-from posekin.order.alignment import without_gaps
 from posekin.order.atlas import Atlas
-from posekin.order.determinants import ROW_TYPE, block_size, determinants
+from posekin.order.determinants import ROW_TYPE, determinants
 from posekin.order.table import Table
 from posekin.order.weighting import reliability
+from posekin.threads import in_chunks
 
 MARGIN = 1.0
+_TEMPLATES_AT_ONCE = 64
 _LEAST_SPREAD = 1e-3  # of a determinant, in shapes of radius 1
 _LEAST_IN_VIEW = 0.4  # of the rows' weight: fewer are too noisy to stand for all
 
@@ -52,14 +53,18 @@ class LocalTables(Table):
         """From examples, as `superimpose` leaves them, and their `seen` (n, points)."""
         n_near = min(len(turned), round(10 * len(turned) ** 0.2))
         examples = Atlas(atlas.reference, turned)
-        gapped = np.where(seen[:, :, None], turned, np.nan)
-        step = max(1, 4 * block_size(rows) // n_near)
-        moments = []
-        for start in range(0, len(atlas.templates), step):
-            near = _largest(examples.likeness(atlas.templates[start : start + step]), n_near)
-            values = determinants(gapped[near.ravel()], rows).astype(np.float32)
-            moments.append(_moments(values.reshape(*near.shape, len(rows))))
-        means, spreads = np.concatenate(moments, axis=1)
+
+        def moments(start: int, stop: int) -> np.ndarray:
+            sums = np.zeros((stop - start, 3, len(rows)))
+            nearest = _largest(examples.likeness(atlas.templates[start:stop]), n_near)
+            for near, own in zip(nearest, sums, strict=True):
+                shapes = turned[near]
+                shapes[~seen[near]] = np.nan
+                _add_powers(determinants(shapes, rows), own)
+            return _moments(sums, least_count=min(5, n_near))
+
+        parts = in_chunks(moments, len(atlas.templates), _TEMPLATES_AT_ONCE)
+        means, spreads = np.concatenate(parts, axis=1)
         weights = weights * reliability(np.maximum(np.abs(means) / spreads, MARGIN))
         return cls(atlas, rows, (weights / weights.sum()).astype(np.float32), means, spreads)
 
@@ -117,16 +122,26 @@ def _largest(values: np.ndarray, count: int) -> np.ndarray:
     return np.argpartition(values, -count, axis=1)[:, -count:]
 
 
-def _moments(values: np.ndarray) -> np.ndarray:
-    """Means and spreads over axis 1. A row that too few examples show gets no sign."""
-    counts = (~np.isnan(values)).sum(1)
-    means = without_gaps(values).sum(1) / np.maximum(counts, 1).astype(np.float32)
-    deviations = without_gaps(values - means[:, None])
+def _moments(powers: np.ndarray, least_count: int) -> np.ndarray:
+    """Means and spreads, from `_add_powers`. A row that too few examples show gets no sign."""
+    counts, sums, squares = powers.swapaxes(0, 1)
+    means = sums / np.maximum(counts, 1)
     # Half the mean counts as one more deviation: a few examples may agree by chance.
-    squares = np.einsum("tnr,tnr->tr", deviations, deviations) + (means / 2) ** 2
-    variances = squares / np.maximum(counts, 1)
-    enough = counts >= min(5, values.shape[1])
-    return np.stack([means * enough, np.maximum(np.sqrt(variances), _LEAST_SPREAD)])
+    variances = (squares - means * sums + (means / 2) ** 2) / np.maximum(counts, 1)
+    spreads = np.sqrt(np.maximum(variances, _LEAST_SPREAD**2))
+    return np.stack([means * (counts >= least_count), spreads], dtype=np.float32)
+
+
+@njit(cache=True, nogil=True)
+def _add_powers(values: np.ndarray, sums: np.ndarray) -> None:
+    """Add each column's count, sum and sum of squares to `sums` (3, columns), passing over NaN."""
+    for i in range(len(values)):
+        for r in range(values.shape[1]):
+            is_seen = values[i, r] == values[i, r]
+            value = values[i, r] if is_seen else 0.0
+            sums[0, r] += is_seen
+            sums[1, r] += value
+            sums[2, r] += value * value
 
 
 @njit(cache=True, nogil=True)

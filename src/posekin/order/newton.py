@@ -86,7 +86,7 @@ class _Problem:
         """Half the cost's Gauss-Newton Hessian, and half its downward slope."""
         rows = self.rows[short]
         width = rows.shape[1] * shape.shape[1]
-        slopes = derivatives(shape[None], np.zeros_like(short), rows).reshape(-1, width)
+        slopes = derivatives(shape, rows).reshape(-1, width)
         places = coordinates(rows, shape.shape[1]).reshape(-1, width)
         hessian = np.diag(self.weights.ravel())
         force = (self.weights * (self.target - shape)).ravel()

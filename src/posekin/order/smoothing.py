@@ -56,7 +56,7 @@ def enforce(rows: np.ndarray, shape: np.ndarray, depth: float) -> np.ndarray:
 
 def _crossings(shape: np.ndarray, point: np.intp, rows: np.ndarray, depth: float) -> np.ndarray:
     """For each row, `shape` with `point` put `depth` beyond the line or plane of the others."""
-    normals = derivatives(shape[None], np.zeros(len(rows), np.intp), rows)[rows == point]
+    normals = derivatives(shape, rows)[rows == point]
     lengths = np.maximum(np.linalg.norm(normals, axis=1), NO_SIGN)
     distances = depth - determinants(shape[None], rows)[0] / lengths
     candidates = np.repeat(shape[None], len(rows), axis=0)
