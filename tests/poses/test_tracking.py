@@ -56,3 +56,22 @@ def test_absent_frames_become_rows_of_missing_points():
     np.testing.assert_allclose(filled.time, filled.frame / 10)
     with pytest.raises(InputError, match="absent"):
         without_absences(poses.replace(frame=[0, 1, 10**12]))
+
+
+@pytest.mark.parametrize("hidden", [(0, 1), (0,)], ids=["both", "one"])
+@pytest.mark.parametrize("speed", [4, 20])
+def test_lookalikes_who_pass_unseen_keep_their_tracks(hidden, speed):
+    rng = np.random.default_rng(0)
+    frame, who = np.divmod(np.arange(80), 2)
+    points = rng.uniform(0, 1, (12, 2)) * (80, 200) + rng.normal(0, 2, (80, 12, 2))
+    points[..., 0] += (speed * (frame - 19.5) * (1 - 2 * who))[:, None]
+    points[who == 1, :, 1] += 10
+    seen = ~(np.isin(who, hidden) & (abs(frame - 19.5) < 6))
+    track = follow(points[seen], frame[seen]).track
+    assert len(set(zip(track, who[seen], strict=True))) == len(set(track)) == 2
+
+
+def test_somebody_who_turns_back_unseen_keeps_their_track():
+    frame = np.r_[0:15, 25:40]
+    points = np.array([[0.0, 0], [40, 200]]) + (10 * abs(frame - 19.5))[:, None, None] * [1, 0]
+    assert not follow(points, frame).track.any()

@@ -20,6 +20,7 @@ _MAX_UNSEEN_SECONDS = 0.5
 _USUAL_FPS = 30.0
 _MAX_POINTS = 33  # the body comes first in every layout; faces and fingers add only time
 _PAIRS_AT_ONCE = 20_000
+_STEPS_FOR_VELOCITY = 5
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ def follow(points: np.ndarray, frame: np.ndarray, fps: float | None = None) -> F
     """Link detections (n, K, C; NaN where missing) in frames (n,) into tracks.
 
     Neighbouring frames are linked first, nearest poses first. The ends that remain are then linked
-    across short absences. A body that moves impossibly far starts a new track.
+    across short absences, through which bodies are expected to keep their velocity. A body that
+    moves impossibly far starts a new track.
     """
     order = np.argsort(frame, kind="stable")
     numbers, rank, counts = np.unique(frame[order], return_inverse=True, return_counts=True)
@@ -50,6 +52,7 @@ def follow(points: np.ndarray, frame: np.ndarray, fps: float | None = None) -> F
     continuity = (links.cost < _USUAL_STEP).sum() / could_go_on if could_go_on else 0.0
     longest_absence = max(2.0, _MAX_UNSEEN_SECONDS * (fps or _USUAL_FPS) / pace)
     links.undo_mix_ups(within=longest_absence)
+    links.measure_velocities()
     links.join(within=longest_absence)
     first = np.where(links.previous < 0, np.arange(len(rank)), links.previous)
     while not np.array_equal(first, further := first[first]):
@@ -75,6 +78,7 @@ class _Links:
         self.size = np.nan_to_num(np.linalg.norm(self.high - self.low, axis=0))
         self.previous = np.full(len(time), -1)
         self.cost = np.full(len(time), np.inf)
+        self.arriving, self.leaving = np.zeros((2, *self.low.shape), np.float32)  # velocities
 
     def join(self, within: float) -> None:
         """Link loose ends to loose starts at most `within` steps later, cheapest first."""
@@ -103,6 +107,22 @@ class _Links:
         mixed_up = after[np.minimum(onward[before], backward[after]) < 0.6 * self.cost[after]]
         self.previous[mixed_up], self.cost[mixed_up] = -1, np.inf
 
+    def measure_velocities(self) -> None:
+        """Find how bodies were moving where their tracks end, and where they start."""
+        following, linked = np.full(len(self.time), -1), np.flatnonzero(self.previous >= 0)
+        following[self.previous[linked]] = linked
+        for velocity, links, other in (
+            (self.arriving, self.previous, following),
+            (self.leaving, following, self.previous),
+        ):
+            far = rows = np.flatnonzero((other < 0) & (links >= 0))
+            for _ in range(_STEPS_FOR_VELOCITY):
+                far = np.where(links[far] >= 0, links[far], far)
+            moved = _middle(self.points.take(rows, axis=2) - self.points.take(far, axis=2))
+            span = self.time[rows] - self.time[far]
+            # Half a step more: what is measured over few steps is largely jitter.
+            velocity[:, rows] = np.nan_to_num(moved) / (span + np.sign(span) / 2)
+
     def _loose(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows that end a track, and those that start one."""
         has_next = np.zeros(len(self.time) + 1, bool)
@@ -124,21 +144,34 @@ class _Links:
     def _plausible(self, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, ...]:
         """The pairs of rows that could be one body, and the cost of saying so."""
         size = np.maximum(self.size[a], self.size[b])
-        drift = _DRIFT_PER_FRAME * (self.time[b] - self.time[a] - 1)
+        elapsed = (self.time[b] - self.time[a]).astype(np.float32)
+        drift = _DRIFT_PER_FRAME * (elapsed - 1)
         reach = size * np.minimum(_MAX_STEP + drift, _MAX_DRIFT)
-        apart = np.maximum(self.low[:, a] - self.high[:, b], self.low[:, b] - self.high[:, a])
+        before, after = (v * elapsed / 2 for v in (self.arriving[:, a], self.leaving[:, b]))
+        shift = before + after
+        apart = np.maximum(
+            self.low[:, a] + shift - self.high[:, b], self.low[:, b] - shift - self.high[:, a]
+        )
         near = np.flatnonzero(apart.max(axis=0) <= reach)
         a, b, size, drift, reach = a[near], b[near], size[near], drift[near], reach[near]
-        step = self.points.take(a, axis=2) - self.points.take(b, axis=2)
+        step = self.points.take(a, axis=2) - self.points.take(b, axis=2) + shift[:, None, near]
         distance = np.sqrt(np.square(step, out=step).sum(axis=0))
         shared = (distance >= 0).sum(axis=0)
-        typical = np.sort(distance.T)[np.arange(len(a)), shared // 2]  # wild points do not count
+        # Of two who pass unseen, each comes back where the other left, but going the other way.
+        turn = np.linalg.norm((before - after)[:, near], axis=0)
+        typical = _middle(distance) + turn / 2
         keep = typical <= reach
         # A fragment that happens to lie on a body must not take that body's track.
         unshared = 1 - shared / (len(distance) * np.maximum(self.seen[a], self.seen[b]))
         scale = np.minimum(size, 2 * np.minimum(self.size[a], self.size[b]))
         cost = typical / np.maximum(scale, 1e-9) + 0.25 * drift + 0.2 * unshared
         return a[keep], b[keep], cost[keep]
+
+
+def _middle(values: np.ndarray) -> np.ndarray:
+    """The median over the keypoints of (..., K, n), so that missing and wild ones do not count."""
+    middle = (~np.isnan(values)).sum(axis=-2)[..., None] // 2
+    return np.take_along_axis(np.sort(values.swapaxes(-1, -2)), middle, axis=-1)[..., 0]
 
 
 def _is_first(values: np.ndarray, limit: int) -> np.ndarray:
