@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from posekin import InputError, Poses, read, write
+from posekin.formats import jsonfile
 from posekin.poses.layouts import LAYOUTS
 
 
@@ -160,6 +161,44 @@ def test_coco_annotations_with_two_categories(saved, tmp_path):
     write(poses, tmp_path / "b.json")
     content["annotations"][0] |= {"keypoints": [1, 2, 1, 7, 8, 2], "num_keypoints": 2}
     assert json.loads((tmp_path / "b.json").read_text()) == content
+
+
+def test_coco_wholebody_has_its_feet_face_and_hands(saved, walker, tmp_path):
+    body = flat(walker()[0], 2)
+    entry = {"image_id": 1, "category_id": 1, "keypoints": body, "num_keypoints": 17,
+             "lefthand_kpts": [0.0] * 63, "lefthand_valid": False, "righthand_kpts": [4, 4, 1] * 21,
+             "face_kpts": [2, 2, 0.6] * 68, "foot_kpts": [1, 1, 2] * 6}  # fmt: skip
+    category = {"id": 1, "keypoints": LAYOUTS["coco17"].keypoints}
+    content = {"categories": [category], "annotations": [entry]}
+    poses = read(saved("a.json", json.dumps(content)))
+    assert poses.keypoints == LAYOUTS["wholebody133"].keypoints and poses.labelled
+    expected = np.repeat([1, 2, np.nan, 4], [6, 68, 21, 21])
+    assert_array_equal(poses.usable()[0, :, 0], np.r_[body[::3], expected])
+    poses.positions[0, poses.keypoints.index("left_thumb1")] = (7, 8)
+    write(poses, tmp_path / "b.json")
+    entry["lefthand_kpts"][3:6], entry["lefthand_valid"] = (7, 8, 2), True
+    assert json.loads((tmp_path / "b.json").read_text())["annotations"] == [entry]
+
+
+def test_coco_pictures_named_by_text_are_in_natural_order(saved):
+    entries = [{"image_id": f"f{i}", "category_id": 1, "keypoints": [i, 1, 2]} for i in (10, 2)]
+    content = {"categories": [{"id": 1, "keypoints": ["a"]}], "annotations": entries}
+    assert read(saved("a.json", json.dumps(content))).frame.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_long_json_file_reads_like_a_short_one(indent, saved, walker, monkeypatch):
+    entries = [{"image_id": i, "keypoints": flat(p, 0.7)} for i, p in enumerate(walker())]
+    entries[1]["keypoints"][0], entries[2]["keypoints"][3] = np.nan, None
+    entries[3]["remark"] = 'the "keypoints": [1, 2] of a ] joker'
+    path = saved("a.json", text := json.dumps(entries, indent=indent))
+    short = read(path)
+    monkeypatch.setattr(jsonfile, "_LONG", 0)
+    monkeypatch.setattr(jsonfile, "_BLOCK", 100)
+    assert isinstance(jsonfile.load_compactly(path, ["keypoints"])[-1]["keypoints"], np.ndarray)
+    assert_array_equal(read(path).positions, short.positions)
+    with pytest.raises(InputError, match="cut short at line"):
+        read(saved("b.json", text[:-500]))
 
 
 @pytest.mark.parametrize("third", [0, 1, 0.7])

@@ -98,3 +98,22 @@ def test_sleap_io_reads_new_labels(name, random_poses, tmp_path):
     labels = sio.load_slp(path, open_videos=False) if name == "a.slp" else sio.load_coco(path)
     found = [instance.numpy() for frame in labels for instance in frame.user_instances]
     np.testing.assert_allclose(found, poses.positions, rtol=1e-6)
+
+
+def test_every_skeleton_of_a_project_is_read_and_edited(tmp_path):
+    labels, prey = project(range(3)), sio.Skeleton(["tip", "a"], edges=[("tip", "a")], name="prey")
+    labels.skeletons.append(prey)
+    for frame in labels:
+        frame.instances.append(sio.Instance.from_numpy(POINTS[:2] + 900, prey))
+    labels.save(str(tmp_path / "a.slp"))
+    poses = read(tmp_path / "a.slp")
+    assert poses.keypoints == ("c", "a", "b", "tip") and poses.edges.tolist() == [[1, 0], [3, 1]]
+    assert_array_equal(
+        poses.positions[1:3, :, 0], [[501, 530, *[np.nan] * 2], [np.nan, 930, np.nan, 901]]
+    )
+    assert any("2 skeletons" in note for note in poses.notes)
+    poses.positions[2, 2:] = (7, 8)
+    write(poses, tmp_path / "b.slp")
+    back = sio.load_slp(str(tmp_path / "b.slp"))
+    assert back[0].instances[2].numpy().tolist() == [[7, 8], [930, 940]]
+    assert_array_equal(back[0].instances[1].numpy(), POINTS + 500)

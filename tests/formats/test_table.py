@@ -220,3 +220,25 @@ def test_a_folder_is_its_recordings_with_twins_once(random_poses, saved, tmp_pat
     assert [len(each) for each in read_each(found[1:])] == [len(poses)] * 2
     assert len(read(found[1:]).tracks()) == 2 * len(poses.tracks())
     assert saved("broken.h5", "broken") in recordings(tmp_path)
+
+
+@pytest.mark.parametrize("format", ["csv", "dlc-csv", "dlc-h5", "sleap", "sleap-analysis", "coco"])
+def test_a_long_file_is_written_read_and_edited_like_a_short_one(
+    format, random_poses, tmp_path, monkeypatch
+):
+    def edited(folder):
+        first, second = (tmp_path / folder / step / NAMED[format] for step in ("new", "edited"))
+        write(random_poses(3), first, format=format)
+        poses = read(first, negative_missing=True)
+        poses.positions[1, 0] = (7, 8)
+        write(poses, second)
+        return read(second)
+
+    short = edited("short")
+    monkeypatch.setattr("posekin.formats.blocks._NUMBERS_AT_ONCE", 20)
+    monkeypatch.setattr("posekin.formats.sheet._BLOCK", 300)
+    monkeypatch.setattr("posekin.poses.source._MOST_COPIED", 0)
+    long = edited("long")
+    assert long.positions[1, 0].tolist() == [7, 8] and (long.positions < 0).any()
+    for name, array in short.row_arrays().items():
+        assert_array_equal(getattr(long, name), array)

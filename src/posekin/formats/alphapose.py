@@ -14,6 +14,8 @@ from posekin.formats.text import natural_key
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 
+_LISTS = {"people": "pose_keypoints_2d", "bodies": "joints"}
+
 
 def _people(content: Any) -> list[tuple[str, list[float], Any]]:
     """Each person's picture, points and track, with the pictures in natural order."""
@@ -23,7 +25,7 @@ def _people(content: Any) -> list[tuple[str, list[float], Any]]:
         people = [
             (name, one[key], None)
             for name, picture in content.items()
-            for group, key in (("people", "pose_keypoints_2d"), ("bodies", "joints"))
+            for group, key in _LISTS.items()
             for one in picture.get(group, [])
         ]
     keys = {name: natural_key(name) for name in {person[0] for person in people}}
@@ -32,7 +34,7 @@ def _people(content: Any) -> list[tuple[str, list[float], Any]]:
 
 def read(path: Path, options: ReadOptions) -> Poses:
     """Tracks if the pictures are a video's frames, and otherwise stills."""
-    people = _people(jsonfile.load(path))
+    people = _people(jsonfile.load_compactly(path, ["keypoints", *_LISTS.values()]))
     if not people:
         raise InputError(f"AlphaPose found nobody in {path}.")
     names, lists, tracks = zip(*people, strict=True)

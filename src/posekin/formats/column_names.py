@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from posekin.formats.columns import Columns, Label
+import numpy as np
+
+from posekin.formats.columns import Arrays, Columns, Label
 
 # Column names, without case, spaces or punctuation. The first that a table has is used.
 _ROLES = {
@@ -14,7 +16,8 @@ _ROLES = {
     "milliseconds": "timems timestampms",
     "still": "still",
     "unfamiliar": "unfamiliar",
-    "individual": "individual individuals person personid track trackid animal animalid identity",
+    "individual": "individual individuals person personid track trackid animal animalid identity "
+    "subject subjectid participant participantid",
     "clip": "clip video trial sequence",
     "image": "image imagename imageid img filename picture specimen",
     "keypoint": "keypoint keypoints keypointname bodypart bodyparts joint jointname landmark "
@@ -76,6 +79,11 @@ class Header:
     def textual(self) -> list[int]:
         """The columns to read as text."""
         return [j for role, j in self.roles.items() if role in TEXT_ROLES]
+
+    def gather(self, numbers: np.ndarray) -> Arrays:
+        """The points' arrays and each role's column, from a table's numbers."""
+        about = {role: numbers[:, j].copy() for role, j in self.roles.items()}
+        return self.columns.gather(numbers) | about
 
 
 def _labels(names: dict[int, str]) -> dict[int, Label]:

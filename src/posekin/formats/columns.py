@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from posekin.errors import InputError
+from posekin.formats.blocks import row_blocks
 from posekin.formats.text import counted
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 
-_CELLS_AT_ONCE = 2**17
-
+Arrays = dict[str, np.ndarray]
 Label = tuple[str, str, str]  # individual, keypoint, and x, y, z, confidence or another quantity
 
 
@@ -58,21 +58,32 @@ class Columns:
             {j for columns in self.where.values() for j in columns.ravel().tolist()} - {-1}
         )
 
-    def gather(self, numbers: np.ndarray, *quantities: str) -> np.ndarray:
-        """(rows × individuals, K, quantities), from a table's numbers."""
+    @property
+    def ends(self) -> set[int]:
+        """The numbers of cells at which a row may stop without cutting a point in two."""
+        return {*self.where["x"].ravel().tolist(), self.used[-1] + 1}
+
+    def gather(self, numbers: np.ndarray) -> Arrays:
+        """The fields of `Poses` that a table's numbers hold, each (rows × individuals, K, ...)."""
+        groups = {"positions": list(self.axes), "std": [f"std_{axis}" for axis in self.axes]}
+        arrays = {
+            name: self._gather(numbers, quantities)
+            for name, quantities in groups.items()
+            if set(quantities) <= self.where.keys()
+        }
+        for name in {"confidence", "changed"} & self.where.keys():
+            arrays[name] = self._gather(numbers, [name])[..., 0]
+        return arrays
+
+    def _gather(self, numbers: np.ndarray, quantities: list[str]) -> np.ndarray:
         values = np.empty((len(numbers), self.where["x"].size, len(quantities)), numbers.dtype)
-        step = 1 + _CELLS_AT_ONCE // numbers.shape[1]
         for q, quantity in enumerate(quantities):
             columns = self.where[quantity].ravel()
             chosen = _as_slice(columns)
-            for i in range(0, len(numbers), step):
-                values[i : i + step, :, q] = numbers[i : i + step, chosen]
+            for rows in row_blocks(*numbers.shape):
+                values[rows, :, q] = numbers[rows, chosen]
             values[:, columns < 0, q] = np.nan
         return values.reshape(-1, len(self.keypoints), len(quantities))
-
-    def confidence(self, numbers: np.ndarray) -> np.ndarray | None:
-        """(rows × individuals, K), if the table has any."""
-        return self.gather(numbers, "confidence")[..., 0] if "confidence" in self.where else None
 
     def edits(self, poses: Poses, source: Source) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The table's row, its column and the new value, for each cell of an edited point."""

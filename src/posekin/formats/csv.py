@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from posekin.errors import InputError
+from posekin.formats.blocks import row_blocks
 from posekin.formats.cells import as_cell, as_cells
 from posekin.formats.column_names import Header
 from posekin.formats.named_columns import poses_of
@@ -16,8 +17,6 @@ from posekin.formats.sheet import Sheet
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 from posekin.poses.tracking import frames_of
-
-_POINTS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -50,9 +49,8 @@ def read(path: Path, options: ReadOptions) -> Poses:
             "nose_y and so on, or frame, keypoint, x, y."
         )
     header = sheet.header
-    ends = {*header.columns.where["x"].ravel().tolist(), header.columns.used[-1] + 1}
-    body = sheet.body(header.numeric, header.textual, ends)
-    found = poses_of(header, body.numbers, body.texts, options, body.lines)
+    body = sheet.body(header.numeric, header.textual, header.columns.ends, header.gather)
+    found = poses_of(header, body.arrays, body.texts, options, body.lines)
     return found.poses.replace(source=Source(_Kept(sheet, body.lines, found.cells, found.scale)))
 
 
@@ -92,9 +90,7 @@ def write_chunks(chunks: Iterable[Poses], path: Path) -> None:
                 file.write(",".join(map(as_cell, header)) + "\n")
             elif header != names:
                 raise InputError("A chunk has other keypoints or fields than the first.")
-            step = max(1, _POINTS_AT_ONCE // len(chunk.keypoints))
-            for start in range(0, len(chunk), step):
-                rows = slice(start, start + step)
+            for rows in row_blocks(len(chunk), len(header)):
                 values = np.stack([array[rows] for array in quantities.values()], axis=2)
                 cells = [as_cells(column[rows]) for column in about.values()]
                 cells.append(format_rows(values.reshape(len(values), -1)))

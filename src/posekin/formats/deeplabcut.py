@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.columns import Columns, blank_placeholders, frame_numbers
+from posekin.formats.blocks import row_blocks
+from posekin.formats.columns import Arrays, Columns, blank_placeholders, frame_numbers
 from posekin.formats.grid import Grid
 from posekin.poses.poses import Poses
 
 _QUANTITIES = {"x": "x", "y": "y", "z": "z", "likelihood": "confidence"}
-_CELLS_AT_ONCE = 2**18
 
 
 def columns_of(levels: Mapping[str, Sequence[str]], places: Sequence[int] = ()) -> Columns:
@@ -41,12 +41,12 @@ def columns_of(levels: Mapping[str, Sequence[str]], places: Sequence[int] = ()) 
 
 
 def poses_of(
-    columns: Columns, numbers: np.ndarray, index: np.ndarray, lines: np.ndarray | None = None
+    columns: Columns, arrays: Arrays, index: np.ndarray, lines: np.ndarray | None = None
 ) -> Poses:
     """A row for each individual in each row of the table. `index` is frames or picture names."""
-    positions, confidence = columns.gather(numbers, *columns.axes), columns.confidence(numbers)
+    positions, confidence = arrays["positions"], arrays.get("confidence")
     notes = blank_placeholders(positions, confidence)
-    n_rows, n_individuals = len(numbers), len(columns.individuals)
+    n_rows, n_individuals = len(index), len(columns.individuals)
     is_video = index.dtype.kind in "iuf"
     frame = frame_numbers(index, lines) if is_video else np.arange(n_rows)
     if not (np.diff(frame) > 0).all():
@@ -116,9 +116,7 @@ class Table:
 
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """The table's numbers, some rows at a time."""
-        step = max(1, _CELLS_AT_ONCE // len(self.chosen))
-        for start in range(0, len(self.index), step):
-            rows = slice(start, start + step)
+        for rows in row_blocks(len(self.index), len(self.chosen)):
             values = self.grid.spread(self.poses.positions, rows)
             if self.poses.confidence is not None:
                 scores = self.grid.spread(self.poses.confidence, rows)

@@ -157,4 +157,5 @@ def _file_format(path: Path, among_others: bool = False) -> str | None:
         return next((name for name, mark in _JSON_MARKS if re.search(mark, head)), None)
     if suffix == ".txt" and re.match(_YOLO_LINE, head.lstrip().partition(b"\n")[0]):
         return "yolo"
-    return "dlc-csv" if len(re.findall(_DEEPLABCUT_ROW, head)) > 1 else "csv"
+    rows = re.finditer(_DEEPLABCUT_ROW, head)
+    return "dlc-csv" if next(rows, None) and next(rows, None) else "csv"

@@ -9,7 +9,7 @@ import numpy as np
 from posekin.errors import InputError
 from posekin.formats import deeplabcut
 from posekin.formats.cells import as_cell, as_cells
-from posekin.formats.columns import Columns
+from posekin.formats.columns import Arrays, Columns
 from posekin.formats.numerals import format_rows
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.formats.sheet import Sheet
@@ -38,11 +38,16 @@ def read(path: Path, options: ReadOptions) -> Poses:
     index = list(range(_margin(sheet.header["coords"]), used[0]))
     index = index or [used[0] - 1]
     is_video = len(index) == 1 and _is_frame("".join(sheet.first_row[index[0] : used[0]]))
-    ends = {*columns.where["x"].ravel().tolist(), used[-1] + 1}
-    body = sheet.body([*index, *used] if is_video else used, [] if is_video else index, ends)
-    names = [body.text(j) for j in body.texts]
-    rows = body.numbers[:, index[0]] if is_video else deeplabcut.joined_paths(names)
-    poses = deeplabcut.poses_of(columns, body.numbers, rows, body.lines)
+
+    def gather(numbers: np.ndarray) -> Arrays:
+        return columns.gather(numbers) | {"index": numbers[:, index]}
+
+    numeric, textual = ([*index, *used], []) if is_video else (used, index)
+    body = sheet.body(numeric, textual, columns.ends, gather)
+    cells = body.arrays.pop("index").T
+    names = [body.texts[j][cells[i].astype(int)] for i, j in enumerate(textual)]
+    rows = cells[0] if is_video else deeplabcut.joined_paths(names)
+    poses = deeplabcut.poses_of(columns, body.arrays, rows, body.lines)
     scorer = sheet.header["scorer"][used[0]] if "scorer" in sheet.header else "posekin"
     return poses.replace(source=Source(_Kept(sheet, columns, body.lines, scorer)))
 

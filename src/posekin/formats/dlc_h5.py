@@ -47,9 +47,9 @@ def read(path: Path, options: ReadOptions) -> Poses:
     order = {label: place for place, label in enumerate(shown)}
     levels = dict(zip(names, zip(*labels, strict=True), strict=True))
     columns = deeplabcut.columns_of(levels, [order[label] for label in labels])
-    numbers = values[0] if len(values) == 1 else np.concatenate(values, axis=1)
+    arrays = columns.gather(values[0] if len(values) == 1 else np.concatenate(values, axis=1))
     del values
-    poses = deeplabcut.poses_of(columns, numbers, index)
+    poses = deeplabcut.poses_of(columns, arrays, index)
     scorer = str(levels.get("scorer", ["posekin"])[0])
     notes = [f"Of the file's {len(keys)} tables, {key} was read."] if len(keys) > 1 else []
     return poses.replace(source=Source(_Kept(blocks, columns, scorer))).noting(*notes)

@@ -114,7 +114,7 @@ def _from_data_frame(table: Any, options: ReadOptions) -> Poses:
         parts = [table.index.get_level_values(i).to_numpy() for i in range(table.index.nlevels)]
         is_video = len(parts) == 1 and parts[0].dtype.kind in "iuf"
         index = parts[0] if is_video else deeplabcut.joined_paths(parts)
-        poses = deeplabcut.poses_of(columns, numbers(columns.used), index)
+        poses = deeplabcut.poses_of(columns, columns.gather(numbers(columns.used)), index)
         return poses.replace(min_confidence=FORMATS["dlc-csv"].min_confidence)
     if any(table.index.names):
         table = table.reset_index()
@@ -129,7 +129,7 @@ def _from_data_frame(table: Any, options: ReadOptions) -> Poses:
         column = table.iloc[:, j].to_numpy(object, na_value="").astype(str)
         names, values[:, j] = in_order_of_appearance(column)
         texts[j] = np.array(names)
-    return named_columns.poses_of(header, values, texts, options).poses
+    return named_columns.poses_of(header, header.gather(values), texts, options).poses
 
 
 def _field(item: Any, name: str, default: Any = None) -> Any:

@@ -3,13 +3,12 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.column_names import TEXT_ROLES, Header
-from posekin.formats.columns import blank_placeholders, frame_numbers
+from posekin.formats.columns import Arrays, blank_placeholders, frame_numbers
 from posekin.formats.detections import MAX_KEYPOINTS, as_tracks, in_pixels
 from posekin.formats.options import ReadOptions
 from posekin.formats.text import listed
@@ -32,13 +31,13 @@ class Reading:
 
 def poses_of(
     header: Header,
-    numbers: np.ndarray,
+    arrays: Arrays,
     texts: dict[int, np.ndarray],
     options: ReadOptions,
     lines: np.ndarray | None = None,
 ) -> Reading:
-    """Poses from a table's columns, as `sheet.Body` holds them."""
-    about = {role: numbers[:, j].copy() for role, j in header.roles.items()}
+    """Poses from a table's columns, as `sheet.Body` holds them. `arrays` is used up."""
+    about = {role: arrays.pop(role) for role in header.roles}
     labels = {role: texts[j] for role, j in header.roles.items() if role in TEXT_ROLES}
     about |= {role: about[role].astype(int) for role in labels}
     for role in {"frame", "still"} & about.keys():
@@ -47,23 +46,15 @@ def poses_of(
         about.setdefault("time", about.pop("milliseconds") / 1000)
     if "time" in about and np.isnan(about["time"]).any():
         del about["time"]
-    columns, names, cells = header.columns, header.columns.keypoints, None
+    names, cells = header.columns.keypoints, None
     if "keypoint" in about:
         names = labels["keypoint"].tolist()
         cells, first = _pivot(names, about.pop("keypoint"), about, lines)
         about = {role: values[first] for role, values in about.items()}
-
-    def gather(*quantities: str) -> Any:
-        if not set(quantities) <= columns.where.keys():
-            return None
-        values = columns.gather(numbers, *quantities)
-        if cells is not None:
-            values = values[:, 0].take(cells, axis=0)
-            values[cells < 0] = np.nan
-        return values
-
-    positions, scores, changed = gather(*columns.axes), gather("confidence"), gather("changed")
-    confidence = None if scores is None else scores[..., 0]
+        for name in arrays:
+            arrays[name] = arrays[name][:, 0].take(cells, axis=0)
+            arrays[name][cells < 0] = np.nan
+    positions, confidence = arrays["positions"], arrays.get("confidence")
     notes = blank_placeholders(positions, confidence)
     if header.unused:
         notes += (f"Columns not used: {listed(header.unused)}.",)
@@ -75,8 +66,8 @@ def poses_of(
         positions,
         names,
         confidence=confidence,
-        changed=None if changed is None else changed[..., 0] > 0,
-        std=gather(*(f"std_{axis}" for axis in columns.axes)),
+        changed=arrays["changed"] > 0 if "changed" in arrays else None,
+        std=arrays.get("std"),
         unfamiliar=about["unfamiliar"] > 0 if "unfamiliar" in about else None,
         image=labels["image"][about["image"]] if "image" in about else None,
         individual=labels["individual"][about["individual"]] if any(who) else None,

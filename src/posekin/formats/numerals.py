@@ -1,6 +1,8 @@
 """Tables of numbers to and from text, exactly, at the speed of a JSON library."""
 
 import itertools
+import struct
+from collections.abc import Sequence
 
 import numpy as np
 import orjson
@@ -27,7 +29,16 @@ def parse_numeric(data: bytes, width: int) -> np.ndarray | None:
         rows = _parse(data.replace(b"[,", b"[null,").replace(b",]", b",null]"))
     if rows is None or set(map(len, rows)) != {width}:
         return None
-    flat = np.fromiter(itertools.chain.from_iterable(rows), float, len(rows) * width)
+    return as_array(rows, width)
+
+
+def as_array(rows: Sequence[Sequence[float | None]], width: int) -> np.ndarray:
+    """Lists of `width` numbers as an array, NaN for None."""
+    try:  # twice as fast as NumPy's own conversion
+        packed = itertools.starmap(struct.Struct(f"{width}d").pack, rows)
+        flat = np.frombuffer(bytearray().join(packed))
+    except struct.error:
+        flat = np.fromiter(itertools.chain.from_iterable(rows), float, len(rows) * width)
     return flat.reshape(len(rows), width)
 
 

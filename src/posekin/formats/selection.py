@@ -32,7 +32,7 @@ def _described(poses: Poses, options: ReadOptions) -> Poses:
     if options.negative_missing:
         negative = (poses.positions < 0).any(axis=2, keepdims=True)
         fields["positions"] = np.where(negative, np.nan, poses.positions)
-        if poses.source:  # marking them is no edit
+        if poses.source and poses.source.positions is not None:  # marking them is no edit
             fields["source"] = dataclasses.replace(
                 poses.source, positions=fields["positions"].copy()
             )

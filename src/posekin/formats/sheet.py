@@ -13,6 +13,7 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.cells import NumberReader, from_cell
+from posekin.formats.columns import Arrays
 from posekin.formats.numerals import parse_rows
 from posekin.formats.text import not_utf8
 
@@ -27,18 +28,14 @@ _LONG, _LONG_IF_NUMBA_IS_LOADED = 2**24, 2**20
 
 @dataclass(frozen=True)
 class Body:
-    """The rows under a header (n, W), and the line of each.
+    """What was gathered from the rows under a header, and the line of each row.
 
-    The numbers in a column of text index `texts[column]`, which are in order of appearance.
+    The numbers from a column of text index `texts[column]`, which are in order of appearance.
     """
 
-    numbers: np.ndarray
+    arrays: Arrays
     texts: dict[int, np.ndarray]
     lines: np.ndarray
-
-    def text(self, column: int) -> np.ndarray:
-        """A column of text, (n,)."""
-        return self.texts[column][self.numbers[:, column].astype(int)]
 
 
 @dataclass
@@ -74,19 +71,30 @@ class Sheet(Generic[Header]):
                     return cls(path, delimiter, header, len(rows[n_rows - 1]), last_line, first_row)
         return None
 
-    def body(self, numeric: Sequence[int], textual: Sequence[int], ends: Collection[int]) -> Body:
-        """Read the rows' chosen columns. A row may stop short at a column in `ends`."""
+    def body(
+        self,
+        numeric: Sequence[int],
+        textual: Sequence[int],
+        ends: Collection[int],
+        gather: Callable[[np.ndarray], Arrays],
+    ) -> Body:
+        """Read the rows' chosen columns. A row may stop short at a column in `ends`.
+
+        `gather` takes what is wanted from each block of numbers, so the table is never held whole.
+        """
         reader = NumberReader(comma_is_decimal=self.delimiter == ";")
         codes: Codes = {j: {} for j in textual}
         size, line = self.path.stat().st_size, self.n_header_lines + 1
         is_long = size > _LONG or (size > _LONG_IF_NUMBA_IS_LOADED and "numba" in sys.modules)
-        table, places, n_rows = np.empty((0, self.width)), [], 0
+        piles: dict[str, _Pile] = {}
         for block in self._blocks():
             numbers = None
             if is_long:
                 numbers = self._scan(block, line, numeric, codes, reader)
-            elif self.delimiter == "," and not textual and not _has_empty_row(block, ","):
+            elif self.delimiter == "," and not textual:
                 numbers = parse_rows(block, self.width)
+                if numbers is not None and np.isnan(numbers).all(axis=1).any():  # an empty row
+                    numbers = None
                 reader.has_points |= numbers is not None and "." in block
             if numbers is not None:
                 lines = line + np.arange(len(numbers))
@@ -99,19 +107,17 @@ class Sheet(Generic[Header]):
                 for j in textual:
                     numbers[:, j] = _coded(columns[j], codes[j])
                 line += block.count("\n")
-            if not n_rows:  # room for the whole file, if the rest is like its start
-                table = np.empty((int(len(lines) * max(1, 1.1 * size / len(block))), self.width))
-            elif n_rows + len(lines) > len(table):
-                table.resize((int(1.2 * n_rows) + len(lines), self.width), refcheck=False)
-            table[n_rows : n_rows + len(lines)] = numbers
-            places.append(lines)
-            n_rows += len(lines)
-        if not n_rows:
+            for name, part in (gather(numbers) | {"lines": lines}).items() if len(lines) else ():
+                if name not in piles:  # room for the whole file, if the rest is like its start
+                    piles[name] = _Pile(part, max(1, 1.1 * size / len(block)))
+                piles[name].add(part)
+        if not piles:
             raise InputError(f"{self.path} has a header and no rows.")
         reader.check()
         self.has_decimal_commas = reader.comma is not None
-        texts = {j: np.array(list(codes[j]), str) for j in textual}
-        return Body(table[:n_rows], texts, np.concatenate(places))
+        arrays = {name: pile.array[: pile.length] for name, pile in piles.items()}
+        lines = arrays.pop("lines")
+        return Body(arrays, {j: np.array(list(codes[j]), str) for j in textual}, lines)
 
     def _blocks(self) -> Iterator[str]:
         """The text under the header, in whole lines, never cut inside a quoted cell."""
@@ -209,6 +215,20 @@ class Sheet(Generic[Header]):
                 ending = text[len(text.rstrip("\r\n")) :]
                 csv.writer(new, delimiter=self.delimiter, lineterminator=ending).writerow(cells)
                 number += reader.line_num - 1
+
+
+class _Pile:
+    """An array that grows at its end, with room at first for `times` as many rows as `like`."""
+
+    def __init__(self, like: np.ndarray, times: float) -> None:
+        self.array = np.empty((int(len(like) * times), *like.shape[1:]), like.dtype)
+        self.length = 0
+
+    def add(self, part: np.ndarray) -> None:
+        start, self.length = self.length, self.length + len(part)
+        if self.length > len(self.array):
+            self.array.resize((int(1.2 * self.length), *part.shape[1:]), refcheck=False)
+        self.array[start : self.length] = part
 
 
 def _has_empty_row(block: str, delimiter: str) -> bool:

@@ -1,5 +1,6 @@
 """SLEAP's .slp: HDF5 tables of frames, instances and points, with the skeleton in JSON."""
 
+import itertools
 import json
 import shutil
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats import hdf
+from posekin.formats.blocks import row_blocks
 from posekin.formats.detections import as_tracks
 from posekin.formats.options import ReadOptions
-from posekin.formats.sleap_project import POINTS, TABLES
+from posekin.formats.sleap_project import POINTS
 from posekin.formats.sleap_project import write as write
 from posekin.formats.text import counted
 from posekin.poses.poses import Poses
@@ -23,10 +25,15 @@ from posekin.poses.tracking import moves_smoothly
 
 @dataclass(frozen=True)
 class _Kept:
-    """Each row's instance_type and first point; what old files add to each coordinate."""
+    """Each row's instance_type, first point and skeleton; what old files add to coordinates.
+
+    `nodes[skeleton, k]` is keypoint k's place among that skeleton's nodes, or -1.
+    """
 
     kind: np.ndarray
     start: np.ndarray
+    skeleton: np.ndarray
+    nodes: np.ndarray
     offset: float
     videos: list[str]
 
@@ -39,32 +46,32 @@ def _fields(dataset: h5py.Dataset, content: np.ndarray) -> dict[str, np.ndarray]
     return dict(zip(names, content.reshape(-1, len(names)).T, strict=True))
 
 
+def _rows(dataset: h5py.Dataset, start: int = 0, stop: int | None = None) -> dict[str, np.ndarray]:
+    """The columns of some of a table's rows."""
+    is_flat = dataset.ndim == 1 and not dataset.dtype.names
+    step = len(json.loads(dataset.attrs["field_names"])) if is_flat else 1
+    return _fields(dataset, dataset[start * step : stop and stop * step])
+
+
 def read(path: Path, options: ReadOptions) -> Poses:
     """The instances that SLEAP would show: a person's label replaces the prediction under it."""
     with hdf.opened(path) as file:
-        datasets = {name: hdf.member(file, name) for name in TABLES}
-        tables = {name: _fields(dataset, dataset[()]) for name, dataset in datasets.items()}
         attributes = hdf.member(file, "metadata").attrs
         metadata = json.loads(hdf.text(attributes["json"]))
         offset = 0.5 if attributes["format_id"] < 1.1 else 0.0
         names = [str(json.loads(track)[1]) for track in hdf.texts(file, "tracks_json")]
         videos = hdf.texts(file, "videos_json")
-    frames = {name: column.astype(np.int64) for name, column in tables["frames"].items()}
-    instances, notes = _shown(tables["instances"], frames)
-    keypoints, edges = _skeleton(metadata, instances["skeleton"][0])
-    kind, start = instances["instance_type"], instances["point_id_start"]
-    if (instances["point_id_end"] - start != len(keypoints)).any():
-        raise InputError(f"An instance does not have the skeleton's {len(keypoints)} points.")
-    positions = np.empty((len(kind), len(keypoints), 2))
-    confidence = np.ones(positions.shape[:2])
-    for value, name in enumerate(POINTS):
-        rows, table = kind == value, tables[name]
-        places = start[rows, None] + np.arange(len(keypoints))
-        points = np.stack([table["x"], table["y"]], axis=1) - offset
-        points[table["visible"] == 0] = np.nan
-        positions[rows] = points.take(places, axis=0)
-        if "score" in table:
-            confidence[rows] = table["score"][places]
+        frames = {n: c.astype(np.int64) for n, c in _rows(hdf.member(file, "frames")).items()}
+        instances, notes = _shown(_rows(hdf.member(file, "instances")), frames)
+        used, skeleton = np.unique(instances["skeleton"], return_inverse=True)
+        keypoints, nodes, edges = _skeletons(metadata, used.tolist())
+        kind, start = instances["instance_type"], instances["point_id_start"]
+        if (instances["point_id_end"] - start != (nodes >= 0).sum(axis=1)[skeleton]).any():
+            raise InputError("An instance does not have a point for each node of its skeleton.")
+        kept = _Kept(kind, start, skeleton, nodes, offset, videos)
+        positions, confidence = _points(file, kept)
+    if len(used) > 1:
+        notes += (f"The keypoints are those of {len(used)} skeletons; a row has only its own.",)
     track = instances["track"]
     video, frame = frames["video"][instances["place"]], frames["frame_idx"][instances["place"]]
     poses = Poses(
@@ -77,10 +84,31 @@ def read(path: Path, options: ReadOptions) -> Poses:
         edges=edges,
         units="px",
         notes=notes,
-        source=Source(_Kept(kind, start, offset, videos)),
+        source=Source(kept),
         **_footage(videos),
     )
     return _in_time(poses, video, options)
+
+
+def _points(file: h5py.File, kept: _Kept) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and confidence, from a stretch of a table at a time."""
+    shape = len(kept.kind), kept.nodes.shape[1]
+    positions, confidence = np.full((*shape, 2), np.nan), np.ones(shape)
+    for value, name in enumerate(POINTS):
+        every = np.flatnonzero(kept.kind == value)
+        every = every[np.argsort(kept.start[every], kind="stable")]
+        for block in row_blocks(len(every), shape[1]):
+            rows = every[block]
+            first, nodes = kept.start[rows[0]], kept.nodes[kept.skeleton[rows]]
+            table = _rows(hdf.member(file, name), first, kept.start[rows[-1]] + shape[1])
+            places = kept.start[rows, None] - first + np.maximum(nodes, 0)
+            is_seen = (table["visible"][places] != 0) & (nodes >= 0)
+            for axis, column in enumerate("xy"):
+                values = table[column][places] - kept.offset
+                positions[rows, :, axis] = np.where(is_seen, values, np.nan)
+            if "score" in table:
+                confidence[rows] = np.where(nodes >= 0, table["score"][places], np.nan)
+    return positions, confidence
 
 
 def _shown(
@@ -107,24 +135,26 @@ def _shown(
             & ((track >= 0) | (counts[place] == 2) & (counts.max() == 2))
         )
     )
-    skeletons, uses = np.unique(instances["skeleton"], return_counts=True)
-    other = instances["skeleton"] != skeletons[uses.argmax()]
-    notes = tuple(
-        f"Left out: {counted(int(left_out.sum()), 'instance')} {why}."
-        for left_out, why in ((replaced, "predicted under a label"), (other, "of other skeletons"))
-        if left_out.any()
-    )
-    return {name: column[~replaced & ~other] for name, column in instances.items()}, notes
+    note = f"Left out: {counted(int(replaced.sum()), 'instance')} predicted under a label."
+    shown = {name: column[~replaced] for name, column in instances.items()}
+    return shown, (note,) if replaced.any() else ()
 
 
-def _skeleton(metadata: dict[str, Any], index: int) -> tuple[list[str], np.ndarray]:
-    graph = metadata["skeletons"][index]
-    graph = graph.get("nx_graph", graph)
-    nodes = [node["id"] for node in graph["nodes"]]
+def _skeletons(
+    metadata: dict[str, Any], used: list[int]
+) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The `used` skeletons' keypoints, each one's place in each skeleton or -1, and the edges."""
+    graphs = [metadata["skeletons"][i].get("nx_graph", metadata["skeletons"][i]) for i in used]
+    names = [node["name"] for node in metadata["nodes"]]
+    owned = [[names[node["id"]] for node in graph["nodes"]] for graph in graphs]
+    index = {name: k for k, name in enumerate(dict.fromkeys(itertools.chain(*owned)))}
+    nodes = np.full((len(used), len(index)), -1)
+    for places, own in zip(nodes, owned, strict=True):
+        places[[index[name] for name in own]] = np.arange(len(own))
     # Only a bone has a place in the order of insertion; the other links pair left with right.
-    bones = [link for link in graph["links"] if "edge_insert_idx" in link]
-    edges = [(nodes.index(link["source"]), nodes.index(link["target"])) for link in bones]
-    return [metadata["nodes"][node]["name"] for node in nodes], np.array(edges, int).reshape(-1, 2)
+    bones = [link for graph in graphs for link in graph["links"] if "edge_insert_idx" in link]
+    edges = [(index[names[link["source"]]], index[names[link["target"]]]) for link in bones]
+    return list(index), nodes, np.array(list(dict.fromkeys(edges)), int).reshape(-1, 2)
 
 
 def _footage(videos: list[str]) -> dict[str, Any]:
@@ -176,19 +206,18 @@ def _in_time(poses: Poses, video: np.ndarray, options: ReadOptions) -> Poses:
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Copy the file, changing only the edited points."""
     kept: _Kept = source.kept
-    edited = source.edited(poses)
+    edited = source.edited(poses) & (kept.nodes >= 0)[kept.skeleton]
     shutil.copyfile(source.path, path)
     with h5py.File(path, "r+") as file:
         for value, name in enumerate(POINTS):
-            rows, nodes = np.nonzero(edited & (kept.kind == value)[:, None])
+            rows, keypoints = np.nonzero(edited & (kept.kind == value)[:, None])
             if len(rows):
-                content = file[name][()]
-                table, places = _fields(file[name], content), kept.start[rows] + nodes
-                table["x"][places], table["y"][places] = (
-                    poses.positions[rows, nodes].T + kept.offset
-                )
-                table["visible"][places] = ~np.isnan(poses.positions[rows, nodes]).any(axis=1)
+                content, points = file[name][()], poses.positions[rows, keypoints]
+                table = _fields(file[name], content)
+                places = kept.start[rows] + kept.nodes[kept.skeleton[rows], keypoints]
+                table["x"][places], table["y"][places] = points.T + kept.offset
+                table["visible"][places] = ~np.isnan(points).any(axis=1)
                 if "score" in table and poses.confidence is not None:
-                    table["score"][places] = poses.confidence[rows, nodes]
+                    table["score"][places] = poses.confidence[rows, keypoints]
                 file[name][...] = content
     return []

@@ -10,6 +10,7 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats import hdf
+from posekin.formats.blocks import row_blocks
 from posekin.formats.grid import Grid
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.poses.poses import Poses
@@ -37,27 +38,28 @@ def _arranged(file: h5py.File, name: str, content: np.ndarray) -> np.ndarray:
 def read(path: Path, options: ReadOptions) -> Poses:
     """Each of several tracks from its first frame to its last; a lone one in every frame."""
     with hdf.opened(path) as file:
-        arrays = {n: _arranged(file, n, hdf.member(file, n)[()]) for n in _AXES if n in file}
         keypoints, names = hdf.texts(file, "node_names"), hdf.texts(file, "track_names")
         edges = hdf.member(file, "edge_inds")[()] if "edge_inds" in file else None
-    points, scores = arrays["tracks"], arrays.get("point_scores")
-    if points.shape[2:] != (len(keypoints), 2):
-        raise InputError(
-            f"`tracks` has shape {points.shape}, but there are {len(keypoints)} nodes."
-        )
-    keep = np.ones(points.shape[:2], bool)
-    if points.shape[1] > 1:
-        seen = ~np.isnan(points[..., 0]).all(axis=2)
-        keep = np.maximum.accumulate(seen) & np.maximum.accumulate(seen[::-1])[::-1]
-    frame, track = np.nonzero(keep)
-    confidence = None if scores is None else scores[frame, track]
+        points = _arranged(file, "tracks", hdf.member(file, "tracks")[()])
+        if points.shape[2:] != (len(keypoints), 2):
+            raise InputError(
+                f"`tracks` has shape {points.shape}, but there are {len(keypoints)} nodes."
+            )
+        keep, n_tracks = np.ones(points.shape[:2], bool), points.shape[1]
+        if n_tracks > 1:
+            seen = ~np.isnan(points[..., 0]).all(axis=2)
+            keep = np.maximum.accumulate(seen) & np.maximum.accumulate(seen[::-1])[::-1]
+        frame, track = np.nonzero(keep)
+        points, confidence = points[frame, track], None
+        if (name := "point_scores") in file:
+            confidence = _arranged(file, name, hdf.member(file, name)[()])[frame, track]
     return Poses(
-        points[frame, track],
+        points,
         keypoints,
         confidence=None if confidence is None or np.isnan(confidence).all() else confidence,
         frame=frame,
         clip=track,
-        individual=np.array(names)[track] if len(names) == points.shape[1] else None,
+        individual=np.array(names)[track] if len(names) == n_tracks else None,
         edges=edges,
         units="px",
         source=Source(_Kept(frame, track)),
@@ -91,25 +93,38 @@ def patch(poses: Poses, source: Source, path: Path) -> list[str]:
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     """A new file in SLEAP's own axis order, whose frames count from 0."""
     grid = Grid.of(poses, from_zero=True)
-    points = grid.spread(poses.positions)
-    occupied = ~np.isnan(points).all(axis=(2, 3))
-    scores = np.full(points.shape[:3], np.nan)
-    if poses.confidence is not None:
-        scores = grid.spread(poses.confidence)
     edges = np.empty((0, 2), int) if poses.edges is None else poses.edges
     nodes = hdf.encoded(list(poses.keypoints))
-    arrays = {
-        "tracks": points.transpose(1, 3, 2, 0),
-        "point_scores": scores.transpose(1, 2, 0),
-        "instance_scores": np.where(occupied, np.nan_to_num(scores).mean(axis=2), np.nan).T,
-        "tracking_scores": np.full(occupied.T.shape, np.nan),
-        "track_occupancy": occupied.astype(np.uint8),
-    }
+    # Coordinates hardly compress, and slowly; the room that absent tracks take does.
+    packing = {"compression": "gzip", "compression_opts": 1} if (grid.rows < 0).mean() > 0.3 else {}
     with h5py.File(path, "w") as file:
-        for name, array in arrays.items():
-            file.create_dataset(name, data=array, compression="gzip", compression_opts=1)
+        occupied = np.empty(grid.rows.shape, np.uint8)
+        for frames in row_blocks(len(grid.rows), len(grid.individuals) * len(nodes)):
+            arrays = _arrays(poses, grid, frames)
+            for name, array in arrays.items():
+                if name not in file:
+                    shape = (*array.shape[:-1], len(grid.rows))
+                    file.create_dataset(name, shape, float, chunks=array.shape, **packing)
+                file[name][..., frames] = array
+            occupied[frames] = ~np.isnan(arrays["instance_scores"].T)
+        file.create_dataset("track_occupancy", data=occupied, **packing)
         file.update(node_names=nodes, edge_inds=edges, edge_names=nodes[edges])
         file.update(track_names=hdf.encoded(grid.individuals), provenance="{}")
         file.update(labels_path="", video_path=f"{path.name.partition('.')[0]}.mp4", video_ind=0)
     stills = [] if poses.is_video else ["An analysis file is a video, so the stills became frames."]
     return grid.notes + stills
+
+
+def _arrays(poses: Poses, grid: Grid, frames: slice) -> dict[str, np.ndarray]:
+    """Some frames of the datasets whose last axis is the frame."""
+    points = grid.spread(poses.positions, frames)
+    occupied = ~np.isnan(points).all(axis=(2, 3))
+    scores = np.full(points.shape[:3], np.nan)
+    if poses.confidence is not None:
+        scores = grid.spread(poses.confidence, frames)
+    return {
+        "tracks": points.transpose(1, 3, 2, 0),
+        "point_scores": scores.transpose(1, 2, 0),
+        "instance_scores": np.where(occupied, np.nan_to_num(scores).mean(axis=2), np.nan).T,
+        "tracking_scores": np.full(occupied.T.shape, np.nan),
+    }

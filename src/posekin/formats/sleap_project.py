@@ -1,4 +1,4 @@
-"""A new SLEAP project, and the tables that every .slp file has."""
+"""A new SLEAP project."""
 
 import json
 from pathlib import Path
@@ -8,13 +8,14 @@ import h5py
 import numpy as np
 
 from posekin.formats import hdf
+from posekin.formats.blocks import row_blocks
 from posekin.formats.grid import Grid
 from posekin.formats.options import WriteOptions
 from posekin.poses.poses import Poses
 
 POINTS = ("points", "pred_points")  # by instance_type: placed by a person, or predicted
 _POINT = [("x", "<f8"), ("y", "<f8"), ("visible", "?"), ("complete", "?")]
-TABLES = {
+_TABLES = {
     "points": _POINT,
     "pred_points": [*_POINT, ("score", "<f8")],
     "frames": [("frame_id", "<u8"), ("video", "<u4"), ("frame_idx", "<u8"),
@@ -35,32 +36,50 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     used, frame_id, counts = np.unique(place, return_inverse=True, return_counts=True)
     kind, n_nodes = int(not poses.labelled), len(poses.keypoints)
     has_tracks = poses.is_video or (poses.individual is not None and poses.labelled)
-    scores = np.ones((len(rows), n_nodes)) if poses.confidence is None else poses.confidence[rows]
-    x, y = poses.positions[rows].reshape(-1, 2).T
     starts, ends = np.arange(len(rows)) * n_nodes, np.cumsum(counts)
-    columns: dict[str, list[Any]] = {
-        POINTS[kind]: [x, y, ~np.isnan(x + y), False, scores.ravel()],
-        POINTS[1 - kind]: [x[:0]],
-        "frames": [np.arange(len(used)), 0, grid.frames[used], ends - counts, ends],
-        "instances": [np.arange(len(rows)), kind, frame_id, 0, track if has_tracks else -1, -1,
-                      np.nan_to_num(scores).mean(axis=1), starts, starts + n_nodes, 0],
-    }  # fmt: skip
     videos, notes = _videos(poses, path)
-    if videos is None:
-        columns["frames"][2] = np.arange(len(used))
-        videos = _video(poses, grid.pictures(poses)[used].tolist())
+    frames = np.arange(len(used)) if videos is None else grid.frames[used]
+    videos = videos or _video(poses, grid.pictures(poses)[used].tolist())
     with h5py.File(path, "w") as file:
-        for name, values in columns.items():
-            table = np.zeros(len(values[0]), TABLES[name])
-            for (field, _), value in zip(TABLES[name], values, strict=False):
-                table[field] = value
-            file.create_dataset(name, data=table, maxshape=(None,))
+        for name, length in ((POINTS[kind], len(rows) * n_nodes), (POINTS[1 - kind], 0)):
+            file.create_dataset(name, (length,), _TABLES[name], maxshape=(None,))
+        scores = _write_points(poses, rows, file[POINTS[kind]])
+        tables: dict[str, list[Any]] = {
+            "frames": [np.arange(len(used)), 0, frames, ends - counts, ends],
+            "instances": [np.arange(len(rows)), kind, frame_id, 0, track if has_tracks else -1, -1,
+                          scores, starts, starts + n_nodes, 0],
+        }  # fmt: skip
+        for name, columns in tables.items():
+            file.create_dataset(name, data=_records(columns, _TABLES[name]), maxshape=(None,))
         tracks = [json.dumps([0, name]) for name in grid.individuals if has_tracks]
         file.update(videos_json=hdf.encoded([videos]), tracks_json=hdf.encoded(tracks))
         file["suggestions_json"] = np.empty(0)
         metadata = np.bytes_(json.dumps(_metadata(poses), separators=(",", ":")))
         file.create_group("metadata", track_order=True).attrs.update(format_id=1.2, json=metadata)
     return grid.notes + notes
+
+
+def _write_points(poses: Poses, rows: np.ndarray, dataset: h5py.Dataset) -> np.ndarray:
+    """Store the points of `rows`, and return each row's mean score."""
+    means, n_nodes = np.empty(len(rows)), len(poses.keypoints)
+    for block in row_blocks(len(rows), n_nodes):
+        points = poses.positions[rows[block]]
+        scores = np.ones(points.shape[:2])
+        if poses.confidence is not None:
+            scores = poses.confidence[rows[block]]
+        x, y = points.reshape(-1, 2).T
+        records = _records([x, y, ~np.isnan(x + y), False, scores.ravel()], dataset.dtype)
+        dataset[block.start * n_nodes : block.stop * n_nodes] = records
+        means[block] = np.nan_to_num(scores).mean(axis=1)
+    return means
+
+
+def _records(columns: list[Any], dtype: Any) -> np.ndarray:
+    """A table, from as many of `columns` as it has fields."""
+    table = np.zeros(len(columns[0]), dtype)
+    for field, column in zip(table.dtype.names or (), columns, strict=False):
+        table[field] = column
+    return table
 
 
 def _videos(poses: Poses, path: Path) -> tuple[str | None, list[str]]:

@@ -6,7 +6,7 @@ import os
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +73,7 @@ def _read_file(path: Path, options: ReadOptions) -> Poses:
             raise InputError(f"{path} holds no poses.")
         poses = poses.replace(
             files=(path.absolute(), *poses.files),
-            source=None if entry.name == "npz" else Source.of(poses, entry.name, path),
+            source=None if entry.name == "npz" else Source.of(poses, entry.name, path, options),
             min_confidence=poses.min_confidence or entry.min_confidence,
         )
         return applied(poses, options)
@@ -164,6 +164,9 @@ def _write(poses: Poses, path: Path, target: Format, options: WriteOptions) -> l
     elif not source.is_on_disk():
         notes.append(f"{source.path} has changed since it was read, so its extras were not copied.")
         source = None
+    elif source.positions is None and source.format == target.name:
+        whole = replace(source.options, format=source.format, person=None, start=None, end=None)
+        source = replace(source, positions=_read_file(source.path, whole).positions)
     poses = poses.replace(source=source, keypoints=source.keypoints if source else poses.keypoints)
     can_patch = source and source.format == target.name and hasattr(target.module, "patch")
     if source and can_patch and source.is_whole:

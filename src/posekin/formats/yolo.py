@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from posekin.errors import InputError
+from posekin.formats.catalogue import FORMATS
 from posekin.formats.detect import names_in
 from posekin.formats.detections import in_pixels, in_sequence, unnamed
 from posekin.formats.options import ReadOptions
@@ -22,7 +23,7 @@ from posekin.poses.source import Source
 from posekin.progress import tracked
 
 _BOX = 5  # numbers before the points
-_FLOOR = 0.5  # under which Ultralytics does not draw a point
+_FLOOR = FORMATS["yolo"].min_confidence  # under which Ultralytics does not draw a point
 _PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -226,10 +227,12 @@ class Poses:
 
     def usable(self) -> np.ndarray:
         """A copy of `positions`, all NaN where a point is incomplete or below `min_confidence`."""
-        missing = np.isnan(self.positions).any(axis=2)
+        missing = functools.reduce(np.logical_or, map(np.isnan, np.moveaxis(self.positions, 2, 0)))
         if self.confidence is not None:
             missing |= self.confidence < self.min_confidence
-        return np.where(missing[..., None], np.nan, self.positions)
+        points = self.positions.copy()
+        points.reshape(-1, self.n_dims)[np.flatnonzero(missing)] = np.nan
+        return points
 
     def tracks(self) -> Tracks:
         """Runs of one individual at an even pace. Each still is a track of one row."""

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from posekin.poses.poses import Poses
 
 _STATED = ("fps", "units", "up")
+_MOST_COPIED = 2**25  # bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,9 @@ class Source:
         kept: Whatever the format's reader set aside for its writer.
         format, path: The format's name and the file.
         keypoints: The file's own names; `renamed` are those that the poses were given.
-        positions: (rows in the file, K, C), as read.
+        options: How the file was read.
+        shape: (rows in the file, K, C).
+        positions: As read. Those of a long file are not held twice: `write` reads them again.
         rows: (n,), the row of `positions` that each row of the poses came from.
     """
 
@@ -30,13 +33,15 @@ class Source:
     path: Path = Path()
     keypoints: tuple[str, ...] = ()
     renamed: tuple[str, ...] = ()
-    positions: np.ndarray = field(default_factory=lambda: np.empty((0, 0, 2)))
+    options: Any = None
+    shape: tuple[int, ...] = (0, 0, 2)
+    positions: np.ndarray | None = None
     rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     stated: tuple[object, ...] = (None,) * len(_STATED)
     stamp: tuple[int, int] | None = None
 
     @classmethod
-    def of(cls, poses: "Poses", format: str, path: Path) -> Self:
+    def of(cls, poses: "Poses", format: str, path: Path, options: Any) -> Self:
         """The source of poses that a reader has just returned."""
         return cls(
             kept=poses.source.kept if poses.source else None,
@@ -44,7 +49,9 @@ class Source:
             path=path.absolute(),
             keypoints=tuple(poses.keypoints),
             renamed=tuple(poses.keypoints),
-            positions=poses.positions.copy(),
+            options=options,
+            shape=poses.positions.shape,
+            positions=poses.positions.copy() if poses.positions.nbytes <= _MOST_COPIED else None,
             rows=np.arange(len(poses)),
             stated=tuple(getattr(poses, name) for name in _STATED),
             stamp=_stamp(path),
@@ -56,13 +63,13 @@ class Source:
     @property
     def is_whole(self) -> bool:
         """Whether the poses still have every row of the file, in its order."""
-        return np.array_equal(self.rows, np.arange(len(self.positions)))
+        return np.array_equal(self.rows, np.arange(self.shape[0]))
 
     def describes(self, poses: "Poses") -> bool:
         """Whether `poses` are still this file's, apart from moved points and dropped rows."""
         now = (getattr(poses, name) for name in _STATED)
         return (
-            poses.positions.shape == (len(self.rows), *self.positions.shape[1:])
+            poses.positions.shape == (len(self.rows), *self.shape[1:])
             and poses.keypoints == self.renamed
             and all(then in (None, value) for then, value in zip(self.stated, now, strict=True))
         )
@@ -73,9 +80,12 @@ class Source:
 
     def edited(self, poses: "Poses") -> np.ndarray:
         """(n, K), true where a point is not where it was read."""
-        before, after = self.positions[self.rows], poses.positions
-        differs = (before != after) & ~(np.isnan(before) & np.isnan(after))
-        return np.asarray(differs.any(axis=2))
+        assert self.positions is not None
+        edited = np.zeros(poses.positions.shape[:2], bool)
+        for axis in range(poses.n_dims):
+            before, after = self.positions[self.rows, :, axis], poses.positions[..., axis]
+            edited |= (before != after) & ~(np.isnan(before) & np.isnan(after))
+        return edited
 
 
 def _stamp(path: Path) -> tuple[int, int]:
