@@ -67,6 +67,15 @@ def test_outliers_are_flagged_and_ordinary_queries_rarely(fitted, waves):
     assert fitted.is_outlier(X + np.array([8, 0, 0])).all()
 
 
+def test_a_line_is_followed_beyond_the_examples_with_wider_intervals():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 2))
+    gp = LocalGPRegressor().fit(X, X @ [1, 2] + rng.normal(0, 0.1, 200))
+    mean, std = gp.predict([[0, 0], [20, 0]], return_std=True)
+    assert mean == pytest.approx([0, 20], abs=0.5)
+    assert std[1] > 5 * std[0]
+
+
 def test_error_falls_as_trust_rises(plain, waves):
     gp, (X, Y) = plain().fit(*waves(300, noise=0.01)), waves(900, 1, noise=0)
     errors = np.abs(gp.predict(X) - Y).mean(1)[gp.trust(X).argsort()]

@@ -16,6 +16,7 @@ from posekin.gp.mixture import Mixture
 from posekin.gp.search import checked
 
 _GP_VARIANCE, _SCATTER, _GAP, _SHARE, _REMOTENESS = range(5)  # the clues
+_NEVER = 1e38
 _MAX_VALUES = 200_000  # rows × experts × outputs that the likelihood is summed over
 _COVERAGE = (0.895, 0.905)  # allowed to the 90 % interval on held-out rows
 
@@ -27,17 +28,20 @@ class Calibration:
     levels: np.ndarray  # (D,) each output's log variance where the clues are zero
     typical_scatter: np.ndarray  # (D,)
     typical_gap: float
+    largest_gap: float  # on held-out rows. Beyond it, the standard deviation grows with distance
 
     @classmethod
     def paper(cls, n_outputs: int) -> Calibration:
         slopes = np.zeros((5, 2))
         slopes[_GP_VARIANCE] = 1, -1
         slopes[_SHARE, 1] = 1
-        return cls(slopes, 0.0, np.zeros(n_outputs), np.ones(n_outputs), 1.0)
+        return cls(slopes, 0.0, np.zeros(n_outputs), np.ones(n_outputs), 1.0, _NEVER)
 
     def mixture(self, answers: Answers) -> Mixture:
         clues, variances = self._clues(answers)
         logs = clues @ self.slopes
+        if answers.gap.max(initial=0) > self.largest_gap:
+            logs[:, :, 0] += np.log(np.maximum(answers.gap / self.largest_gap, 1))[:, None]
         variances *= self.own_slope
         variances += self.levels.astype(variances.dtype)
         variances += logs[:, :, :1].astype(variances.dtype)
@@ -65,7 +69,8 @@ class Calibration:
             checked(state[name], n_outputs) for name in ("levels", "typical_scatter")
         )
         slopes, own_slope = checked(state["slopes"], 5, 2), float(state["own_slope"])
-        return cls(slopes, own_slope, levels, scatter, float(state["typical_gap"]))
+        gaps = float(state["typical_gap"]), float(state["largest_gap"])
+        return cls(slopes, own_slope, levels, scatter, *gaps)
 
 
 def calibrate(answers: Answers, truth: np.ndarray) -> Calibration:
@@ -77,6 +82,7 @@ def calibrate(answers: Answers, truth: np.ndarray) -> Calibration:
         Calibration.paper(n_outputs),
         typical_scatter=answers.scatter.mean((0, 1), float) + 1e-20,
         typical_gap=float(answers.gap.mean()) + 1e-20,
+        largest_gap=float(answers.gap.max()) + 1e-6,
     )
     clues, own = base._clues(answers)
     centre = clues.mean((0, 1))

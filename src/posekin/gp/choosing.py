@@ -61,7 +61,7 @@ class Contest:
     def winner(
         self, embeddings: list[Embedding], settings: Settings, neighbourhoods: list[str]
     ) -> Entry:
-        """The best of `embeddings` and `neighbourhoods`, each listed plainest first."""
+        """The best of `embeddings` and `neighbourhoods`, each listed in order of preference."""
         first, *others = neighbourhoods
         best = self._refined(self._best(self._enter(e, settings, first) for e in embeddings))
         if not others:

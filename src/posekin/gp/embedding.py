@@ -31,7 +31,7 @@ class Embedding:
             parts = [self(X[i : i + _CHUNK]) for i in range(0, len(X), _CHUNK)]
             points, offsets = zip(*parts, strict=True)
             return np.concatenate(points), np.concatenate(offsets) if self.subtract else None
-        inputs = X.astype(np.float32, copy=False)
+        inputs = X if self.trend.network is None else X.astype(np.float32, copy=False)
         guess = self.trend(inputs)
         if self.metric is not None:
             X = np.concatenate([inputs, guess], axis=1) @ self.metric

@@ -42,6 +42,7 @@ def learn(
     outputs = Scaling.standard(Y, together=metric == "euclidean")
     dtype = settings.dtype if len(Y) > _MANY_ROWS else np.float64
     Y, inputs = outputs(Y).astype(dtype, copy=False), None
+    doubt = np.ones(len(Y))
     if settings.pairwise is None:
         inputs = Inputs.fit(X, rng, euclidean=metric == "euclidean")
         X, doubt = inputs.completed(X)
@@ -54,8 +55,9 @@ def learn(
         engine = fit_engine(X, Y, settings, groups=groups, noise=noise, random_state=rng)
         return Model(inputs, outputs, Embedding(), engine)
 
+    unfit = noise * doubt**3  # intervals are calibrated for complete rows
     split, *others = (
-        splits.split(m, noise, settings, rng) for m in splits.folds(groups, len(Y), rng)
+        splits.split(m, unfit, settings, rng) for m in splits.folds(groups, len(Y), rng)
     )
     embeddings, search = [Embedding()], None
     if trend is not False or metric in ("auto", "learned"):
@@ -110,13 +112,15 @@ def _neighbourhoods(settings: Settings, open_: set[str], n_outputs: int) -> list
 def _embeddings(
     search: TrendSearch, trend: bool | None, metric: str, rng: np.random.Generator
 ) -> list[Embedding]:
-    """Every combination that the options allow, plainest first."""
+    """Every combination that the options allow, safest first."""
     metrics: list[np.ndarray | None] = [] if metric == "learned" else [None]
     if metric in ("auto", "learned"):
         metrics.append(learn_metric(search.best, search.X, rng))
+    # A linear trend cannot overfit and extrapolates well, so it wins a tie.
+    shares = [0.0, 0.5, 1.0] if search.best.network else [1.0, 0.0]
     return [
         Embedding(search.best if subtract or matrix is not None else None, subtract, matrix)
-        for subtract in ([0.0, 0.5, 1.0] if trend is None else [float(trend)])
+        for subtract in (shares if trend is None else [float(trend)])
         for matrix in metrics
         if subtract != 0.5 or matrix is metrics[-1]
     ]

@@ -10,6 +10,7 @@ import numpy as np
 from posekin.archive import State
 from posekin.gp.search import checked
 
+_HEAVY = 5.0  # interquartile ranges from the median, which a normal column never reaches
 _TAIL = 3.0  # interquartile ranges, beyond which a softened column grows as a logarithm
 
 
@@ -82,5 +83,6 @@ def _softening(column: np.ndarray) -> tuple[float, float, float]:
         if not len(others):
             return centre, 1.0, 1.0
         low, high = 0.0, np.median(others)
-    scale = _TAIL * (high - low)
+    heavy = np.abs(column - centre).max() > _HEAVY * (high - low)
+    scale = (_TAIL if heavy else 1e3) * (high - low)
     return centre, scale, 1 / np.arcsinh((column - centre) / scale).std()
