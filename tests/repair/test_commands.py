@@ -40,8 +40,10 @@ def test_repair_gives_the_file_back_with_only_the_faults_changed(cli, files):
     changes = table(files / "out.changes.csv")
     jump = next(change for change in changes if change["reason"] == "jump")
     assert (len(changes), jump["frame"], jump["keypoint"]) == (24, "120", "snout")
-    assert float(jump["x_old"]) == pytest.approx(read(files / "faulty.csv").positions[120, 0, 0])
-    assert changes[-1]["x_old"] == ""
+    assert float(jump["old_x_value"]) == pytest.approx(
+        read(files / "faulty.csv").positions[120, 0, 0]
+    )
+    assert changes[-1]["old_x_value"] == ""
 
 
 def test_check_ranks_one_frame_of_each_episode_first(cli, files):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from posekin import Poses
+from posekin import Poses, Repairer
 from posekin.repair.changes import REASONS
 from posekin.repair.faults import add_mixups
 
@@ -67,3 +67,17 @@ def test_simulated_mixups_are_mostly_undone(repairer, group):
     assert (faulty.fault > 0).mean() > 0.05
     assert wrong[faulty.fault > 0].mean() < 0.03
     assert wrong[faulty.fault == 0].mean() < 0.002
+
+
+def test_an_arenas_corners_in_rows_of_their_own_do_not_disturb(critter):
+    track = critter()
+    positions = np.full((600, 12, 2), np.nan)
+    positions[:300, :9], positions[300:, 9:] = track.positions, [[0, 0], [900, 0], [0, 900]]
+    who, frame = np.divmod(np.arange(600), 300)
+    truth = Poses(positions.copy(), [*track.keypoints, "a", "b", "c"], fps=30, frame=frame,
+                  clip=who, individual=np.array(["mouse", "single"])[who])  # fmt: skip
+    positions[100:110, 0] = np.nan
+    faulty = truth.replace(positions=positions)
+    repaired = Repairer().fit(faulty).repair(faulty)
+    assert repaired.changed.sum() == 10
+    np.testing.assert_allclose(repaired.positions, truth.positions, atol=3)

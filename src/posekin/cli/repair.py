@@ -218,8 +218,11 @@ def _repair_one(examiner: Examiner, writing: Options, job: batching.Job) -> batc
     columns = {name: values[changes.row] for name, values in places(poses).items()}
     columns["keypoint"] = np.array(poses.keypoints)[changes.keypoint]
     columns["reason"] = np.array(REASONS)[changes.reason]
+    # Columns named old_x and old_y would make this list read as a file of poses.
     for age, points in ("old", changes.old), ("new", changes.new):
-        columns |= {f"{axis}_{age}": values for axis, values in zip("xyz", points.T, strict=False)}
+        columns |= {
+            f"{age}_{axis}_value": values for axis, values in zip("xyz", points.T, strict=False)
+        }
     beside = job.output.with_name(f"{job.output.name.removesuffix('.csv')}.changes.csv")
     write_table(job.extras.get("list of changes", beside), columns)
     return batching.Summary([tally(found, "Repaired"), *poses.notes, *written.notes])

@@ -63,8 +63,8 @@ class Lessons:
             _Sample.of(part, main, pairs, 1 + MAX_POINTS // len(wanted) * len(part) // total)
             for part in parts
         ]
-        sightings = sum(sample.sightings for sample in samples)
-        absent = sum(sample.absence for sample in samples) > 0
+        sightings = np.sum([sample.sightings for sample in samples], axis=0)
+        absent = np.sum([sample.absence for sample in samples], axis=0) > 0
         # An obstacle or a tongue says little about the body. A paw that is often hidden does.
         wanted &= (sightings >= MIN_SIGHTINGS) & (~absent | np.isin(np.arange(len(absent)), pairs))
         known = np.flatnonzero(wanted)
@@ -145,13 +145,16 @@ class _Sample:
         usable = some.replace(min_confidence=max(some.min_confidence, UNSURE)).usable()
         points = np.where(columns[:, None] >= 0, usable[:, columns], np.nan)
         seen = np.isfinite(points[..., 0])
+        # Landmarks that never share a row with the body, such as an arena's corners, are not of it.
+        points[:, ~seen[seen[:, seen.sum(axis=0).argmax()]].any(axis=0)] = np.nan
+        seen = np.isfinite(points[..., 0])
         sightings, in_view = seen.sum(axis=0), seen.any(axis=1).sum()
         allowed = ABSENT_IN_TRACKS if part.is_video else ABSENT_IN_LABELS
         absence = np.where(columns >= 0, (1 - allowed) * in_view - sightings, 0)
         sources = rows
         if part.is_video:
             stretch = Stretch.of(points, bounds_of(rows, tracks.bounds), part.fps or USUAL_FPS)
-            if part.individual is not None and len(np.unique(some.individual)) > 1:
+            if some.individual is not None and len(np.unique(some.individual)) > 1:
                 stretch = _without_stolen(stretch)
             groups = limbs.side_groups(limbs.reaches(points), pairs, names.views(main.keypoints))
             stretch, _, stray = Mender(pairs, groups).sorted_out(stretch, np.zeros(seen.shape))

@@ -49,9 +49,9 @@ def add_faults(
             track = np.searchsorted(tracks.bounds, place, side="right")
             length = int((1 + seconds * (poses.fps or 30)) ** rng.random())
             rows = tracks.order[place : min(place + length, tracks.bounds[track])]
-            done -= np.count_nonzero(fault[rows] == code)
+            before = np.sum(fault[rows] == code)
             yield rows
-            done += np.count_nonzero(fault[rows] == code)
+            done += int(np.sum(fault[rows] == code) - before)
 
     def jitter(rows: np.ndarray) -> np.ndarray:
         return rng.normal(0, 0.01, (len(rows), poses.n_dims)) * sizes[rows, None]

@@ -20,7 +20,7 @@ BLUR_SECONDS = 0.04  # half the width of the filter on the inputs, for a noisy d
 NOISY = 0.015  # in body sizes
 CONTEXT, CONTEXT_SECONDS = 28, 2.0  # frames on each side, at most; they thin out with distance
 MIN_CONTEXT = 2
-PRIOR_FRAMES = 6
+PRIOR_FRAMES = 6  # what the amplitudes below are worth, against a gap's own context
 TIME_SCALE = 0.2  # seconds
 # Standard deviations in body sizes: of the parts that are constant, smooth in time, smooth in pose
 # and linear in pose, and of the examples' estimate.
@@ -50,20 +50,16 @@ def fill(
     first = start - stretch.age[start]
     gaps = np.column_stack([keypoint, start, stop, first, first + stretch.length[start]])
 
-    fps = stretch.fps
+    fps, size = float(stretch.fps), stretch.size
     apart = critic.reach + np.diag(np.full(seen.shape[1], np.inf))
     neighbours = np.argsort(apart, axis=1)[:, : min(N_NEIGHBOURS, len(apart) - 1)].copy()
     ranks = np.arange(1, CONTEXT + 1)
-    reaches = ranks + (max(CONTEXT_SECONDS * fps - CONTEXT, 0) * (ranks / CONTEXT) ** 2.5).astype(
-        int
-    )
-    deviations = [CONSTANT, IN_TIME, IN_POSE, LINEAR, EXAMPLES, max(1.2 * noise, LEAST_NOISE)]
-    settings = np.r_[np.square(deviations), TIME_SCALE * fps, LAG_SECONDS * fps, LAG_WEIGHT, FADE]
-    blurred = _blurred(
-        stretch, np.nan_to_num(rough), round(BLUR_SECONDS * fps * min(1, noise / NOISY))
-    )
+    stretched = max(CONTEXT_SECONDS * fps - CONTEXT, 0) * (ranks / CONTEXT) ** 2.5
+    reaches, jitter = ranks + stretched.astype(int), max(1.2 * noise, LEAST_NOISE) ** 2
+    blur = round(BLUR_SECONDS * fps * min(1, noise / NOISY))
+    blurred = _blurred(stretch, np.nan_to_num(rough), blur)
     filled = np.where(todo[..., None], expected, points)
-    _regress(points, blurred, stretch.size, gaps, neighbours, reaches, settings, filled, variances)
+    _regress(points, blurred, size, gaps, neighbours, reaches, fps, jitter, filled, variances)
     return filled, variances
 
 
@@ -120,7 +116,7 @@ def _dot(matrix: np.ndarray, i: int, j: int, n: int) -> float:
 @kernel
 def _regress(
     points: np.ndarray, blurred: np.ndarray, size: np.ndarray, gaps: np.ndarray,
-    neighbours: np.ndarray, reaches: np.ndarray, settings: np.ndarray, filled: np.ndarray,
+    neighbours: np.ndarray, reaches: np.ndarray, fps: float, noise: float, filled: np.ndarray,
     variances: np.ndarray,
 ) -> None:  # fmt: skip
     """Improve the examples' estimates in `filled`.
@@ -128,9 +124,8 @@ def _regress(
     Each of `gaps` is a keypoint, the range of its rows, and the range of its track.
     """
     n_dims, n_near = points.shape[2], neighbours.shape[1]
-    constant, in_time, in_pose, linear, examples, noise, time_scale, lag, lag_weight, fade = (
-        settings
-    )
+    constant, in_time, in_pose, linear = CONSTANT**2, IN_TIME**2, IN_POSE**2, LINEAR**2
+    time_scale, lag = TIME_SCALE * fps, LAG_SECONDS * fps
     longest = 0
     for gap in gaps:
         longest = max(longest, gap[2] - gap[1])
@@ -153,11 +148,11 @@ def _regress(
                 t = min(max(rows[i] + round(lag) * (-1, 1, 0)[shift], first), end - 1)
                 for c in range(n_dims):
                     anchors[i, c] = 0.6 * blurred[t, near[0], c] + 0.4 * blurred[t, near[1], c]
-                    scale = (lag_weight if shift < 2 else 1.0) / size[start]
+                    scale = (LAG_WEIGHT if shift < 2 else 1.0) / size[start]
                     for j in range(n_near):
                         place = (shift * n_dims + c) * n_near + j
                         inputs[i, place] = scale * (blurred[t, near[j], c] - anchors[i, c])
-                        scale *= fade
+                        scale *= FADE
         for a in range(width):
             middle = 0.0
             for i in range(n):
@@ -190,5 +185,5 @@ def _regress(
             for c in range(n_dims):
                 estimate = anchors[i, c] + _dot(factor, i, total + c, n)
                 filled[rows[i], k, c] += (
-                    examples / (examples + variance) * (estimate - filled[rows[i], k, c])
+                    EXAMPLES**2 / (EXAMPLES**2 + variance) * (estimate - filled[rows[i], k, c])
                 )

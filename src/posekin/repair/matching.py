@@ -79,7 +79,7 @@ class Match:
         columns = found[lessons.known[places]]
         if len(columns) < MIN_KEYPOINTS:
             raise MisfitError(
-                f"These poses ({listed(keypoints)}) share {len(columns)} keypoints with "
+                f"These poses ({listed(poses.keypoints)}) share {len(columns)} keypoints with "
                 f"{teacher}, and {MIN_KEYPOINTS} are needed. {CURE} "
                 "If only the names differ, use --map."
             )
@@ -98,12 +98,12 @@ class Match:
         absent = found[lessons.absent & (found >= 0)]
         if len(absent):
             notes.append(
-                f"Often absent in the examples, so never filled: {listed(keypoints[absent])}."
+                f"Often absent in the examples, so never filled: {listed(list(keypoints[absent]))}."
             )
         others = np.setdiff1d(np.arange(len(keypoints)), np.r_[columns, absent, ignored])
         if len(others):
             notes.append(
-                f"Not known to {teacher}, so left as they are: {listed(keypoints[others])}."
+                f"Not known to {teacher}, so left as they are: {listed(list(keypoints[others]))}."
             )
         fillable = ~np.isin(columns, absent) & (not poses.labelled)
         place_of = np.zeros(len(keypoints), np.intp)

@@ -63,10 +63,7 @@ class Motion:
         arrays = np.broadcast_arrays(rows, old, later, new)
         links = np.array(arrays, np.intp).reshape(4, -1)
         costs = np.zeros(links.shape[1])
-        errors = np.array([SPEED_ERROR, TURN_ERROR, WANDER, ANYWHERE, TAIL])
-        _link(
-            self.states, self.stretch.size, links, MEMORY_SECONDS * self.stretch.fps, errors, costs
-        )
+        _link(self.states, self.stretch.size, links, MEMORY_SECONDS * self.stretch.fps, costs)
         return costs.reshape(arrays[0].shape)
 
     def misses(self, rows: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
@@ -146,9 +143,8 @@ def _describe(points: np.ndarray, velocity: np.ndarray, states: np.ndarray) -> N
 
 @kernel
 def _link(
-    states: np.ndarray, size: np.ndarray, links: np.ndarray, memory: float, errors: np.ndarray,
-    costs: np.ndarray,
-) -> None:  # fmt: skip
+    states: np.ndarray, size: np.ndarray, links: np.ndarray, memory: float, costs: np.ndarray
+) -> None:
     n_dims = states.shape[2] // 3
     for i in range(len(costs)):
         t, a, u, b = links[0, i], links[1, i], links[2, i], links[3, i]
@@ -159,12 +155,10 @@ def _link(
         for c in range(n_dims):
             before, after = states[t, a, n_dims + c], states[u, b, 2 * n_dims + c]
             miss += (states[u, b, c] - states[t, a, c] - span * (before + after) / 2) ** 2
-            loose += (
-                errors[0] ** 2 * (before**2 + after**2) / 2 + (errors[1] * (before - after)) ** 2
-            )
+            loose += SPEED_ERROR**2 * (before**2 + after**2) / 2
+            loose += (TURN_ERROR * (before - after)) ** 2
         step = (states[t, a, 3 * n_dims] + states[u, b, 3 * n_dims]) / 2
         speed = (states[t, a, 3 * n_dims + 1] + states[u, b, 3 * n_dims + 1]) / 2
-        variance = step + span**2 * loose + (span**2 - 1) * errors[2] ** 2 * speed
-        tail = errors[4]
-        costs[i] = 0.5 * n_dims * math.log(variance / (errors[3] * size[u]) ** 2)
-        costs[i] += 0.5 * (tail + n_dims) * math.log(1 + miss / (tail * variance))
+        variance = step + span**2 * loose + (span**2 - 1) * WANDER**2 * speed
+        costs[i] = 0.5 * n_dims * math.log(variance / (ANYWHERE * size[u]) ** 2)
+        costs[i] += 0.5 * (TAIL + n_dims) * math.log(1 + miss / (TAIL * variance))

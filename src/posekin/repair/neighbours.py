@@ -22,6 +22,8 @@ FAR_COST = 12.0  # nats for each body size, up to one, by which a point is out o
 def untangle(poses: Poses, points: np.ndarray, critic: Critic, fps: float) -> np.ndarray:
     """Give each of `points` (n, K, C) back to its owner, in place. Returns reasons (n, K)."""
     reasons = np.full(points.shape[:2], changes.UNCHANGED, np.int8)
+    if poses.individual is None or not poses.is_video:
+        return reasons
     singles = np.eye(points.shape[1], dtype=bool)
     groups = np.unique(np.vstack([limbs.groups(critic.reach), singles]), axis=0)[::-1]
     for rows in _side_by_side(poses):
@@ -51,13 +53,13 @@ class _Couple:
 
     def objects_to(self, points: np.ndarray) -> np.ndarray:
         bodies = points.reshape(-1, points.shape[1] // 2, points.shape[2])
-        return self.critic.objects_to(bodies).reshape(-1, 2).any(axis=1)
+        objects = self.critic.objects_to(bodies)
+        return objects[::2] | objects[1::2]
 
 
 def _side_by_side(poses: Poses) -> Iterator[np.ndarray]:
     """For two individuals at a time, their rows (2, frames) while both are about, or -1."""
-    if poses.individual is None or not poses.is_video:
-        return
+    assert poses.individual is not None
     who = np.unique(poses.individual, return_inverse=True)[1]
     scene = np.zeros(len(who), np.intp)
     frame = poses.frame
@@ -76,7 +78,8 @@ def _side_by_side(poses: Poses) -> Iterator[np.ndarray]:
     spans = np.array([(scene[rows[0]], t[0], t[-1]) for rows, t in zip(bodies, times, strict=True)])
     for i, (place, first, last) in enumerate(spans):
         start, stop = np.maximum(spans[:, 1], first), np.minimum(spans[:, 2], last)
-        for j in i + 1 + np.flatnonzero(((spans[:, 0] == place) & (start < stop))[i + 1 :]):
+        meet = (spans[:, 0] == place) & (start < stop) & (np.arange(len(spans)) > i)
+        for j in np.flatnonzero(meet).tolist():
             moments = np.union1d(times[i], times[j])
             moments = moments[(start[j] <= moments) & (moments <= stop[j])]
             # A long absence of both is shortened, so that memory follows the number of rows.

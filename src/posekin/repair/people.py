@@ -12,7 +12,7 @@ STRANGE = 1.9  # nats per coordinate above a usual human pose, in the best quart
 SHORT_LIMBS = 0.58  # of a person's, for the same trunk; a baby's are longer
 
 _ANIMAL = re.compile(
-    r"(^|_)(tail|snout|wing|whisker|antenna|withers|beak|muzzle|foreleg|hind)|paw|hoof"
+    r"(^|_)(tail(?!_?bone)|snout|wing|whisker|antenna|withers|beak|muzzle|foreleg|hind)|paw|hoof"
 )
 _BONES = ("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "knee"), ("knee", "ankle")
 

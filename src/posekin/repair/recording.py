@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 
 from posekin.poses.poses import Poses, Tracks
+from posekin.progress import tracked
 from posekin.repair import neighbours
 from posekin.repair.changes import UNCHANGED
 from posekin.repair.mending import Mender
 from posekin.repair.stretch import USUAL_FPS, Stretch, bounds_of, spread_out
-from posekin.threads import in_chunks
+from posekin.threads import workers
 
 CHUNK_POINTS = 60_000
 MARGIN_SECONDS = 8.0  # that a chunk sees of its neighbours
@@ -58,9 +59,12 @@ class Recording:
         n, given = len(self.poses), self.given
         points = given if self.poses.individual is None else given.copy()
         returned = neighbours.untangle(self.poses, points, mender.critic, self.fps)
-        margin = round(MARGIN_SECONDS * self.fps) if self.poses.is_video else 0
+        seconds = max(MARGIN_SECONDS, max_gap + 1) if self.poses.is_video else 0
+        margin = round(min(seconds * self.fps, n))
+        chunk = max(self._chunk, 10 * margin)
 
-        def work(start: int, stop: int) -> None:
+        def work(start: int) -> None:
+            stop = start + chunk
             places = np.arange(max(0, start - margin), min(n, stop + margin))
             rows, own = self.tracks.order[places], (start <= places) & (places < stop)
             stretch = self._stretch(points, places)
@@ -82,7 +86,10 @@ class Recording:
             positions[cells], reasons[cells] = mended[row, column], why[row, column]
             size[rows[own]] = stretch.size[own]
 
-        in_chunks(work, n, max(self._chunk, 10 * margin))
+        starts = range(0, n, chunk)
+        with workers() as pool:
+            for _ in tracked(pool.map(work, starts), "Repairing", len(starts)):
+                pass
 
     @property
     def _chunk(self) -> int:
