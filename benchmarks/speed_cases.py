@@ -177,6 +177,12 @@ def lifter(inputs):
     return fitted(inputs, "lifter", lambda i: posekin.Lifter(effort=0.1).fit(i.solid()))
 
 
+def lifting(inputs):
+    """Four keypoints are too few for the built-in human, so they get a model of their own."""
+    model = posekin.load(lifter(inputs)) if inputs.keypoints == 4 else posekin.Lifter.human()
+    return partial(model.lift, inputs.flat())
+
+
 def streaming(inputs):
     poses = inputs.flat()
     stream = posekin.Lifter.human().stream(poses.keypoints, image_size=poses.image_size)
@@ -191,7 +197,7 @@ case("Repairer.examine, smooth",
 case("Lifter.human", lambda i: posekin.Lifter.human, share=0)
 case("Lifter.fit", lambda i: partial(posekin.Lifter().fit, i.solid()), WIDTHS, smallest=200)
 case("Lifter.partial_fit", method(lifter, "partial_fit", solid), smallest=200)
-case("Lifter.lift", lambda i: partial(posekin.Lifter.human().lift, i.flat()), ALL)
+case("Lifter.lift", lifting, ALL)
 case("Lifter.stream", streaming, WIDTHS, share=0.01)
 case("Lifter.prune", lambda i: partial(posekin.load(lifter(i)).prune, fraction=0.5), share=0)
 
@@ -271,7 +277,7 @@ case("posekin repair", command("repair", flat_file, "a.npz"), ALL)
 case("posekin repair, DeepLabCut CSV", command("repair", dlc_file, "a.csv"))
 case("posekin repair --report", command("repair", flat_file, "a.npz", *REPORT))
 case("posekin repair, 20 files", command("repair", many_files, "many"), smallest=2000)
-case("posekin lift", command("lift", flat_file, "a.npz"), ALL)
+case("posekin lift", command("lift", flat_file, "a.npz"), (*WIDTHS, "crowd", "short"))
 case("posekin lift --no-hypotheses", command("lift", flat_file, "a.npz", "--no-hypotheses"))
 case("posekin lift --angles, TRC", command("lift", flat_file, "a.trc", *ANGLES))
 case("posekin lift --report", command("lift", flat_file, "a.npz", *REPORT))

@@ -59,4 +59,4 @@ def scale(model, job, *, offset=0):
     beside = [job.output.with_stem(job.output.stem + wish) for wish in wishes if wish[0] == "_"]
     for path in [*job.targets, *beside]:
         path.write_text(result)
-    return Summary([f"Got {result}."], faulty="faulty" in wishes)
+    return Summary([f"Got {result}.", "Assumed nothing."], faulty="faulty" in wishes)

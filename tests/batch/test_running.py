@@ -11,7 +11,10 @@ def test_one_input_leaves_only_what_was_asked_for(lab, capsys):
     lab.make({"a.csv": "1 _twin"})
     assert lab.run(["a.csv"], "out/b.npz", extras={"report": "out/r.html"}) == 0
     assert sorted(path.name for path in Path("out").iterdir()) == ["b.npz", "b_twin.npz", "r.html"]
-    assert capsys.readouterr().out == "Got 2.0.\nWrote out/b.npz, out/b_twin.npz, out/r.html.\n"
+    assert (
+        capsys.readouterr().out
+        == "Got 2.0.\nAssumed nothing.\nWrote out/b.npz, out/b_twin.npz, out/r.html.\n"
+    )
 
 
 def test_one_bad_input_raises_with_the_real_name_and_keeps_the_old_output(lab):
@@ -44,7 +47,15 @@ def test_bad_files_are_listed_at_the_end_and_the_rest_are_done(lab, capsys):
     assert lab.run([*inputs, "absent.csv"]) == 2
     assert lab.results() == {"b.npz": "4.0", "e.npz": "8.0"}
     out, err = capsys.readouterr()
-    assert out.endswith("Finished 2 of 6 recordings.\n")
+    assert out.splitlines() == [
+        "b.csv -> out/b.npz",
+        "  Got 4.0.",
+        "e.csv -> out/e.npz",
+        "  Got 8.0.",
+        "For all of them:",
+        "  Assumed nothing.",
+        "Finished 2 of 6 recordings.",
+    ]
     for line in ("4 failed", "a.csv: out/a.npz cannot", "KeyError", "d.csv is empty", "absent.csv"):
         assert line in err
 

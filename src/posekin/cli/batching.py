@@ -1,6 +1,7 @@
 """What `lift`, `check` and `repair` call to do their work on one input or many."""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +14,7 @@ from posekin.batch.job import Summary as Summary
 
 if TYPE_CHECKING:
     from posekin.batch.plan import Plan
+    from posekin.batch.running import Done
 
 Jobs = Annotated[
     int | None,
@@ -58,23 +60,30 @@ def run(
         return [done.summary]
 
     outcomes = run_many(plan, work, n_jobs=jobs, scheduler=scheduler, redo=redo)
-    summaries, failures, n_skipped = [], [], 0
-    for job, outcome in zip(plan.jobs, outcomes, strict=True):
-        if isinstance(outcome, Failure):
-            is_named = str(job.source) in outcome.reason
-            failures.append(outcome.reason if is_named else f"{job.source}: {outcome.reason}")
-            continue
-        summaries.append(outcome.summary)
-        n_skipped += outcome.was_skipped
-        print(f"{job.source} -> {job.output}" if job.output in outcome.written else job.source)
-        for line in dict.fromkeys(outcome.summary.lines):
-            print(f"  {line}")
-    if extras := plan.jobs[0].extras:
-        print(f"Each result has its other files beside it: {listed(extras.values())} and so on.")
+    paired = list(zip(plan.jobs, outcomes, strict=True))
+    finished = [(job, done) for job, done in paired if not isinstance(done, Failure)]
+    _show(finished)
+    n_skipped = sum(done.was_skipped for _, done in finished)
     earlier = f" ({n_skipped} by an earlier run)" if n_skipped else ""
-    print(f"Finished {len(summaries)} of {counted(len(plan.jobs), 'recording')}{earlier}.")
+    print(f"Finished {len(finished)} of {counted(len(paired), 'recording')}{earlier}.", flush=True)
+    failures = [
+        failure.reason if str(job.source) in failure.reason else f"{job.source}: {failure.reason}"
+        for job, failure in paired
+        if isinstance(failure, Failure)
+    ]
     if failures:
-        sys.stdout.flush()
         print(f"posekin: {len(failures)} failed:", *failures, sep="\n  ", file=sys.stderr)
         raise typer.Exit(2)
-    return summaries
+    return [done.summary for _, done in finished]
+
+
+def _show(finished: list[tuple[Job, "Done"]]) -> None:
+    """Each recording's summary. What follows the headline in all of them is said once."""
+    counts = Counter(line for _, done in finished for line in dict.fromkeys(done.summary.lines[1:]))
+    common = [line for line, count in counts.items() if count == len(finished) > 1]
+    for job, done in finished:
+        written = ", ".join(str(path) for path in job.targets if path in done.written)
+        own = [line for line in dict.fromkeys(done.summary.lines) if line not in common]
+        print(f"{job.source} -> {written}" if written else job.source, *own, sep="\n  ")
+    if common:
+        print("For all of them:", *common, sep="\n  ")
