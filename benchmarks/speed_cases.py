@@ -22,7 +22,7 @@ CASES = {}
 
 @dataclass(frozen=True)
 class Case:
-    """`share` scales the large input down where a row is a picture, a file or a search of its own."""
+    """`share` shrinks the large input where each row is a picture, a file or a search."""
 
     prepare: object
     shapes: tuple = USUAL
@@ -133,11 +133,12 @@ case(f"{GP}.partial_fit", method(regressor, "partial_fit", queries, answers))
 case(f"{GP}.predict", method(regressor, "predict", queries), ("17", "4", "133"))
 for name in ("predict_mixture", "trust", "is_outlier", "where_to_add"):
     case(f"{GP}.{name}", method(regressor, name, queries))
-case(f"{GP}.variance_bound", method(regressor, "variance_bound", queries), share=0.01)
+case(f"{GP}.variance_bound", method(regressor, "variance_bound", queries), share=0.001)
 case(
     f"{GP}.expert_size_for",
     method(regressor, "expert_size_for", queries, lambda i: 0.1),
-    share=0.01,
+    share=0,
+    smallest=2,
 )
 case(f"{GP}.prune", method(own_regressor, "prune", lambda i: 0.5))
 case(f"{GP}.save", method(own_regressor, "save", lambda i: i.out("gp.posekin")))
