@@ -173,7 +173,7 @@ def peak():
 read(sys.argv[2])
 before, start = peak(), time.process_time()
 poses = read(sys.argv[1])
-size = poses.positions.nbytes + poses.confidence.nbytes
+size = poses.positions.nbytes
 first, used = time.process_time() - start, peak() - before
 del poses
 start = time.process_time()
@@ -186,7 +186,9 @@ def million(samples, folder):
     """Each file is read in a process of its own, whose peak memory Linux reports."""
     small = {".csv": samples / "dlc/pred_multianimal.csv", ".h5": samples / "dlc/pred_openfield.h5"}
     mouse = read(samples / "dlc/pred_mirror_mouse_lp.csv")
-    print("| File | Frames | First read | Next | A frame | Peak memory | Over its array | Write |")
+    print(
+        "| File | Frames | First read | Next | A frame | Peak memory | Over its positions | Write |"
+    )
     print("|---" * 8 + "|")
     for suffix, warm_up in small.items():
         for n_frames in (100_000, 1_000_000):

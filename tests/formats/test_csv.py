@@ -168,3 +168,37 @@ def test_the_compiled_loop_rounds_as_python_does():
     simple = np.setdiff1d(np.arange(len(cells)), unusual[:, 2])
     assert len(simple) > len(cells) / 2
     assert_array_equal(numbers[simple, 0], [float(cells[i]) for i in simple])
+
+
+@pytest.mark.parametrize(
+    ("header", "keypoints"),
+    [
+        ("a_x,a_y,a_vx,a_vy,a_v", ("a",)),
+        ("a_x,a_y,bbox_x,bbox_y,bbox_w", ("a",)),
+        ("x_a,y_a,x_c,y_c,index", ("a", "c")),
+    ],
+)
+def test_velocities_and_boxes_are_not_keypoints(header, keypoints, saved):
+    poses = read(saved("a.csv", f"frame,{header}\n0,10,20,3,4,0.01\n"))
+    assert poses.keypoints == keypoints and poses.confidence is None
+
+
+def test_recordings_listed_one_after_another_are_clips_and_not_a_crowd(saved):
+    rows = [f"{i % 5},{i},20,50,90" for i in range(15)]
+    poses = read(saved("a.csv", "\n".join(["frame,a_x,a_y,b_x,b_y", *rows])))
+    tracks = [poses.positions[rows, 0, 0].tolist() for rows in poses.tracks()]
+    assert tracks == np.arange(15).reshape(3, 5).tolist() and poses.individual is None
+
+
+@pytest.mark.parametrize(
+    ("xs", "n_missing"), [((300, 0, 302), 1), ((2, 0, 5), 0), ((-300, 0, 300), 0), ((0, 0, 0), 0)]
+)
+def test_zeros_without_confidence_are_missing_only_far_from_real_points(xs, n_missing, saved):
+    rows = [f"{i},{x},{x},400,500" for i, x in enumerate(xs)]
+    poses = read(saved("a.csv", "\n".join(["frame,a_x,a_y,b_x,b_y", *rows])))
+    assert np.isnan(poses.positions[..., 0]).sum() == len(poses.notes) == n_missing
+
+
+def test_a_time_column_with_gaps_is_not_dropped_in_silence(saved):
+    poses = read(saved("a.csv", "frame,time,a_x,a_y\n0,0,1,2\n1,,1,2\n2,0.2,1,2\n"))
+    assert poses.fps is None and "time column" in poses.notes[0]

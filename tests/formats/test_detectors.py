@@ -268,3 +268,10 @@ def test_videopose3ds_output_is_in_the_h36m_layout(walker, tmp_path):
     np.save(tmp_path / "a.npy", np.pad(walker("h36m") / 300, ((0, 0), (0, 0), (0, 1))))
     poses = read(tmp_path / "a.npy")
     assert poses.keypoints == LAYOUTS["h36m"].keypoints and poses.n_dims == 3 and poses.is_video
+
+
+def test_coco_with_named_edges_and_null_tracks(saved):
+    category = {"id": 1, "keypoints": ["a", "b"], "skeleton": [["b", "a"]]}
+    entry = {"image_id": 1, "category_id": 1, "keypoints": [1, 2, 2, 3, 4, 2], "track_id": None}
+    poses = read(saved("a.json", json.dumps({"categories": [category], "annotations": [entry]})))
+    assert poses.edges.tolist() == [[1, 0]] and poses.individual is None

@@ -75,5 +75,7 @@ def _number(cell: str, line: int) -> float:
     except ValueError:
         number = np.inf
     if number in (np.inf, -np.inf) or "_" in text:
-        raise InputError(f"On line {line}, {cell[:40]!r} is not a number.")
+        raise InputError(
+            f"On line {line}, {cell[:40]!r} is not a number. Correct it, or remove its column."
+        )
     return number

@@ -51,7 +51,7 @@ def read(path: Path, options: ReadOptions) -> Poses:
     if all(key in images for key in set(ids)):
         poses = _with_pictures(poses, [images[key] for key in ids], content.get("info"))
     identity = None
-    if all("track_id" in entry for entry in entries):
+    if all(entry.get("track_id") is not None for entry in entries):
         identity = np.array([str(entry.get("track_name", entry["track_id"])) for entry in entries])
     if poses.is_video or options.fps:
         return as_tracks(poses.replace(labelled=False), options, identity, poses.clip)
@@ -115,7 +115,10 @@ def _points(
     floor = 0.0 if confidence is None else _FLOOR
     if not names:
         return unnamed(positions, confidence, options, floor)
-    edges = np.array(skeleton or [], int).reshape(-1, 2)
+    ends = [
+        names.index(end) + 1 if end in names else end for edge in skeleton or [] for end in edge
+    ]
+    edges = np.array(ends, int).reshape(-1, 2)
     edges = edges - (edges.min(initial=1) > 0)  # from 1, though some tools count from 0
     edges = edges[((edges >= 0) & (edges < len(names))).all(axis=1)]
     if is_whole_body and len(names) == _N_BODY:

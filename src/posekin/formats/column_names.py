@@ -1,7 +1,7 @@
 """What the names in a plain table's header mean."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -24,6 +24,7 @@ _ROLES = {
     "landmarkname marker markername node part point name landmarkid keypointid jointid",
 }
 TEXT_ROLES = ("individual", "clip", "image", "keypoint")
+_BOXES = ("bbox", "bounding_box")
 _CONFIDENCE = "confidence|conf|likelihood|score|visibility|vis|probability|prob|c|p|v"
 _QUANTITY = rf"(?P<quantity>std_[xyz]|[xyz]|changed|{_CONFIDENCE})"
 _UNITS = re.compile(r"(?i)[ _]*[(\[](px|pixels?|mm|cm|m)[)\]]$")
@@ -88,18 +89,29 @@ class Header:
 
 def _labels(names: dict[int, str]) -> dict[int, Label]:
     """The keypoint and quantity in each name that has them."""
-    labels, joined_up = {}, set()
-    for column, name in names.items():
-        for spelling in _SPELLINGS:
-            if found := spelling.fullmatch(_UNITS.sub("", name)):
-                quantity = found["quantity"].lower()
-                quantity = "confidence" if re.fullmatch(_CONFIDENCE, quantity) else quantity
-                labels[column] = ("", found["keypoint"], quantity)
-                if spelling is _SPELLINGS[-1]:
-                    joined_up.add(column)
-                break
-    every = set(labels.values())
-    for column in joined_up:  # "index" is no x, for there is no "indey"
-        if not {("", labels[column][1], axis) for axis in "xy"} <= every:
-            del labels[column]
+    plain = {j: _UNITS.sub("", name) for j, name in names.items()}
+    readings = {j: [_label(s, name) for s in _SPELLINGS] for j, name in plain.items()}
+    apart = {j: [label for label in found[:-1] if label] for j, found in readings.items()}
+    points = _points(label for found in apart.values() for label in found)
+    if not points - {""}:  # noseX is a point's x, but nose_vx beside nose_x is not
+        points |= _points(found[-1] for found in readings.values() if found[-1])
+    labels, every = {}, set(names.values())
+    for j, found in readings.items():
+        choices = [label for label in found if label and label[1] in points] or apart[j]
+        is_speed = names[j].lower().endswith("v") and f"{names[j]}x" in every
+        if choices and not is_speed and choices[0][1].lower() not in _BOXES:
+            labels[j] = choices[0]
     return labels
+
+
+def _label(spelling: re.Pattern[str], name: str) -> Label | None:
+    if not (found := spelling.fullmatch(name)):
+        return None
+    quantity = found["quantity"].lower()
+    return "", found["keypoint"], "confidence" if re.fullmatch(_CONFIDENCE, quantity) else quantity
+
+
+def _points(labels: Iterable[Label]) -> set[str]:
+    """The keypoints that have both an x and a y."""
+    every = set(labels)
+    return {name for _, name, quantity in every if quantity == "x" and ("", name, "y") in every}

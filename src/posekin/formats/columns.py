@@ -12,6 +12,8 @@ from posekin.formats.text import counted
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 
+_CORNER = 20  # pixels
+
 Arrays = dict[str, np.ndarray]
 Label = tuple[str, str, str]  # individual, keypoint, and x, y, z, confidence or another quantity
 
@@ -113,15 +115,26 @@ def _as_slice(columns: np.ndarray) -> slice | np.ndarray:
 
 
 def blank_placeholders(positions: np.ndarray, confidence: np.ndarray | None) -> tuple[str, ...]:
-    """Set to NaN the points that are 0, 0, 0 or -1, -1, -1, and say so."""
-    if confidence is None:
+    """Set to NaN the points that only hold a place, at 0, 0 or -1, -1, and say so."""
+    suspect = positions[..., 0] == 0 if confidence is None else confidence <= 0
+    rows, keypoints = np.divmod(np.flatnonzero(suspect), positions.shape[1])
+    points = positions[rows, keypoints]
+    blank = (points == 0).all(axis=1) | (points == -1).all(axis=1)
+    rows, keypoints = rows[blank], keypoints[blank]
+    if not len(rows) or (confidence is None and not _is_a_far_corner(positions, keypoints)):
         return ()
-    rows, keypoints = np.divmod(np.flatnonzero(confidence <= 0), confidence.shape[1])
-    suspects = positions[rows, keypoints]
-    blank = (suspects == 0).all(axis=1) | (suspects == -1).all(axis=1)
-    positions[rows[blank], keypoints[blank]] = np.nan
-    note = f"Taken as missing: {counted(int(blank.sum()), 'point')} at 0 or -1 with no confidence."
-    return (note,) if blank.any() else ()
+    positions[rows, keypoints] = np.nan
+    why = "0, 0, far from all others" if confidence is None else "0 or -1 with no confidence"
+    return (f"Taken as missing: {counted(len(rows), 'point')} at {why}.",)
+
+
+def _is_a_far_corner(positions: np.ndarray, keypoints: np.ndarray) -> bool:
+    """Whether the origin, where `keypoints` lie, is a picture's corner that no real point nears."""
+    if positions.shape[2] == 3 or np.isin(np.bincount(keypoints), (0, len(positions))).all():
+        return False  # an origin may be put on a keypoint, in every row
+    x, y = positions[..., 0], positions[..., 1]
+    n_near = ((x < _CORNER) & (y < _CORNER)).sum() - len(keypoints)
+    return bool(n_near <= 0.1 * len(keypoints))
 
 
 def frame_numbers(values: np.ndarray, lines: np.ndarray | None = None) -> np.ndarray:

@@ -17,6 +17,7 @@ from posekin.poses.poses import Poses
 from posekin.poses.tracking import moves_smoothly
 
 _WHOLE_NUMBER = r"0|-?[1-9][0-9]{0,17}"
+_LEAST_RUN = 4  # rows in a recording, on average; shuffled rows rise for two
 _MAX_SPARSENESS = 200  # points that a long table may leave missing for each that it lists
 
 
@@ -44,7 +45,8 @@ def poses_of(
         about[role] = frame_numbers(about[role], lines)
     if "milliseconds" in about:
         about.setdefault("time", about.pop("milliseconds") / 1000)
-    if "time" in about and np.isnan(about["time"]).any():
+    lacks_times = "time" in about and np.isnan(about["time"]).any()
+    if lacks_times:
         del about["time"]
     names, cells = header.columns.keypoints, None
     if "keypoint" in about:
@@ -56,6 +58,8 @@ def poses_of(
             arrays[name][cells < 0] = np.nan
     positions, confidence = arrays["positions"], arrays.get("confidence")
     notes = blank_placeholders(positions, confidence)
+    if lacks_times:
+        notes += ("The time column has empty cells, so it gives no frame rate. Give --fps.",)
     if header.unused:
         notes += (f"Columns not used: {listed(header.unused)}.",)
     who = labels["individual"].tolist() if "individual" in about else []
@@ -178,11 +182,26 @@ def _in_time(poses: Poses, about: dict[str, np.ndarray], options: ReadOptions) -
     tracks = poses.tracks()
     repeats = np.diff(frame[tracks.order]) == 0
     repeats[tracks.bounds[1:-1] - 1] = False
-    if repeats.any():
+    if repeats.any() and (runs := _runs(frame, who, clip)) is not None:
+        note = f"The frame numbers start again, so the rows were read as {runs.max() + 1} clips."
+        poses = poses.replace(clip=runs).noting(note)
+    elif repeats.any():
         codes = None if clip is None else np.unique(clip, return_inverse=True)[1]
         poses = as_tracks(poses, options, video=codes)
         poses = poses.noting(f"Frame {frame[tracks.order[repeats.argmax()]]} has several rows.")
     return poses if time is None else _with_rate(poses, frame, time)
+
+
+def _runs(frame: np.ndarray, who: np.ndarray, clip: np.ndarray | None) -> np.ndarray | None:
+    """Each row's recording, if repeated frames come from recordings listed one after another."""
+    keys = [who] if clip is None else [who, clip]
+    order = np.lexsort(keys)
+    step = np.diff(frame[order])
+    is_same = np.all([np.diff(key[order]) == 0 for key in keys], axis=0)
+    runs = np.empty(len(frame), int)
+    runs[order] = np.r_[0, np.cumsum(~is_same | (step < 0))]
+    is_long = len(frame) >= _LEAST_RUN * (runs.max() + 1)
+    return runs if is_long and step[is_same].all() else None
 
 
 def _frames_at(time: np.ndarray) -> np.ndarray:

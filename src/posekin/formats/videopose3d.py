@@ -51,7 +51,7 @@ def read(path: Path, options: ReadOptions) -> Poses:
     if path.suffix.lower() == ".npy":
         from posekin.formats.memory import from_array
 
-        return from_array(np.array(np.load(path, mmap_mode="r")), options)
+        return from_array(np.array(npy.open_memmap(path, "r")), options)
     content = _load(path)
     clips = list(_clips(content))
     if not clips:
