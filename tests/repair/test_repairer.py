@@ -331,3 +331,14 @@ def test_mistakes_name_the_cure(repairer, labels, critter, person):
     }.items():
         with pytest.raises(InputError, match=message):
             attempt()
+
+
+def test_a_doubtful_guess_is_heeded_if_it_is_plausible_and_not_if_it_is_wild(human, filmed):
+    confidence = np.ones(filmed.positions.shape[:2])
+    confidence[130:185, [3, 5]] = 0.05
+    doubted = filmed.replace(confidence=confidence, min_confidence=0.1)
+    blind, wild = (
+        human.repair(spoiled(doubted, slice(130, 185), [3, 5], v)) for v in (np.nan, 9e3)
+    )
+    assert np.array_equal(wild.positions, blind.positions)
+    assert errors(human.repair(doubted), filmed).sum() < 0.9 * errors(blind, filmed).sum()

@@ -12,6 +12,7 @@ from posekin.repair.surprise import SUSPECT, odds_from, surprises
 
 LEAST_MOVE = 0.16  # in body sizes: a suspect this near its estimate stays where it is
 CLEAR_MOVE = 6.0  # and so does a run that is never this many standard deviations from it
+GUESS = 0.12  # in body sizes: the error of a point that the detector itself doubts
 COINCIDENT, FAR = 0.05, 0.9  # body sizes from its twin, and beyond a keypoint's reach
 # Nats towards "stray" for a point that coincides, is far, or breaks order constraints on its own.
 COINCIDENT_ODDS, FAR_ODDS, DISORDER_ODDS = 3.5, 4.0, 2.0
@@ -50,11 +51,17 @@ class Mender:
         return stretch, origin != np.arange(origin.shape[1]), stray
 
     def mend(
-        self, stretch: Stretch, doubts: np.ndarray, fillable: np.ndarray, max_gap: float
+        self,
+        stretch: Stretch,
+        doubts: np.ndarray,
+        guesses: np.ndarray,
+        fillable: np.ndarray,
+        max_gap: float,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The repaired points (n, K, C) and each one's reason (n, K).
 
         Gaps of up to `max_gap` seconds are filled in the `fillable` (K,) keypoints.
+        `guesses` (n, K, C) are the detector's positions, however low their confidence.
         """
         assert self.critic is not None
         given = stretch.points
@@ -76,6 +83,7 @@ class Mender:
             < (LEAST_MOVE * stretch.size[row]) ** 2
         )
         filled[row[sound], keypoint[sound]] = given[row[sound], keypoint[sound]]
+        _heed(filled, variance, guesses, gaps & ~swapped, stretch.size)
         gaps &= np.isfinite(filled[..., 0])
 
         reasons = np.where(swapped, changes.SIDE_SWAP, changes.UNCHANGED).astype(np.int8)
@@ -104,6 +112,21 @@ class Mender:
             squares(stretch.points[:, left] - stretch.points[:, right]) < limit**2
         )
         return close
+
+
+def _heed(
+    filled: np.ndarray,
+    variance: np.ndarray,
+    guesses: np.ndarray,
+    gaps: np.ndarray,
+    size: np.ndarray,
+) -> None:
+    """Draw unsure estimates towards the detector's guesses, unless those are plainly wild."""
+    cells = np.nonzero(gaps & np.isfinite(guesses).all(axis=2))
+    unsure = np.where(variance[cells] > 0, 2 * variance[cells], GUESS**2)
+    towards, total = guesses[cells] - filled[cells], unsure + GUESS**2
+    is_near = squares(towards) < 16 * total * size[cells[0]] ** 2
+    filled[cells] += (is_near * unsure / total)[:, None] * towards
 
 
 def _short_gaps(stretch: Stretch, max_gap: float) -> np.ndarray:

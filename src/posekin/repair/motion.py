@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from posekin.repair.gaussians import kernel
-from posekin.repair.medians import median_across, median_within
+from posekin.repair.medians import median_across, median_within, quantiles_within
 from posekin.repair.stretch import Stretch, squares
 
 TAIL = 6.0  # degrees of freedom of a step's Student t
@@ -15,6 +15,7 @@ SPEED_ERROR = 0.4  # a fast point is less predictable, by this share of its spee
 TURN_ERROR = 0.4  # and so is one that changes its velocity, by this share of the change
 WANDER = 0.7  # through a gap, a point strays by this share of its usual speed
 MEMORY_SECONDS = 0.3  # how long a velocity says anything
+OFTEN = 8.0  # the ninth decile of squared steps is taken to be at most this many medians
 LEAST_STEP = 0.015  # in body sizes: smaller errors are of no interest, however clean the track
 LEAP = 0.8  # in body sizes: more than a camera is jolted in one frame
 ANYWHERE = 0.8  # in body sizes: the spread of a point about which nothing is known
@@ -43,7 +44,11 @@ class Motion:
         velocity = _velocity(points, stretch)
         states = np.empty((*points.shape[:2], 3 * n_dims + 2))
         _describe(points, velocity, states)
-        usual = median_within(states[..., -2], stretch.blocks) / stretch.usual_square
+        usual, often = quantiles_within(states[..., -2], stretch.blocks, [0.5, 0.9])
+        # Where frames repeat or pixels are coarse, most steps are 0 and the median says nothing.
+        usual = (
+            np.fmax(usual, often / OFTEN * (stretch.length[:, None] >= 30)) / stretch.usual_square
+        )
         floor = (LEAST_STEP * stretch.size[:, None]) ** 2
         # A keypoint that is seldom seen is at least half as noisy as the others.
         states[..., -2] = np.fmax(np.fmax(usual, median_across(usual)[:, None] / 2), floor)

@@ -69,7 +69,8 @@ class Recording:
             rows, own = self.tracks.order[places], (start <= places) & (places < stop)
             stretch = self._stretch(points, places)
             doubts = self._doubts(rows) * (returned[rows] == UNCHANGED)
-            mended, why = mender.mend(stretch, doubts, fillable, max_gap)
+            guesses = self.poses.positions[rows][:, self.columns]
+            mended, why = mender.mend(stretch, doubts, guesses, fillable, max_gap)
             why = np.where(why == UNCHANGED, returned[rows], why)
             moved = np.nonzero(why != UNCHANGED)
             new, old = mended[moved], given[rows[moved[0]], moved[1]]
