@@ -16,6 +16,7 @@ TURN_ERROR = 0.4  # and so is one that changes its velocity, by this share of th
 WANDER = 0.7  # through a gap, a point strays by this share of its usual speed
 MEMORY_SECONDS = 0.3  # how long a velocity says anything
 OFTEN = 8.0  # the ninth decile of squared steps is taken to be at most this many medians
+COARSE = 0.06  # in body sizes: larger steps than this are faults, however often they come
 LEAST_STEP = 0.015  # in body sizes: smaller errors are of no interest, however clean the track
 LEAP = 0.8  # in body sizes: more than a camera is jolted in one frame
 ANYWHERE = 0.8  # in body sizes: the spread of a point about which nothing is known
@@ -46,9 +47,8 @@ class Motion:
         _describe(points, velocity, states)
         usual, often = quantiles_within(states[..., -2], stretch.blocks, [0.5, 0.9])
         # Where frames repeat or pixels are coarse, most steps are 0 and the median says nothing.
-        usual = (
-            np.fmax(usual, often / OFTEN * (stretch.length[:, None] >= 30)) / stretch.usual_square
-        )
+        often = np.minimum(often / OFTEN, (COARSE * stretch.size[:, None]) ** 2)
+        usual = np.fmax(usual, often * (stretch.length[:, None] >= 30)) / stretch.usual_square
         floor = (LEAST_STEP * stretch.size[:, None]) ** 2
         # A keypoint that is seldom seen is at least half as noisy as the others.
         states[..., -2] = np.fmax(np.fmax(usual, median_across(usual)[:, None] / 2), floor)

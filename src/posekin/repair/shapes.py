@@ -19,7 +19,7 @@ MIN_MEMBERS = 60  # examples behind each Gaussian; groups overlap to reach it
 BENDING = 0.15  # in body sizes: the smooth deformation that is allowed before any example is seen
 PRIOR_EXAMPLES = 4.0  # how many examples that belief is worth
 LEAST_NOISE = 0.02  # in body sizes
-BATCH = 4096
+BATCH = 768  # poses at once, so that their comparison with all means stays in the cache
 
 
 @dataclass(frozen=True)
