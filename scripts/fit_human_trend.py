@@ -21,7 +21,7 @@ WIDTH, N_BLOCKS = 160, 10  # as large as the package's 3 MB of statistics allow
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library")
-    parser.add_argument("--effort", type=float, default=3.0)
+    parser.add_argument("--effort", type=float, default=2.6)
     options = parser.parse_args()
     library = prepare_library(read(options.library))
     rng = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from posekin.body.rotations import cross, dot, frame_of, inverse, norm, rotate
 from posekin.poses.names import canonical
-from posekin.poses.poses import Poses
+from posekin.poses.poses import Z_90, Poses
 from posekin.threads import in_chunks
 
 SIDES = {"left": 1, "right": -1}
@@ -26,7 +26,6 @@ _FOLLOWS = {"right_hip": ("left_hip", -1.0), "right_shoulder": ("left_shoulder",
     for part, leader, share in [("knee", "hip", 0.2), ("ankle", "knee", 0.65),
                                 ("elbow", "shoulder", 0.6), ("wrist", "elbow", 0.65)]
 }  # fmt: skip
-_Z90 = 1.645
 _CHUNK = 512
 
 Points = dict[str, np.ndarray]  # (3, ...) by standard name
@@ -86,7 +85,7 @@ def joint_angles(poses: Poses) -> Angles:
             left = left - np.einsum("nt,ntkc->nkc", part.weights, (hypotheses - pose) ** 2)
         spread = np.sqrt(np.maximum(left, 0)).astype(np.float32)[:, None]
         std = np.sqrt(variance + squared_errors(pose + spread * draws).mean(axis=1))
-        low, high = degrees[:, 0] - _Z90 * std, degrees[:, 0] + _Z90 * std
+        low, high = degrees[:, 0] - Z_90 * std, degrees[:, 0] + Z_90 * std
         return np.array([degrees[:, 0], std, np.maximum(low, least), np.minimum(high, most)])
 
     least, most = np.array([_RANGES.get(name.split("_", 1)[1], _FLEXION) for name in names]).T

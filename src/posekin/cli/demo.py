@@ -25,6 +25,7 @@ def demo(
     from posekin.formats.angles import write_angles
     from posekin.formats.table import write
     from posekin.lifting.lifter import Lifter
+    from posekin.poses.poses import Z_90
     from posekin.repair.faults import add_faults
     from posekin.repair.repairer import Repairer
     from posekin.report.page import write_report
@@ -52,7 +53,7 @@ def demo(
     for name, poses in ("without the repair", faulty.poses), ("after it", repair.poses):
         lifted = lifter.lift(poses, repair=False)
         miss = centred(lifted.positions) - centred(footage.truth)
-        inside = np.abs(miss) <= 1.645 * np.asarray(lifted.std)
+        inside = np.abs(miss) <= Z_90 * np.asarray(lifted.std)
         print(
             f"3D, {name}: {1000 * np.nanmean(np.linalg.norm(miss, axis=2)):.0f} mm off on average, "
             f"and the 90 % error bars hold {100 * inside.mean():.0f} % of the true coordinates"

@@ -15,6 +15,8 @@ from posekin.poses.poses import Poses
 
 SHORTEST_CLIP = 10  # frames; a shorter one says too little about its body's proportions
 _RIGID = 0.01  # relative spread of a distance
+# Shares of a person's height, after Drillis and Contini.
+_HEIGHTS = {"shoulder": 0.818, "hip": 0.53, "knee": 0.285, "ankle": 0.039}
 _HUMAN = ("left_hip", "right_hip", "left_shoulder", "right_shoulder", "left_knee", "right_knee")
 
 
@@ -189,11 +191,12 @@ def per_body(library: Poses, values: np.ndarray) -> np.ndarray:
 
 
 def _stature(points: np.ndarray, names: list[str]) -> float:
-    """A person's height from trunk and leg, which is all that every human skeleton has.
-
-    After Drillis and Contini, the knee is at 0.285 of it and the shoulder at 0.818.
-    """
-    joints = points[:, [names.index(name) for name in _HUMAN]].reshape(-1, 3, 2, 3)
-    hips, shoulders, knees = joints.transpose(1, 0, 2, 3)
-    trunk = np.quantile(np.linalg.norm((shoulders - hips).mean(axis=1), axis=1), 0.75)
-    return float(trunk + np.linalg.norm(hips - knees, axis=2).mean()) / (0.818 - 0.285)
+    """A person's height from the trunk and as much of the leg as the skeleton has."""
+    joints = [joint for joint in _HEIGHTS if {f"left_{joint}", f"right_{joint}"} <= set(names)]
+    sides = points[
+        :, [[names.index(f"{s}_{joint}") for s in ("left", "right")] for joint in joints]
+    ]
+    parts = np.diff(sides, axis=1)
+    trunk = np.quantile(np.linalg.norm(parts[:, 0].mean(axis=1), axis=1), 0.75)
+    leg = np.linalg.norm(parts[:, 1:], axis=3).mean(axis=(0, 2)).sum()
+    return float(trunk + leg) / (_HEIGHTS["shoulder"] - _HEIGHTS[joints[-1]])

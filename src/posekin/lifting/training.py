@@ -14,7 +14,7 @@ from posekin.lifting.skeleton import Skeleton
 from posekin.lifting.tracks import lift_tracks
 from posekin.lifting.trend import RATE, Trend
 from posekin.order.constraints import OrderConstraints
-from posekin.poses.poses import Poses
+from posekin.poses.poses import Z_90, Poses
 
 WIDTH, N_BLOCKS = 128, 8
 STEPS, N_EXAMPLES = 4600, 50_000  # at an effort of 1, for a library of FULL_LIBRARY poses or more
@@ -22,7 +22,6 @@ FULL_LIBRARY = 30_000
 HELD_OUT = 0.12  # the share of the library that the first part of training does not see
 FIRST_PART = 0.85  # of the steps
 N_TRIALS = 4000  # frames that each calibration looks at
-Z_90 = 1.645
 
 
 def _budget(n_poses: int, effort: float) -> tuple[int, int]:

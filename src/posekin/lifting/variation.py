@@ -9,6 +9,7 @@ from posekin.poses.poses import Poses
 BUILD = 0.045  # relative standard deviation of a part's length
 ODD_BUILD = 0.11  # the same for a fifth of the bodies: detectors put joints in other places
 TWIST = 0.07  # radians by which a limb's part turns; the trunk's turn by a third of that
+ODD_TWIST = 5.0  # times as much for an eighth of the bodies: users do what the library does not
 PACE = 0.15  # standard deviation of log speed
 _RIGID = 0.03  # relative spread within a body, below which a part has one length
 
@@ -77,8 +78,9 @@ class Variations:
 
         chance = rng.standard_normal((n, len(self.anchors), 4), np.float32)
         build = np.where(rng.random((n, 1)) < 0.2, ODD_BUILD, BUILD)
-        changes = chance[:, self.twisted] * self.twist[:, None].astype(np.float32)
-        changes[..., 3] = np.exp(build * chance[:, self.stretched, 3] - self.twist**2)
+        twist = self.twist * np.where(rng.random((n, 1)) < 1 / 8, ODD_TWIST, 1)
+        changes = chance[:, self.twisted] * twist[..., None].astype(np.float32)
+        changes[..., 3] = np.exp(build * chance[:, self.stretched, 3])
         changes[:, 0, 3] = 1
         nodes = np.empty((n, len(offsets), 3 * len(self.anchors)), np.float32)
         _assemble(self.parts, places + 1e-6, changes, views, self.order, self.anchors, nodes)
@@ -115,13 +117,13 @@ def _assemble(
     nodes: np.ndarray,
 ) -> None:
     """`parts` and `nodes` hold a pose in one row, as x, y, z of each part."""
-    n, width, n_values = nodes.shape
+    (n, width, n_values), half = nodes.shape, np.float32(0.5)
     for i in range(n):
         for w in range(width):
-            t = int(places[i, w])
-            late = np.float32(places[i, w] - t)
+            row = int(places[i, w])
+            late = np.float32(places[i, w] - row)
             for d in range(n_values):
-                nodes[i, w, d] = parts[t, d] + late * (parts[t + 1, d] - parts[t, d])
+                nodes[i, w, d] = parts[row, d] + late * (parts[row + 1, d] - parts[row, d])
             for d in range(3):
                 nodes[i, w, d] -= parts[int(places[i, 0]), d]
         for k in order:
@@ -129,11 +131,15 @@ def _assemble(
             X = grow * views[i, 0, 0], grow * views[i, 0, 1], grow * views[i, 0, 2]
             Y = grow * views[i, 1, 0], grow * views[i, 1, 1], grow * views[i, 1, 2]
             Z = grow * views[i, 2, 0], grow * views[i, 2, 1], grow * views[i, 2, 2]
+            turn = np.float32(4 / (4 + a * a + b * b + c * c))  # Cayley's form of a rotation
             d, e, hangs = 3 * k, 3 * max(anchors[k], 0), np.float32(k > 0)
             for w in range(width):
                 x, y, z = nodes[i, w, d], nodes[i, w, d + 1], nodes[i, w, d + 2]
                 p, q, r = nodes[i, w, e], nodes[i, w, e + 1], nodes[i, w, e + 2]
-                x, y, z = x + b * z - c * y, y + c * x - a * z, z + a * y - b * x
+                u, v, t = b * z - c * y, c * x - a * z, a * y - b * x
+                x += turn * (u + half * (b * t - c * v))
+                y += turn * (v + half * (c * u - a * t))
+                z += turn * (t + half * (a * v - b * u))
                 nodes[i, w, d] = hangs * p + X[0] * x + X[1] * y + X[2] * z
                 nodes[i, w, d + 1] = hangs * q + Y[0] * x + Y[1] * y + Y[2] * z
                 nodes[i, w, d + 2] = hangs * r + Z[0] * x + Z[1] * y + Z[2] * z

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.colors import to_rgba_array
 
 from posekin.errors import InputError
-from posekin.poses.poses import Poses
+from posekin.poses.poses import Z_90, Poses
 from posekin.poses.tracking import bodies
 from posekin.report import figure
 from posekin.report.assets import colour
@@ -14,7 +14,6 @@ from posekin.report.layers import MOST_HYPOTHESES
 
 _N_SHOWN = 6  # rows of each body
 _MOST_BODIES = 20
-_Z90 = 1.645
 
 
 def plot(poses: Poses, row: int | None = None, *, ax: Any = None) -> Any:
@@ -89,7 +88,7 @@ def _draw_in_full(ax: Any, skeleton: Skeleton, pose: Poses) -> None:
     if pose.hypotheses is not None and pose.weights is not None:
         draw_hypotheses(ax, skeleton, pose.hypotheses[0], pose.weights[0])
     if pose.std is not None:
-        reach = _Z90 * pose.std[0, :, None] * np.eye(pose.n_dims)
+        reach = Z_90 * pose.std[0, :, None] * np.eye(pose.n_dims)
         ends = np.stack([points[:, None] - reach, points[:, None] + reach], axis=2)
         draw_lines(ax, np.concatenate(list(ends)), color=colour("error"), linewidth=1)
     skeleton.draw(ax, points)
