@@ -85,10 +85,18 @@ def trackers(samples, folder):
         "sleap-io": lambda p: library("sleap_io").load_slp(p, open_videos=False, lazy=True).numpy()
     }  # fmt: skip
     write(flies, path := folder / "flies.analysis.h5")
-    yield "SLEAP analysis H5", path, {}, {
+    arrays = ("tracks", "point_scores")
+    rivals = {
         "sleap-io": lambda p: library("sleap_io").load_analysis_h5(str(p)),
-        "h5py": lambda p: [library("h5py").File(p)[key][()] for key in ("tracks", "point_scores")],
-    }  # fmt: skip
+        "h5py": lambda p: [library("h5py").File(p)[key][()] for key in arrays],
+    }
+    yield "SLEAP analysis H5, uncompressed", path, {}, rivals
+    with library("h5py").File(path, "r+") as file:
+        for key in arrays:
+            values = file[key][()]
+            del file[key]
+            file.create_dataset(key, data=values, compression="gzip", compression_opts=9)
+    yield "SLEAP analysis H5, compressed as by SLEAP", path, {}, rivals
     yield "TPS", samples / "tps/trilobite_cephala.tps", {}, {
         "ktch": lambda p: library("ktch.io._tps").read_tps(p)
     }  # fmt: skip
