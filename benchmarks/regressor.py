@@ -33,9 +33,9 @@ def show(name, figures):
     print(f"{name}: {', '.join(cells)}", flush=True)
 
 
-def timed(function, *arguments, **options):
-    start = time.perf_counter()
-    return function(*arguments, **options), time.perf_counter() - start
+def timed(clock, function, *arguments):
+    start = clock()
+    return function(*arguments), clock() - start
 
 
 def rmse(gp, X, Y):
@@ -101,11 +101,11 @@ def pose(given):
     mine = ours(given.shared, sets.real, given.shared, "pose100k")
     show("pose100k, default", mine)
     ratios("  default over it", mine, peer(given, "muygps", "pose100k", *POSE_PEER))
-    ratios("  default over it", mine, peer(given, "muygps_fast", "pose100k"))
+    ratios("  default over it", mine, peer(given, "muygps_fast", "pose100k", *POSE_PEER))
     ten = ours(given.shared, sets.real, given.shared, "pose100k", n_experts=10)
     show("pose100k, n_experts=10", ten)
     square = np.ones((2048, 2048), np.float32)
-    quickest = min(timed(np.matmul, square, square)[1] for _ in range(5))
+    quickest = min(timed(time.perf_counter, np.matmul, square, square)[1] for _ in range(5))
     show("float32 matrix product", {"gflops": 2 * 2048**3 / quickest / 1e9})
 
 
@@ -120,27 +120,28 @@ def uci(given):
 def made(_):
     """Problems whose best possible figures are known."""
     for name, (X, Y, X_test, Y_test), best in sets.made():
-        start = time.process_time()
-        gp = LocalGPRegressor().fit(X, Y)
-        show(
-            name, {"fit_cpu_s": time.process_time() - start, **quality(gp, X_test, Y_test), **best}
-        )
+        gp, seconds = timed(time.process_time, LocalGPRegressor().fit, X, Y)
+        show(name, {"fit_cpu_s": seconds, **quality(gp, X_test, Y_test), **best})
 
 
 def pruning(given):
     """Consecutive frames from one camera, halved; the error is on other clips."""
     X, Y, X_test, Y_test, groups = sets.consecutive(given.shared)
-    models = {"default": LocalGPRegressor(), "paper": LocalGPRegressor.paper(search="auto")}
+    models = {
+        "default": LocalGPRegressor(),
+        "no trend": LocalGPRegressor(trend=False, metric="standard"),
+        "paper": LocalGPRegressor.paper(search="auto"),
+    }
     for name, gp in models.items():
         gp.fit(X, Y, groups=groups)
-        smaller, seconds = timed(gp.prune, 0.5)
+        smaller, seconds = timed(time.process_time, gp.prune, 0.5)
         chance, other = [], copy.copy(gp)
-        for seed in range(3):
+        for seed in range(5):
             rows = np.random.default_rng(seed).permutation(len(X))[: len(X) // 2]
             other.model_ = replace(gp.model_, engine=gp.model_.engine.take(rows))
             chance.append(round(rmse(other, X_test, Y_test), 5))
         errors = {"whole": rmse(gp, X_test, Y_test), "pruned": rmse(smaller, X_test, Y_test)}
-        show(f"{len(X):,} rows, {name}", {**errors, "at_random": chance, "prune_s": seconds})
+        show(f"{len(X):,} rows, {name}", {**errors, "at_random": chance, "prune_cpu_s": seconds})
 
 
 def growth(given):

@@ -17,7 +17,7 @@ from posekin.gp.solver import AMPLITUDE, BIAS, LENGTH, NOISE
 from posekin.gp.spaces import Objects
 from posekin.threads import in_chunks
 
-_VALUES = 2**18  # of the kernel, held at once
+_VALUES = 2**16  # of the kernel, held at once
 
 
 def variance_bound(engine: Engine, X: np.ndarray, expert_size: int) -> np.ndarray:
@@ -38,11 +38,10 @@ def variance_bound(engine: Engine, X: np.ndarray, expert_size: int) -> np.ndarra
         k = covariance(query, members)[0]
         weights = np.linalg.solve(covariance(members, members) + np.diag(noise[near[i]]), k)
         v = max(covariance(query, query)[0, 0] - weights @ k, 0)
-        step = max(1, _VALUES // len(members))
+        both, signs = np.concatenate([query, members]), np.append(1, -weights)
+        step = max(1, _VALUES // len(both))
         batches = (space.items[j : j + step] for j in range(0, len(engine), step))
-        c = np.concatenate(
-            [covariance(query, b)[0] - weights @ covariance(members, b) for b in batches]
-        )
+        c = np.concatenate([signs @ covariance(both, batch) for batch in batches])
         c[near[i]] = 0
         q = c @ (c / noise)
         return hyper[i, AMPLITUDE] * q * v / (q + v + 1e-300)

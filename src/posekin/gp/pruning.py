@@ -1,5 +1,7 @@
 """Algorithm 2: remove the examples that their neighbours already predict."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from posekin.errors import InputError
@@ -70,7 +72,13 @@ class Judge:
         self.size, self.n_experts = min(self.database.size, n - 1), self.database.n_experts
         if engine.settings.calibrate:
             self.size = min(self.size, _JUDGING_SIZE)
-        self.experts = Experts(self.database, engine.hyper)
+            if not callable(engine.settings.kernel):
+                # Noise tuned across groups is mostly error that near-copies share, not noise
+                # that a second copy would average away.
+                table = engine.hyper.table.copy()
+                table[:, NOISE] = np.minimum(table[:, NOISE], 1e-3)
+                self.hyper = replace(engine.hyper, table=table)
+        self.experts = Experts(self.database, self.hyper)
         # Spare neighbours stand in for those that are struck off.
         self.around = np.zeros((n, min(n, self.size * 3 // 2 + 8)), np.int32)
         self.known = np.zeros(n, bool)

@@ -46,13 +46,16 @@ class Vectors:
 
     def compare(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Squared distances between two batches."""
-        from scipy.spatial.distance import cdist
-
-        return cdist(a, b, "sqeuclidean")
+        origin = a[0].astype(float)  # nearby, so that little cancels
+        a, b = a - origin, b - origin
+        squared = (-2 * a) @ b.T
+        squared += np.einsum("ij,ij->i", a, a)[:, None]
+        squared += np.einsum("ij,ij->i", b, b)
+        return np.maximum(squared, 0, out=squared)
 
     def squared_to(self, queries: np.ndarray, other: np.ndarray) -> np.ndarray:
         """Squared distances (n,) from queries to a batch of one."""
-        return self.compare(queries, other)[:, 0]
+        return self.compare(other, queries)[0]
 
     def state(self) -> State:
         return {"items": stored(self.items, self.settings), "index": self.index.state()}
