@@ -140,7 +140,7 @@ def _prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @register_jitable
-def prefetch(matrix: np.ndarray, row: int) -> None:
+def prefetch(matrix: np.ndarray, row: int | np.integer) -> None:
     """Start bringing a row from memory, and do not wait for it."""
     for column in range(0, matrix.shape[1], WIDTH):
         _prefetch(matrix, row, column)
