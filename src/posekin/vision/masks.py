@@ -23,8 +23,7 @@ def subject(mask: np.ndarray) -> tuple[np.ndarray, int, int] | None:
     if width * height < MIN_AREA:
         return None
     region = mask[top : top + height, left : left + width]
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(region)
-    stats[0] = 0
+    labels, stats = _components(region)
     kept = _pieces(stats)
     area = stats[kept, 4].sum()
     if stats[:, 4].max() < MIN_AREA or stats[:, 4].sum() - area > MAX_CLUTTER * area:
@@ -34,10 +33,10 @@ def subject(mask: np.ndarray) -> tuple[np.ndarray, int, int] | None:
     outside = np.pad(
         np.take(~kept, np.asarray(labels[y:bottom, x:right], np.intp)), 1, constant_values=True
     )
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(outside.view(np.uint8), connectivity=4)
-    solid = stats[:, 4] <= MAX_HOLE * area
-    solid[0], solid[labels[0, 0]] = True, False
-    return solid.take(labels[1:-1, 1:-1]).view(np.uint8), left + x, top + y
+    _, gaps, sizes, _ = cv2.connectedComponentsWithStats(outside.view(np.uint8), connectivity=4)
+    solid = sizes[:, 4] <= MAX_HOLE * area
+    solid[0], solid[gaps[0, 0]] = True, False
+    return solid.take(gaps[1:-1, 1:-1].astype(np.intp)).view(np.uint8), left + x, top + y
 
 
 def boxes_of(pictures: np.ndarray) -> np.ndarray:
@@ -63,6 +62,22 @@ def cut_out(picture: np.ndarray, box: np.ndarray) -> np.ndarray:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     large = cv2.warpAffine(picture, placing, (fine, fine), flags=flags)
     return cv2.resize(large, (CROP, CROP), interpolation=cv2.INTER_AREA)
+
+
+def _components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's label, and each label's left, top, width, height and area; 0 for the background.
+
+    OpenCV's own statistics visit the background too, which is most of a frame that has specks.
+    """
+    count, labels = cv2.connectedComponents(mask)
+    pixels = np.flatnonzero(mask.view(bool))
+    owners = labels.ravel()[pixels].astype(np.intp)
+    low, high = np.full((2, count), max(mask.shape)), np.zeros((2, count), int)
+    for axis, places in enumerate(np.divmod(pixels, mask.shape[1])[::-1]):
+        np.minimum.at(low[axis], owners, places)
+        np.maximum.at(high[axis], owners, places + 1)
+    low[:, 0] = 0
+    return labels, np.vstack([low, high - low, np.bincount(owners, minlength=count)]).T
 
 
 def _pieces(stats: np.ndarray) -> np.ndarray:
