@@ -274,6 +274,14 @@ def test_long_tracks_are_seamless_across_chunks(person, tmp_path, monkeypatch):
     np.testing.assert_allclose(chunked, whole, atol=1e-3)
 
 
+def test_a_rig_chosen_on_a_sample_serves_every_frame(person, tmp_path, monkeypatch):
+    monkeypatch.setattr("posekin.formats.rigged._CHECKED", 5000)
+    monkeypatch.setattr("posekin.body.posing.CHUNK", 30)
+    write(person, tmp_path / "out.bvh")
+    assert miss(tmp_path / "out.bvh", person) < 1e-3
+    assert np.abs(np.diff(independently(tmp_path / "out.bvh")[2], axis=0)).max() < 35
+
+
 def test_real_motion_reads_back_within_a_millimetre(shared, tmp_path):
     library = read(shared / "data/motion/cmu_test.npz")
     for clip in np.unique(library.clip)[::6]:

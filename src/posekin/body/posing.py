@@ -5,7 +5,9 @@ exact when all joints are known and the bones have the rig's lengths. Where leng
 bones keep their directions.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -14,7 +16,7 @@ from posekin.body import rotations as rot
 from posekin.body.kinematics import CHUNK, pose
 from posekin.poses.names import canonical
 from posekin.poses.rig import Rig
-from posekin.threads import in_chunks
+from posekin.threads import in_chunks, n_threads
 
 _HINGES = ("_knee", "_elbow", "_ankle")
 _TWIST_SECONDS = 0.05  # a bone's twist is averaged over this long, each way
@@ -25,8 +27,13 @@ _NEAR_LOCK = 55  # degrees of the middle Euler angle
 Targets = dict[int, np.ndarray]  # places (3, n), by joint
 
 
-def fit_motion(rig: Rig, joints: np.ndarray, positions: np.ndarray, fps: float) -> np.ndarray:
-    """Continuous channels (n, C) that put `joints` (K,) at `positions` (n, K, 3), without gaps."""
+def fit_motion(
+    rig: Rig, joints: np.ndarray, places: Sequence[np.ndarray], fps: float
+) -> Iterator[np.ndarray]:
+    """Continuous channels that put each of `joints` at its `places` (3, n), which have no gaps.
+
+    They come in blocks of rows (m, C), since all of them are several times the size of `places`.
+    """
     start = rig.posture[:, None]
     known = _with_coincident(rig, {joint: k for k, joint in enumerate(joints.tolist())})
     aims = _aims(rig, pose(rig, start)[0], set(known))
@@ -35,22 +42,25 @@ def fit_motion(rig: Rig, joints: np.ndarray, positions: np.ndarray, fps: float) 
         for joint in range(_mover(rig) + 1, len(rig.joints))
     )
     reach = int(np.clip(round(_TWIST_SECONDS * fps), 1, 50))
-    motion = np.empty((len(positions), len(start)))
 
-    def work(first: int, stop: int) -> None:
-        before = min(first, 8 * reach)
-        targets = _targets(known, positions[first - before : stop + 8 * reach])
+    def work(origin: int, first: int, stop: int) -> np.ndarray:
+        before = min(origin + first, 8 * reach)
+        rows = slice(origin + first - before, origin + stop + 8 * reach)
+        targets = _targets(known, [place[:, rows] for place in places])
         values = _sweep(rig, start, targets, aims, reach=reach)
         for _ in range(loose * _N_SWEEPS):
             values = _sweep(rig, values, targets, aims)
-        motion[first:stop] = values.T[before : before + stop - first]
+        return values[:, before : before + stop - first]
 
-    in_chunks(work, len(motion), CHUNK)
-    for joint in range(len(rig.joints)):
-        order, columns = rig.rotation_channels[joint]
-        if len(order) == 3:
-            motion[:, columns] = rot.continuous_angles(motion.T[columns]).T
-    return motion
+    n_rows, block, last = places[0].shape[1], 2 * n_threads() * CHUNK, start[:, :0]
+    for origin in range(0, n_rows, block):
+        size = min(block, n_rows - origin)
+        values = np.hstack([last, *in_chunks(partial(work, origin), size, CHUNK)])
+        for order, columns in rig.rotation_channels:
+            if len(order) == 3:
+                values[columns] = rot.continuous_angles(values[columns])
+        last = values[:, -1:].copy()
+        yield values[:, -size:].T
 
 
 def edit_motion(rig: Rig, motion: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -64,7 +74,8 @@ def edit_motion(rig: Rig, motion: np.ndarray, positions: np.ndarray) -> np.ndarr
 
     def work(first: int, stop: int) -> np.ndarray:
         start = np.ascontiguousarray(motion[first:stop].T)
-        values = _sweep(rig, start, _targets(joints, positions[first:stop]), aims, slide=True)
+        targets = _targets(joints, list(positions[first:stop].transpose(1, 2, 0)))
+        values = _sweep(rig, start, targets, aims, slide=True)
         return np.where(np.abs(values - start) < 1e-5, start, values).T
 
     return np.concatenate(in_chunks(work, len(motion), CHUNK))
@@ -94,9 +105,8 @@ def _with_coincident(rig: Rig, known: dict[int, int]) -> dict[int, int]:
     return known
 
 
-def _targets(known: dict[int, int], positions: np.ndarray) -> Targets:
-    places = np.ascontiguousarray(positions.transpose(1, 2, 0), float)
-    return {joint: places[keypoint] for joint, keypoint in known.items()}
+def _targets(known: dict[int, int], places: Sequence[np.ndarray]) -> Targets:
+    return {joint: np.ascontiguousarray(places[k], float) for joint, k in known.items()}
 
 
 def _mover(rig: Rig) -> int:

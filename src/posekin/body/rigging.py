@@ -28,7 +28,7 @@ class _Tree:
     """Joints in the making: the keypoints first, then those added."""
 
     names: list[str]
-    places: list[np.ndarray]  # (3, n)
+    places: list[np.ndarray]  # (3, n), in the poses' own precision, to save memory
     parents: dict[int, int] = field(default_factory=dict)
     frames: dict[int, np.ndarray] = field(default_factory=dict)  # in which a link's rest is found
     rests: dict[int, np.ndarray] = field(default_factory=dict)  # a link's direction, where fixed
@@ -39,15 +39,18 @@ class _Tree:
         while name.lower() in map(str.lower, self.names):
             name += "_"
         self.names.append(name)
-        self.places.append(place)
+        self.places.append(place.astype(self.places[0].dtype, copy=False))
         return len(self.names) - 1
+
+    def span(self, start: int, end: int) -> np.ndarray:
+        return np.subtract(self.places[end], self.places[start], dtype=float)
 
     def link(self, parent: int, child: int, frame: np.ndarray) -> None:
         self.parents[child], self.frames[child] = parent, frame
 
     def link_by_two(self, parent: int, child: int, frame: np.ndarray, name: str) -> int:
         """Join through a new joint, whose two equal bones fold backward as the link shortens."""
-        chord = self.places[child] - self.places[parent]
+        chord = self.span(parent, child)
         length = rot.norm(chord)
         direction = rot.unit(rot.rotate(rot.inverse(frame), chord))
         usual = _mean_direction(direction)
@@ -60,22 +63,21 @@ class _Tree:
         return joint
 
 
-def rig_for(poses: Poses, filled: np.ndarray) -> tuple[Rig, np.ndarray, np.ndarray]:
+def rig_for(poses: Poses, places: np.ndarray) -> tuple[Rig, np.ndarray, list[np.ndarray]]:
     """A rig for y-up poses whose keypoints are each seen sometime, and the targets to fit it to.
 
-    `filled` is their positions without gaps. Returns the rig, and joints (M,) with their positions
-    (n, M, 3). The first K of them are the keypoints.
+    `places` (K, 3, n) is their positions without gaps. Returns the rig, and joints (M,) with a
+    place (3, n) for each. The first K of them are the keypoints.
     """
-    places = np.ascontiguousarray(filled.transpose(1, 2, 0), float)
     tree = _Tree(list(poses.keypoints), list(places))
-    some = places[..., :: 1 + len(filled) // 1000]
+    some = places[..., :: 1 + len(poses) // 1000].astype(float)
     some = some - some.mean(axis=0)
     size = float(np.median(rot.norm(some.swapaxes(0, 1)).max(axis=0)))
     seen = ~np.isnan(poses.usable()[..., 0])
 
     def lengths(a: int, b: int) -> np.ndarray:
         both = np.all([seen[:, i] for i in (a, b) if i < len(places)] + [seen.any(axis=1)], axis=0)
-        return rot.norm(tree.places[a] - tree.places[b])[both if both.any() else slice(None)]
+        return rot.norm(tree.span(a, b))[both if both.any() else slice(None)]
 
     joints = {name: i for i, name in enumerate(canonical(poses.keypoints, poses.parents))}
     links = [] if poses.parents is None else [(p, c) for c, p in enumerate(poses.parents) if p >= 0]
@@ -111,9 +113,7 @@ def rig_for(poses: Poses, filled: np.ndarray) -> tuple[Rig, np.ndarray, np.ndarr
     offsets = {}
     for child, parent in tree.parents.items():
         if parent >= 0:
-            bone = rot.rotate(
-                rot.inverse(tree.frames[child]), tree.places[child] - tree.places[parent]
-            )
+            bone = rot.rotate(rot.inverse(tree.frames[child]), tree.span(parent, child))
             rest = tree.rests.get(child, _mean_direction(rot.unit(bone)))
             offsets[child] = rest[:, 0] * np.median(lengths(parent, child))
     return _assembled(tree, offsets, size)
@@ -132,9 +132,9 @@ def _link_person(tree: _Tree, joints: dict[str, int]) -> np.ndarray:
     """Link the trunk, head and limbs. Returns the rotation of the pelvis."""
     places = tree.places
     hips, shoulders = ([joints[f"{side}_{part}"] for side in SIDES] for part in ("hip", "shoulder"))
-    low, high = ((places[left] + places[right]) / 2 for left, right in (hips, shoulders))
-    pelvis = rot.frame_of(places[hips[0]] - places[hips[1]], high - low)
-    span = places[shoulders[0]] - places[shoulders[1]]
+    low, high = (places[left] + tree.span(left, right) / 2 for left, right in (hips, shoulders))
+    pelvis = rot.frame_of(tree.span(hips[1], hips[0]), high - low)
+    span = tree.span(shoulders[1], shoulders[0])
     thorax = rot.frame_of(span, high - low)
 
     root = joints["pelvis"] if "pelvis" in joints else tree.add("Hips", low)
@@ -154,7 +154,7 @@ def _link_person(tree: _Tree, joints: dict[str, int]) -> np.ndarray:
                 if child < 0:
                     break
                 above = tree.frames[parent]
-                bone = rot.unit(rot.rotate(rot.inverse(above), places[child] - places[parent]))
+                bone = rot.unit(rot.rotate(rot.inverse(above), tree.span(parent, child)))
                 tree.link(parent, child, rot.compose(above, rot.swing(rest, bone)))
                 tree.rests[child] = rest
             tree.bends[chain[1]] = bend
@@ -176,7 +176,7 @@ def _mean_direction(directions: np.ndarray) -> np.ndarray:
 
 def _assembled(
     tree: _Tree, offsets: dict[int, np.ndarray], size: float
-) -> tuple[Rig, np.ndarray, np.ndarray]:
+) -> tuple[Rig, np.ndarray, list[np.ndarray]]:
     """The rig, depth first, with a joint for each branch and an End Site beyond each tip."""
     n_placed = len(tree.names)
     for parent, children in enumerate(children_of([tree.parents[i] for i in range(n_placed)])[:-1]):
@@ -205,4 +205,4 @@ def _assembled(
         np.concatenate([np.zeros(3), *(tree.bends.get(i, [0, 0, 0]) for i in order if below[i])]),
     )
     placed = [i for i in range(len(order)) if below[i]]
-    return rig, rank[placed], np.array([tree.places[i] for i in placed]).transpose(2, 0, 1)
+    return rig, rank[placed], [tree.places[i] for i in placed]

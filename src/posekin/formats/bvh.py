@@ -100,16 +100,17 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     if poses.source and poses.rig and is_a_stretch(poses.source):
         return _write_back(poses, path)
     poses, notes = turned_up(poses, "bvh")
-    rig, motion, more = animated(poses)
+    rig, blocks, more = animated(poses)
     is_angle = np.array([letter.isupper() for letter in "".join(rig.channels)])
-    shifts = rounded(motion[:, ~is_angle])
-    motion.round(5, out=motion)[:, ~is_angle] = shifts
     if rig is not poses.rig:
         rig = replace(rig, offsets=rounded(rig.offsets))
     with path.open("wb") as file:
-        counts = f"MOTION\nFrames: {len(motion)}\nFrame Time: {1 / rows_per_second(poses):.10f}\n"
+        counts = f"MOTION\nFrames: {len(poses)}\nFrame Time: {1 / rows_per_second(poses):.10f}\n"
         file.write((format_hierarchy(rig) + counts).encode())
-        file.writelines(numberlines.formatted(motion, " "))
+        for motion in blocks:
+            shifts = rounded(motion[:, ~is_angle])
+            motion.round(5, out=motion)[:, ~is_angle] = shifts
+            file.writelines(numberlines.formatted(motion, " "))
     return notes + more
 
 

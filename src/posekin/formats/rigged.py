@@ -1,6 +1,6 @@
 """Between `Poses` and a rig with its channels, for the formats that store rotations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from posekin.poses.names import match
 from posekin.poses.poses import Poses
 from posekin.poses.rig import Rig, edges_of
 
-_CHECKED = 2_000_000  # channel values; a longer motion's misses are judged on a sample
+_CHECKED = 2_000_000  # channel values; a longer motion's axes and misses are judged on a sample
 _NOTICEABLE = 5e-4  # of the body's extent: under 1 mm on a person
 
 
@@ -40,12 +40,11 @@ def poses_of(rig: Rig, motion: np.ndarray, fps: float | None, up: str = "y") -> 
     )
 
 
-def animated(poses: Poses) -> tuple[Rig, np.ndarray, list[str]]:
-    """The poses' own rig or a new one, the channels (n, C) that follow the poses, and notes."""
+def animated(poses: Poses) -> tuple[Rig, Iterable[np.ndarray], list[str]]:
+    """The poses' own rig or a new one, blocks of rows (m, C) of channels for it, and notes."""
     poses, notes = _with_usable_points(poses)
     assert poses.fps
-    seen = poses.usable()
-    targets, rig = _without_gaps(seen), poses.rig
+    places, rig = _without_gaps(poses), poses.rig
     if rig:
         joints = match(
             rig.joints, poses.keypoints, parents=rig.parents, wanted_parents=poses.parents
@@ -56,26 +55,32 @@ def animated(poses: Poses) -> tuple[Rig, np.ndarray, list[str]]:
             notes.append("Too few keypoints are joints of the rig, so a new rig was made.")
             rig = None
     if rig:
-        names = np.array(poses.keypoints)
         if (joints < 0).any():
-            notes.append(f"The rig has no joint for {listed(names[joints < 0])}.")
-        scale = _scale_onto(rig, joints[joints >= 0], targets[:, joints >= 0])
-        if scale != 1:
+            notes.append(
+                f"The rig has no joint for {listed(np.array(poses.keypoints)[joints < 0])}."
+            )
+        kept = np.flatnonzero(joints >= 0)
+        joints, targets = joints[kept], [places[k] for k in kept]
+        if (scale := _scale_onto(rig, joints, targets)) != 1:
             notes.append(f"The poses were scaled by {scale:.4g} to the size of the rig.")
-        seen, targets = (scale * points[:, joints >= 0] for points in (seen, targets))
-        joints = joints[joints >= 0]
-        motion = fit_motion(rig, joints, targets, poses.fps)
+            targets = [scale * place for place in targets]
     else:
         plain = plain_names(poses.keypoints, r"[\s\x00-\x1f\x7f{}]")
         if renamed := [new for new in plain if new not in poses.keypoints]:
             notes.append(f"Some joints were renamed, to suit BVH: {listed(renamed)}.")
-        rig, joints, targets = rig_for(poses.replace(keypoints=plain), targets)
-        motion = fit_motion(rig, joints, targets, poses.fps)
-        rig, joints = away_from_lock(rig, motion), joints[: len(plain)]
-    some = slice(None, None, 1 + motion.size // _CHECKED)
-    reached = positions_of(rig, motion[some])[:, joints]
-    units = None if rig is poses.rig else poses.units
-    return rig, motion, notes + miss_note(reached, seen[some], np.array(rig.joints)[joints], units)
+        rig, joints, targets = rig_for(poses.replace(keypoints=plain), places)
+        kept, scale = np.arange(len(plain)), 1.0
+
+    step = 1 + len(poses) * len(rig.posture) // _CHECKED
+    some = [place[:, ::step] for place in targets]
+    sample = np.concatenate(list(fit_motion(rig, joints, some, poses.fps / step)))
+    units = None
+    if rig is not poses.rig:
+        rig, units = away_from_lock(rig, sample), poses.units
+    named = joints[: len(kept)]
+    reached, wanted = positions_of(rig, sample)[:, named], scale * poses[::step].usable()[:, kept]
+    notes += miss_note(reached, wanted, np.array(rig.joints)[named], units)
+    return rig, [sample] if step == 1 else fit_motion(rig, joints, targets, poses.fps), notes
 
 
 def miss_note(
@@ -106,34 +111,34 @@ def _with_usable_points(poses: Poses) -> tuple[Poses, list[str]]:
     return poses, notes
 
 
-def _without_gaps(positions: np.ndarray) -> np.ndarray:
-    """Gaps interpolated about the body's centre, so that a hidden point travels with the body."""
-    missing = np.isnan(positions[..., 0])
+def _without_gaps(poses: Poses) -> np.ndarray:
+    """Places (K, 3, n), with gaps interpolated about the body's path, so they travel with it."""
+    places = np.ascontiguousarray(poses.usable().transpose(1, 2, 0))
+    missing = np.isnan(places[:, 0])
     if not missing.any():
-        return positions
-    steps = np.diff(positions, axis=0, prepend=positions[:1])
-    n_moving = np.maximum(np.count_nonzero(~np.isnan(steps), axis=1), 1)
-    path = np.cumsum(np.nansum(steps, axis=1) / n_moving, axis=0)[:, None]
-    about = positions - path
-    for keypoint in np.flatnonzero(missing.any(axis=0)):
-        gaps, known = np.flatnonzero(missing[:, keypoint]), np.flatnonzero(~missing[:, keypoint])
-        for series in about[:, keypoint].T:
-            series[gaps] = np.interp(gaps, known, series[known])
-    return np.asarray(about + path)
+        return places
+    travel = sum(np.nan_to_num(np.diff(place.astype(float))) for place in places)
+    n_moving = np.maximum(np.count_nonzero(~missing[:, 1:] & ~missing[:, :-1], axis=0), 1)
+    path = np.pad(np.cumsum(travel / n_moving, axis=1), ((0, 0), (1, 0)))
+    for keypoint in np.flatnonzero(missing.any(axis=1)):
+        gaps, known = np.flatnonzero(missing[keypoint]), np.flatnonzero(~missing[keypoint])
+        for series, along in zip(places[keypoint], path, strict=True):
+            series[gaps] = along[gaps] + np.interp(gaps, known, series[known] - along[known])
+    return places
 
 
-def _scale_onto(rig: Rig, joints: np.ndarray, positions: np.ndarray) -> float:
-    """What to multiply `positions` (n, K, 3) by, so that their bones are as long as the rig's."""
+def _scale_onto(rig: Rig, joints: np.ndarray, places: list[np.ndarray]) -> float:
+    """What to multiply `places` (3, n) by, so that their bones are as long as the rig's."""
     rest = positions_of(rig, rig.posture[None])[0]
     column = {joint: k for k, joint in enumerate(joints.tolist())}
-    some = positions[:: 1 + len(positions) // 200]
+    some = [place[:, :: 1 + place.shape[1] // 200] for place in places]
     lengths = []
     for joint, k in column.items():
         above, is_bone = rig.parents[joint], True
         while above >= 0 and above not in column:
             above, is_bone = rig.parents[above], is_bone and not rig.offsets[above].any()
         if above >= 0:
-            seen = np.median(np.linalg.norm(some[:, k] - some[:, column[above]], axis=1))
+            seen = np.median(np.linalg.norm(some[k] - some[column[above]], axis=0))
             lengths.append(
                 (np.linalg.norm(rest[joint] - rest[above]), seen, 1 if is_bone else 1e-6)
             )
