@@ -75,6 +75,8 @@ def test_one_file_goes_where_it_is_told_or_into_a_folder(lab):
         (["a.csv"], "c.csv", {"extras": {"angles": Path("a.csv")}}, "never overwritten"),
         (["a.csv"], "c.csv", {"extras": {"angles": Path("./c.csv")}}, "same name"),
         (["a.csv"], "c.csv", {"extras": {"report": Path()}}, "is a folder"),
+        (["a.csv"], "c.csv", {"extras": {"report": Path("r.pdf")}}, "end r.pdf with .html"),
+        (["a.csv", "b.csv"], "out", {"extras": {"angles": Path("ik.mot")}}, "mot with .csv"),
         (["a.csv", "b.csv"], "c.trc", {}, "Give -o a folder"),
         (["absent.csv"], "c.trc", {}, "does not exist"),
     ],

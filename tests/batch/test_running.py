@@ -60,6 +60,13 @@ def test_bad_files_are_listed_at_the_end_and_the_rest_are_done(lab, capsys):
         assert line in err
 
 
+def test_a_folder_that_cannot_be_made_is_one_error_before_any_work(lab):
+    lab.make({"a.csv": 1, "b.csv": 1, "taken": "a file"})
+    with pytest.raises((InputError, OSError), match="taken"):
+        lab.run(["a.csv", "b.csv"], "taken/out")
+    assert lab.started() == []
+
+
 def test_without_an_output_nothing_is_written(lab):
     assert lab.run(lab.make({"a.csv": 1, "b.csv": "2 faulty"}), None) == 1
     assert sorted(path.name for path in Path().iterdir()) == ["a.csv", "b.csv", "log"]

@@ -110,6 +110,17 @@ def check_distinct(outputs: Sequence[Path]) -> None:
         raise InputError("Two of the outputs have the same name. Give each its own.")
 
 
+def check_suffix(purpose: str, path: Path) -> None:
+    """Refuse a name that promises another format. A report is a web page, and the rest are CSV."""
+    kind, suffixes = (
+        ("a web page", (".html", ".htm")) if purpose == "report" else ("CSV", (".csv",))
+    )
+    if path.suffix.lower() not in suffixes:
+        raise InputError(
+            f"posekin writes the {purpose} as {kind}, so end {path} with {suffixes[0]}."
+        )
+
+
 def _sources(inputs: Sequence[Path], output: Path | None, find: Find) -> list[Path]:
     """Each recording once, without the results of earlier runs that lie among them."""
     found: dict[Path, Path] = {}
@@ -181,3 +192,4 @@ def _check_targets(plan: Plan) -> None:
     for purpose, path in job.extras.items():
         if path.is_dir():
             raise InputError(f"{path} is a folder. Give the {purpose} a file name.")
+        check_suffix(purpose, path)

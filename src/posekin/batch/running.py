@@ -74,6 +74,9 @@ def run_many(
     # The largest first, so that no core is left with one at the end.
     to_do.sort(key=lambda index: -_size(plan.jobs[index].source))
     tasks = [desk.task(index) for index in to_do]
+    if plan.folder and tasks:
+        with staged(plan.folder / ".posekin"):
+            pass  # a folder that cannot be written is one error, not one for each job
     try:
         with closing(_spread(frozen, tasks, n_jobs, scheduler)) as results:
             for position, result in tracked(results, "Recordings", len(tasks)):

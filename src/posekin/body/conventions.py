@@ -59,7 +59,7 @@ def matched(part: Poses, like: Poses, usual_up: str) -> Poses:
     if axes.are_mirror_images(axes.sample(part)[:, found[shared]], theirs):
         part = _mirrored(part, "it is the mirror image of the main skeleton")
     if (scale := axes.unit_factor(ratio, part.units, like.units)) != 1:
-        part = part.noting(f"Scaled by {scale:.4g}, to {like.units or 'the main units'}.")
+        part = part.noting(f"Scaled by {scale:.4g}, to match the skeleton's size and units.")
     positions = np.where(shared[:, None], part.positions[:, found] * scale, np.nan)
     kept = {name: getattr(part, name) for name in ("fps", "clip", "files", "notes")}
     return Poses(positions, like.keypoints, **kept)

@@ -30,12 +30,12 @@ def view(
     reading: Options,
 ) -> None:
     """Write a page that plays poses in a browser, offline."""
+    from posekin.batch.plan import check_suffix
     from posekin.formats.table import read
     from posekin.report.page import write_report
     from posekin.vision.sources import is_footage
 
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"The report is a web page, so end {output} with .html.")
+    check_suffix("report", output)
     footage = [path for path in files if is_footage(path)] + ([video] if video else [])
     paths = [path for path in files if path not in footage]
     if not paths or len(footage) > 1:
