@@ -194,8 +194,8 @@ def anatomy(joint, truth, poses):
         np.linalg.norm((root - real)[rows] - (root - real)[rows].mean(0), axis=1) for rows in takes
     ]
     return (
-        f"forearm varies by {1000 * np.mean([forearm[rows].std() for rows in takes]):.2f} mm, knees "
-        f"bent back over 5° {100 * np.mean(backward):.2f} %, root path off by "
+        f"forearm varies by {1000 * np.mean([forearm[rows].std() for rows in takes]):.2f} mm, "
+        f"knees bent back over 5° {100 * np.mean(backward):.2f} %, root path off by "
         f"{1000 * np.concatenate(path).mean():.0f} mm about its mean, planted ankles move at "
         f"{np.median(np.concatenate(sliding)):.2f} m/s"
     )

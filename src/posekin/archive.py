@@ -44,13 +44,16 @@ class Saveable(ABC):
         save(path, type(self).__name__, self.state())
 
     @classmethod
-    def load(cls, path: FilePath) -> Self:
-        """Read a model of this class from a `.posekin` file."""
+    def load(cls, path: FilePath, **functions: Any) -> Self:
+        """Read a model of this class from a `.posekin` file.
+
+        A file holds no code, so pass again any `functions` of your own that it was fitted with.
+        """
         kind, state = load(path)
         if kind != cls.__name__:
             raise InputError(f"{path} holds a {kind} model, and a {cls.__name__} was needed.")
         with blaming(path):
-            return cls.from_state(state)
+            return cls.from_state(state, **functions)
 
 
 def save(path: FilePath, kind: str, state: State, *, compress: bool = False) -> None:
@@ -80,6 +83,8 @@ def load(path: FilePath) -> tuple[str, State]:
         def fetch(node: State) -> object:
             return read_array(archive, node["$array"]) if "$array" in node else node
 
+        if "model.json" not in archive.namelist():
+            raise InputError(f"{path} is not a posekin model. Make one with `posekin train`.")
         model = json.loads(archive.read("model.json"), object_hook=fetch)
         if model["version"] > FORMAT_VERSION:
             raise InputError(

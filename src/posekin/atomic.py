@@ -17,8 +17,15 @@ def staged(path: str | os.PathLike[str]) -> Iterator[Path]:
     or fail together. A folder replaces only an empty folder.
     """
     target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".posekin-", dir=target.parent) as stage:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        folder = TemporaryDirectory(prefix=".posekin-", dir=target.parent)
+    except OSError as error:
+        reason = "it is a file" if target.parent.is_file() else error.strerror
+        raise InputError(
+            f"Cannot write in {target.parent} ({reason}). Choose another folder."
+        ) from error
+    with folder as stage:
         yield Path(stage) / target.name
         moves = {made: target.with_name(made.name) for made in Path(stage).iterdir()}
         for made, place in moves.items():

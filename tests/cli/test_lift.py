@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from posekin import OrderConstraints, read, write
+from posekin.cli.lift import _recordings
 
 
 def test_the_demo_prints_errors_that_repair_and_lifting_earned(demo):
@@ -59,3 +60,25 @@ def test_a_real_recording_stands_upright_with_the_others_beside_it(cli, shared, 
     heights = read(tmp_path / "out.trc").select(["head", "left_ankle"]).positions[:20, :, 1]
     assert heights.mean(axis=0) == pytest.approx([1.55, 0.1], abs=0.15)
     assert (tmp_path / "out_person2.trc").exists()
+
+
+def test_a_format_that_needs_seconds_is_refused_before_lifting(cli, demo, tmp_path, monkeypatch):
+    write(read(demo.folder / "keypoints.npz").replace(fps=None), tmp_path / "in.npz")
+    monkeypatch.delattr("posekin.lifting.lifter.Lifter.lift")
+    outcome = cli("lift", tmp_path / "in.npz", "-o", tmp_path / "o.trc", "--model", "human")
+    assert (outcome.status, "--fps" in outcome.err) == (2, True)
+
+
+def test_a_body_that_could_not_be_lifted_gets_no_file(cli, demo, tmp_path):
+    poses = read(demo.folder / "keypoints.npz")[:40]
+    positions, second = poses.positions.copy(), np.arange(40) >= 30
+    positions[second, 2:] = np.nan
+    write(poses.replace(positions=positions, clip=1 * second), tmp_path / "in.npz")
+    assert cli("lift", tmp_path / "in.npz", "-o", tmp_path / "o.bvh").status == 0
+    assert [path.name for path in tmp_path.glob("*.bvh")] == ["o.bvh"]
+
+
+def test_each_video_in_a_folder_is_a_recording(tmp_path):
+    for name in ("a.mp4", "b.MOV", "notes.txt"):
+        (tmp_path / name).touch()
+    assert [path.name for path in _recordings(None, tmp_path)] == ["a.mp4", "b.MOV"]

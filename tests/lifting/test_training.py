@@ -111,3 +111,11 @@ def test_mirrored_features_are_those_of_the_mirrored_scene(batch):
         Features.of(other, skeleton, 0.8).vectors(),
         atol=1e-3,
     )
+
+
+def test_a_marker_on_one_side_only_stops_the_mirroring():
+    body = human_movement(10)
+    for share, symmetric in (0.5, True), (0.8, False):
+        back = share * body.positions[:, 1:2] + (1 - share) * body.positions[:, 2:3]
+        library = Poses(np.hstack([body.positions, back]), [*body.keypoints, "marker"], fps=30)
+        assert Skeleton.of(library).symmetric == symmetric

@@ -1,7 +1,9 @@
 """The command line. Commands import their work when run, so that `--help` stays quick."""
 
+import io
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -13,13 +15,24 @@ COMMANDS = ("demo", "lift", "train", "evaluate", "check", "repair", "info", "con
             "prune", "render")  # fmt: skip
 
 
+def _version(
+    version: Annotated[bool, typer.Option("--version", help="Show it and exit.")] = False,
+) -> None:
+    if version:
+        print("posekin", import_module("importlib.metadata").version("posekin"))
+        raise typer.Exit
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit. A user's mistake gets a short message and status 2."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     app = typer.Typer(
-        callback=lambda: None,
+        callback=_version,
         help="Repair keypoints and infer 3D pose from one camera, learned from examples.",
         add_completion=False,
+        invoke_without_command=True,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,

@@ -19,7 +19,7 @@ def show_progress(items: Iterable[Item], description: str, total: int) -> Iterat
         return
     shown = time.monotonic()
     for done, item in enumerate(items):
-        if time.monotonic() - shown > _SECONDS_BETWEEN_LINES:
+        if done and time.monotonic() - shown > _SECONDS_BETWEEN_LINES:
             print(f"{description}: {done} of {total}", file=sys.stderr)
             shown = time.monotonic()
         yield item

@@ -54,10 +54,12 @@ def lift(
     writing: Options,
 ) -> None:
     """Infer 3D poses from one camera, with alternatives and error bars."""
-    from posekin.formats.detect import own_suffix, recordings
+    from posekin.formats.detect import own_suffix
     from posekin.lifting.lifter import Lifter
     from posekin.models import load
 
+    if str(model) == "human" and not Path("human").is_file():
+        model = None
     lifter = load(model) if model else None
     if model and not hasattr(lifter, "lift"):
         raise InputError(
@@ -72,11 +74,11 @@ def lift(
         protect=[path for path in (model, video, scene, writing.get("rig")) if path],
         format=writing.get("format"),
         suffix=lambda path: ".npz" if is_footage(path) else own_suffix(path, n_dims=3),
-        find=lambda path: [path] if is_footage(path) else recordings(path),
+        find=partial(_recordings, lifter),
     )
     if video and not (report and plan.is_single):
         raise InputError("--video goes with --report, and with a single recording.")
-    if lifter is None and not any(map(is_footage, inputs)):
+    if lifter is None and not any(is_footage(job.source) for job in plan.jobs):
         lifter = Lifter.human()
     viewing = {"focal_length": focal_length, "background": background, "detector": detector}
     lifting = {"height": height, "camera": camera, "mirrored": mirrored}
@@ -106,10 +108,20 @@ def _is_footage(lifter: object, path: Path) -> bool:
     return footage.is_footage(path) or (path.is_dir() and not isinstance(lifter, Lifter | None))
 
 
+def _recordings(lifter: object, path: Path) -> list[Path]:
+    """The separate inputs at `path`. A folder's videos count if it has no pictures or keypoints."""
+    from posekin.formats.detect import recordings
+    from posekin.vision.sources import lone_videos
+
+    return lone_videos(path) or ([path] if _is_footage(lifter, path) else recordings(path))
+
+
 def _lift_one(lifter: Any, request: _Request, job: batching.Job) -> batching.Summary:
+    from posekin.formats.catalogue import target_of
     from posekin.formats.table import read, write
     from posekin.lifting.lifter import Lifter
 
+    assert job.output is not None
     video, finished = request.video, False
     if _is_footage(lifter, job.source):
         poses, finished = footage.read_footage(
@@ -120,6 +132,10 @@ def _lift_one(lifter: Any, request: _Request, job: batching.Job) -> batching.Sum
         poses = read(job.source, **request.reading)
     else:
         raise InputError(f"This model reads pictures, and {job.source} holds keypoints.")
+
+    target = target_of(job.output, request.writing.get("format"))
+    if refusal := target.refusal(poses, None if finished else 3):
+        raise InputError(refusal)
 
     stages: dict[str, Any] = {}
     if not finished:
@@ -167,7 +183,7 @@ def _summary(lifted: Poses) -> list[str]:
     if lifted.std is not None and lifted.unfamiliar is not None and done.any():
         usual = np.median(np.linalg.norm(lifted.std[done][:: 1 + len(done) // 5000], axis=2))
         lines.append(
-            f"A keypoint's usual error bar is {usual:.2g} {lifted.units or 'units'}. Unlike anything "
-            f"in the library: {counted(int(lifted.unfamiliar.sum()), 'pose')}."
+            f"A keypoint's usual error bar is {usual:.2g} {lifted.units or 'units'}. "
+            f"Unlike anything in the library: {counted(int(lifted.unfamiliar.sum()), 'pose')}."
         )
     return lines

@@ -61,7 +61,10 @@ def write_bodies(poses: Poses, path: Path, target: Format, options: WriteOptions
     from posekin.formats.placing import on_one_floor
 
     poses, notes = on_one_floor(poses, target.name)
-    found = bodies(poses)
+    everyone, present = bodies(poses), ~np.isnan(poses.positions).all(axis=(1, 2))
+    found = [body for body in everyone if present[body[1]].any()] or everyone[:1]
+    if len(found) < len(everyone):
+        notes.append(f"Left out {counted(len(everyone) - len(found), 'track')} with no points.")
     labels = plain_names((name[:80].lower().strip("./") for name, _ in found), r"[^\w-]")
     paths = [path] + [path.with_stem(f"{path.stem}_{label}") for label in labels[1:]]
     for (_, rows), place in tracked(zip(found, paths, strict=True), "Writing", len(found)):

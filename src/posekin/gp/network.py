@@ -144,6 +144,8 @@ class Network:
         shapes = [(width + 1, 2 * width), (width, width)] * (len(blocks) // 2)
         if [matrix.shape for matrix in blocks] != shapes or len(last) != width + 1:
             raise ValueError("the network's layers do not fit together")
+        if not all(np.isfinite(matrix).all() for matrix in weights):
+            raise ValueError("the network's weights are not finite")
         return cls(weights)
 
 

@@ -267,15 +267,6 @@ class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.
             self.feature_names_in_ = np.array(state["columns"], dtype=object)
         return self
 
-    @classmethod
-    def load(cls, path: archive.FilePath, **functions: Any) -> Self:
-        """Read a `.posekin` file. Pass again any `kernel`, `distance` or `search` of your own."""
-        kind, state = archive.load(path)
-        if kind != cls.__name__:
-            raise InputError(f"{path} holds a {kind} model, and a {cls.__name__} was needed.")
-        with archive.blaming(path):
-            return cls.from_state(state, **functions)
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 

@@ -19,7 +19,8 @@ def revised(
 ) -> np.ndarray:
     """A Newton step on each body's `lengths` (m, B), from the summed evidence of its frames.
 
-    The prior draws them to `usual`. Links of a kind grow alike. One camera cannot see size, so the lengths keep their sum.
+    The prior draws them to `usual`. Links of a kind grow alike. One camera cannot see size, so the
+    lengths keep their sum.
     """
     mean = skeleton.lengths + 1e-9
     same = skeleton.kinds[:, None] == skeleton.kinds

@@ -87,7 +87,7 @@ class Examples:
         return Batch(windows, poses, views[:, :, 1])
 
     def _seen(self, rng: np.random.Generator, poses: np.ndarray) -> np.ndarray:
-        """Which keypoints (n, K) are reported: all, a detector's set, a few less, or half a body."""
+        """Which keypoints (n, K) are reported: all, a detector's set, fewer, or half a body."""
         n, K, _ = poses.shape
         chance = rng.random((n, K))
         paired = chance[:, np.minimum(np.arange(K), self.skeleton.twin)]

@@ -99,7 +99,7 @@ class Experts:
 
 def tried(trend: Trend, examples: Examples, n: int, rng: np.random.Generator) -> list[np.ndarray]:
     """For `n` fresh examples: the trend's hidden layer, its errors (n, 3K) and their scales."""
-    seed = rng.integers(2**63)
+    seed = int(rng.integers(2**63))
 
     def some(start: int, stop: int) -> tuple[np.ndarray, ...]:
         batch = examples.draw(np.random.default_rng([seed, start]), stop - start)

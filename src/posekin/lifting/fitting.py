@@ -66,9 +66,10 @@ def fit(
     joint[: 3 * K, : 3 * K] = correlation
     joint[3 * K :, 3 * K : size] = np.eye(3)
     slack = skeleton.slack**2 + SLACK**2 + (SLACK_PER_NOISE * noise.min(axis=1, keepdims=True)) ** 2
+    doubt = (RECOUNT * noise) ** 2 + LEAST_NOISE**2
     misfit, pulls = np.empty(n, np.float32), np.empty((n, len(skeleton.links), 2), np.float32)
     _fit(
-        states, weights, spread, joint, rays, ((RECOUNT * noise) ** 2 + LEAST_NOISE**2).astype(np.float32),
+        states, weights, spread, joint, rays, doubt.astype(np.float32),
         3 * skeleton.links, lengths.astype(np.float32), slack.astype(np.float32),
         aligned(size + 1 + 3 * len(skeleton.links), size, np.float32),
         aligned(size + 3 * len(skeleton.links), WIDTH, np.float32), misfit, pulls,

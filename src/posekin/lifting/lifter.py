@@ -168,8 +168,10 @@ class Lifter(Saveable):
         except MisfitError:
             note = "Skipped the repair: these keypoints do not look like the library's."
             return poses.noting(note), None
-        note = f"Repaired {counted(len(found.changes), 'point')} first (--no-repair)."
-        return found.poses.replace(notes=(*poses.notes, note)), found.changes
+        mended = found.poses.replace(notes=poses.notes)
+        if count := len(found.changes):
+            mended = mended.noting(f"Repaired {counted(count, 'point')} first (--no-repair).")
+        return mended, found.changes
 
     def stream(
         self,
@@ -196,7 +198,7 @@ class Lifter(Saveable):
     def prune(self, *, fraction: float | None = None, threshold: float | None = None) -> Self:
         """A smaller model, without the most redundant `fraction` of the experts' examples.
 
-        Or else without those whose removal changes a prediction by a KL divergence below `threshold`.
+        Or without those whose removal changes a prediction by a KL divergence below `threshold`.
         """
         from posekin.gp.pruning import survivors
 

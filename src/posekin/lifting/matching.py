@@ -11,24 +11,29 @@ from posekin.errors import InputError
 from posekin.lifting.skeleton import Skeleton
 from posekin.poses.names import canonical, match
 
-_SHOULDERS = {"left_shoulder": 0.5, "right_shoulder": 0.5}
+_SIDES = ("left", "right")
+
+
+def _both(joint: str, share: float) -> dict[str, float]:
+    return {f"{side}_{joint}": share / 2 for side in _SIDES}
+
+
 # What stands in for a human keypoint that a detector lacks, best first: shares of other keypoints
 # whose offsets cancel from any side, and the error that remains. A nose alone has no such partner.
 _STAND_INS: dict[str, list[tuple[dict[str, float], float]]] = {
     "head": [
-        ({"left_ear": 0.43, "right_ear": 0.43, "left_shoulder": 0.07, "right_shoulder": 0.07}, 0.04),
-        ({"head_top": 0.56, "left_shoulder": 0.22, "right_shoulder": 0.22}, 0.05),
-        *(({f"{s}_ear": 0.76, "nose": 0.1, "left_shoulder": 0.07, "right_shoulder": 0.07}, 0.08) for s in ("left", "right")),
+        (_both("ear", 0.86) | _both("shoulder", 0.14), 0.04),
+        ({"head_top": 0.56} | _both("shoulder", 0.44), 0.05),
+        *(({f"{s}_ear": 0.76, "nose": 0.1} | _both("shoulder", 0.14), 0.08) for s in _SIDES),
     ],
-    **{
-        f"{s}_toe": [
-            ({f"{s}_big_toe": 0.45, f"{s}_small_toe": 0.4, f"{s}_ankle": 0.15}, 0.04),
-            ({f"{s}_big_toe": 0.8, f"{s}_ankle": 0.2}, 0.05),
-        ]
-        for s in ("left", "right")
-    },
-    "neck": [(_SHOULDERS, 0.08)],
-}  # fmt: skip
+    "neck": [(_both("shoulder", 1), 0.08)],
+} | {
+    f"{s}_toe": [
+        ({f"{s}_big_toe": 0.45, f"{s}_small_toe": 0.4, f"{s}_ankle": 0.15}, 0.04),
+        ({f"{s}_big_toe": 0.8, f"{s}_ankle": 0.2}, 0.05),
+    ]
+    for s in _SIDES
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Matching:
         names = canonical(keypoints, parents)
         stand_ins = [
             (k, [names.index(part) for part in shares], np.array([*shares.values()]), error)
-            for k in np.flatnonzero((columns < 0) & skeleton.is_human)
+            for k in np.flatnonzero((columns < 0) & skeleton.is_human).tolist()
             for shares, error in _STAND_INS.get(skeleton.names[k], [])
             if set(shares) <= set(names)
         ]
@@ -76,7 +81,7 @@ class Matching:
                 own[k] for k in np.flatnonzero(columns < 0) if k not in placed
             ],
         }
-        notes = [f"{what}: {listed(those, 30)}." for what, those in groups.items() if those]
+        notes = [f"{what}: {listed(those, 12)}." for what, those in groups.items() if those]
         return cls(columns, stand_ins, notes)
 
     def points(self, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -24,7 +24,7 @@ Rows = TypeVar("Rows")
 class Candidates:
     """The experts' `proposal` for n frames, and what it is to be fitted to.
 
-    `rays` (n, K, 2), `noise` (n, K) and `up` (n, 3) are in the frame that `turns` (n, 3, 3) lead to.
+    `rays` (n, K, 2), `noise` (n, K) and `up` (n, 3) are in the frame after `turns` (n, 3, 3).
     """
 
     proposal: Proposal

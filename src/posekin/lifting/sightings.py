@@ -20,7 +20,7 @@ USUAL_FPS = 30
 
 @dataclass(frozen=True)
 class Sightings:
-    """For a timeline's rows: `rays` (m, K, 2), their `noise` (m, K) and its track's `level` (m,)."""
+    """For a timeline's rows: `rays` (m, K, 2), their `noise` (m, K) and its median `level`."""
 
     rays: np.ndarray
     noise: np.ndarray
@@ -72,7 +72,7 @@ def sight(
     enough = np.isfinite(points[..., 0]).sum(axis=1) >= skeleton.fewest
     if not enough.any():
         raise InputError(
-            f"No frame shows {skeleton.fewest} of the model's keypoints, which is the least that it "
+            f"No frame shows {skeleton.fewest} of the model's keypoints, the least that it "
             "can lift. If the detector was unsure of them all, lower --min-confidence."
         )
     lens = Lens.of(points[enough], poses.image_size, focal)

@@ -66,27 +66,26 @@ class Skeleton:
         """Measure a y-up library that has no gaps."""
         bones, points = find_bones(library), library.positions
         names = list(canonical(library.keypoints, library.parents))
-        symmetric = is_symmetric(library.keypoints, library.pairs)
-        twin = (
-            mirror_order(library.keypoints, library.pairs) if symmetric else np.arange(len(names))
+        size, some = body_size(points), points[:: 1 + len(points) // 500]
+        apart = np.linalg.norm(some[:, :, None] - some[:, None], axis=3)
+        twin = mirror_order(library.keypoints, library.pairs)
+        symmetric = is_symmetric(library.keypoints, library.pairs) and _on_midline(
+            apart / size, twin
         )
-        size = body_size(points)
+        twin = twin if symmetric else np.arange(len(names))
 
         links, steady, kinds = _links(bones, twin)
         measured = np.linalg.norm(points[:, links[:, 0]] - points[:, links[:, 1]], axis=2) / size
         own = per_body(library, measured)
         slack = (measured - own).std(axis=0)
         looseness = slack / (measured.mean(axis=0) + 1e-9)
-        steady &= looseness < max(
-            _RIGID / 2, 2 * np.median(looseness)
-        )  # a trunk bends now and then
+        # A trunk keeps its length in most frames, but not in all.
+        steady &= looseness < max(0.8 * _RIGID, 2 * np.median(looseness))
         growth = own.sum(axis=1) / own.sum(axis=1).mean()
 
         usual = np.zeros((len(names), len(names)))
         usual[tuple(links.T)] = usual[tuple(links.T[::-1])] = measured.mean(axis=0)
 
-        some = points[:: 1 + len(points) // 500]
-        apart = np.linalg.norm(some[:, :, None] - some[:, None], axis=3)
         extent = np.median(np.ptp(some, axis=1), axis=0)
         is_human = set(_HUMAN) <= set(names) and bool(extent.argmax() == 1)
         height = _stature(some, names) if is_human else np.median(apart.max(axis=(1, 2)))
@@ -150,6 +149,16 @@ class Skeleton:
         if indices.min() < 0 or indices.max() >= len(self):
             raise ValueError("its skeleton is inconsistent")
         return self
+
+
+def _on_midline(apart: np.ndarray, twin: np.ndarray) -> bool:
+    """Whether no keypoint without a twin keeps to one side, by distances (n, K, K) in body sizes.
+
+    Marker sets have such points on purpose, and a mirror would put them on the wrong side.
+    """
+    alone = apart[:, twin == np.arange(len(twin))]
+    lean = alone - alone[..., twin]
+    return bool((np.abs(lean.mean(axis=0)) < 0.1 + 3 * lean.std(axis=0)).all())
 
 
 def _links(bones: Bones, twin: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -84,9 +84,10 @@ class Stream:
     def _checked(self, points: np.ndarray, confidence: np.ndarray | None) -> np.ndarray:
         points, K = np.array(points, float), self._n_keypoints
         if points.shape != (K, 2) or (confidence is not None and np.shape(confidence) != (K,)):
+            got = [np.shape(given) for given in (points, confidence) if given is not None]
             raise InputError(
-                f"This stream takes points ({K}, 2) and confidence ({K},); got {points.shape} and "
-                f"{np.shape(confidence)}. Name your keypoints with stream(keypoints)."
+                f"This stream takes points ({K}, 2) and confidence ({K},); got {got}. Name your "
+                "keypoints with stream(keypoints)."
             )
         if np.isinf(points).any():
             raise InputError("points holds infinite values. Mark a missing point with NaN.")
@@ -116,7 +117,7 @@ class Stream:
         )
 
     def _measure(self, pull: np.ndarray, stiffness: np.ndarray) -> None:
-        """Revise the bones now and then. Earlier glances hold them where they balanced the prior."""
+        """Revise the bones now and then. Earlier glances and the prior hold them in place."""
         self._until_glance -= 1 / self._fps
         if self._until_glance <= 0:
             self._until_glance = GLANCE

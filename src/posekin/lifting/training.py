@@ -112,7 +112,7 @@ def _hinges(library: Poses, skeleton: Skeleton) -> OrderConstraints | None:
 def _calibrated(
     model: Model, library: Poses, n_frames: int, optimism: float, rng: np.random.Generator
 ) -> Model:
-    """Make 90 % intervals hold on filmed takes, allowing for the `optimism` of familiar movement."""
+    """Make 90 % intervals hold on filmed takes, allowing for the `optimism` of known movement."""
     skeleton, tracks = model.skeleton, library.tracks()
     take = 60 if library.is_video else 1
     starts = rng.integers(len(library), size=max(n_frames // take, 4))

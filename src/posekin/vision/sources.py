@@ -22,6 +22,14 @@ def is_footage(path: Path) -> bool:
     return not is_labelled and not IMAGE_SUFFIXES.isdisjoint(suffixes)
 
 
+def lone_videos(path: Path) -> list[Path]:
+    """The videos under a folder, unless they only illustrate keypoint files or pictures there."""
+    files = _visible(path) if path.is_dir() else []
+    if any(file.suffix.lower() in KEYPOINT_SUFFIXES | IMAGE_SUFFIXES | {".npz"} for file in files):
+        return []
+    return sorted(file for file in files if file.suffix.lower() in VIDEO_SUFFIXES)
+
+
 def stack_key(path: Path) -> str | None:
     """The name under which an `.npz` holds pictures, if it does."""
     if path.suffix.lower() != ".npz" or not zipfile.is_zipfile(path):
