@@ -4,7 +4,9 @@ import re
 import numpy as np
 import pytest
 
-from posekin import Poses, write
+from posekin import Poses, read, write
+from posekin.body.movement import human_movement
+from posekin.report.matching import with_rows
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +19,24 @@ def files(tmp_path, monkeypatch):
     write(flat.replace(positions=flat.positions + 9 * moved[..., None]), "after.csv")
     write(flat.replace(positions=flat.positions + 9 * moved[..., None], changed=moved), "after.npz")
     write(flat.replace(positions=solid, units="m", up="y"), "solid.trc")
+
+
+@pytest.mark.parametrize(("name", "first"), [("a.bvh", 7), ("a.c3d", 0), ("a.trc", 7)])
+def test_a_one_body_file_keeps_time_with_its_track(cli, tmp_path, name, first):
+    body = human_movement(1)[:20].replace(frame=first + np.arange(20))
+    write(body, name)
+    flat = Poses(
+        np.concatenate([500 * body.positions[..., :2], body.positions[:3, :, :2]]),
+        body.keypoints,
+        frame=np.r_[body.frame, 0:3],
+        individual=np.repeat(["near", "far"], [20, 3]),
+        clip=np.repeat([0, 1], [20, 3]),
+    )
+    solid = read(name)
+    np.testing.assert_array_equal(with_rows(solid, flat).positions[:20], solid.positions)
+    write(flat, "flat.npz")
+    assert cli("view", "flat.npz", name, "-o", "page.html").status == 0
+    assert re.search(r'"fps": ?30', (tmp_path / "page.html").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize(

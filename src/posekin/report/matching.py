@@ -11,7 +11,7 @@ from posekin.report.moments import numbered
 
 def with_rows(poses: Poses, like: Poses) -> Poses:
     """`poses` with a row for each of `like`'s, of the same individual and frame, or else empty."""
-    rows = _rows(poses, like)
+    rows = _rows(_renumbered(poses, like), like)
     if np.array_equal(rows, np.arange(len(poses))):
         return poses
     if not (rows >= 0).any():
@@ -38,6 +38,17 @@ def with_keypoints(poses: Poses, like: Poses) -> Poses:
             "View these files one at a time."
         )
     return poses.select(index)
+
+
+def _renumbered(poses: Poses, like: Poses) -> Poses:
+    """BVH counts frames from 0 and C3D from 1. One as long as the main track starts with it."""
+    counts_anew = poses.source and poses.source.format in ("bvh", "c3d")
+    if not counts_anew or poses.frame is None or like.frame is None:
+        return poses
+    frames = like.frame[bodies(like)[0][1]]
+    if np.ptp(frames) != np.ptp(poses.frame):
+        return poses
+    return poses.replace(frame=poses.frame - poses.frame.min() + frames.min())
 
 
 def _rows(poses: Poses, like: Poses) -> np.ndarray:

@@ -86,6 +86,8 @@ def _layers(
 ) -> list[Layer]:
     layers = []
     if (after := observed if repaired is None else repaired) is not None:
+        if lifted is not None and after.is_video and not after.fps:
+            after = after.replace(fps=lifted.fps)
         before = None
         if observed is not None and repaired is not None:
             before = with_keypoints(with_rows(observed, after), after)
