@@ -116,9 +116,7 @@ def check_suffix(purpose: str, path: Path) -> None:
         ("a web page", (".html", ".htm")) if purpose == "report" else ("CSV", (".csv",))
     )
     if path.suffix.lower() not in suffixes:
-        raise InputError(
-            f"posekin writes the {purpose} as {kind}, so end {path} with {suffixes[0]}."
-        )
+        raise InputError(f"The {purpose} will be {kind}, so end {path} with {suffixes[0]}.")
 
 
 def _sources(inputs: Sequence[Path], output: Path | None, find: Find) -> list[Path]:
