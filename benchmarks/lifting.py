@@ -103,13 +103,9 @@ class Bench:
                     lifted = self.lifter.lift(poses, repair=False)
                     found = self.score(lifted, truth, poses.keypoints)
                     line += f"{name} {found['mpjpe']:.2f} (best of 10 {found['best_of_10']:.1f}), "
-                steps = np.diff(
-                    centred(self.lifter.lift(still, repair=False)).reshape(-1, 60, 15, 3), axis=1
-                )
-                flicker = (np.linalg.norm(steps, axis=3).max(axis=2) > 0.05).mean()
-                print(
-                    f"{line}still frames with a jump over 50 mm {100 * flicker:.2f} %", flush=True
-                )
+                lifted = self.lifter.lift(still, repair=False)
+                first = lifted.replace(positions=lifted.hypotheses[:, 0])
+                print(f"{line}flicker {flicker(lifted)}, of the first hypothesis {flicker(first)}")
 
     def still_people(self):
         test = read(self.shared / "data/motion/cmu_test.npz")
@@ -170,9 +166,11 @@ class Bench:
         )
 
 
-def centred(lifted):
+def flicker(lifted):
+    """The share of still people's frames in which a keypoint jumps by over 50 mm."""
     hips = lifted.select(["left_hip", "right_hip"]).positions.mean(axis=1, keepdims=True)
-    return lifted.positions - hips
+    steps = np.diff((lifted.positions - hips).reshape(-1, 60, 15, 3), axis=1)
+    return f"{100 * (np.linalg.norm(steps, axis=3).max(axis=2) > 0.05).mean():.2f} %"
 
 
 def anatomy(joint, truth, poses):

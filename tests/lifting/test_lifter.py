@@ -181,6 +181,8 @@ def test_a_still_person_does_not_flicker(human):
     lifted = human.lift(film(frozen, np.random.default_rng(0), noise=0.02).poses)
     steps = np.diff(centred(lifted.positions).reshape(10, 60, 15, 3), axis=1)
     assert np.linalg.norm(steps, axis=3).mean() < 0.006
+    steps = np.diff(centred(lifted.hypotheses[:, 0]).reshape(10, 60, 15, 3), axis=1)
+    assert np.mean(np.linalg.norm(steps, axis=3).max(axis=2) > 0.05) < 0.06
 
 
 def test_rows_with_too_few_keypoints_stay_empty(human, footage):

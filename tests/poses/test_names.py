@@ -13,7 +13,7 @@ SCHEMES = {
     "cmu": ("{s}{}", "Left Right", "Arm ForeArm Hand UpLeg Leg Foot ToeBase", "Shoulder"),
     "mixamo": ("mixamorig1:{s}{}", "Left Right", "Arm ForeArm Hand UpLeg Leg Foot ToeBase",
                "Shoulder Toe_End"),
-    "asf": ("{s}{}", "l r", "humerus radius wrist femur tibia foot toes", "hipjoint clavicle hand"),
+    "asf": ("{s}{}", "l r", "humerus radius hand femur tibia foot toes", "hipjoint clavicle wrist"),
     "poser": ("{s}{}", "l r", "Shldr ForeArm Hand Thigh Shin Foot Foot_end", "Collar Buttock"),
     "genesis": ("{s}{}", "l r", "ShldrBend ForearmBend Hand ThighBend Shin Foot Toe", "ShldrTwist"),
     "biped": ("Bip01 {s} {}", "L R", "UpperArm Forearm Hand Thigh Calf Foot Toe0", "Clavicle"),

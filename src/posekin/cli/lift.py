@@ -127,7 +127,7 @@ def _lift_one(lifter: Any, request: _Request, job: batching.Job) -> batching.Sum
         poses, finished = footage.read_footage(
             job.source, lifter, **request.viewing, **request.reading
         )
-        video = video or job.source
+        video = video or (None if finished else job.source)
     elif isinstance(lifter, Lifter | None):
         poses = read(job.source, **request.reading)
     else:

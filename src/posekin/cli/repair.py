@@ -225,4 +225,7 @@ def _repair_one(examiner: Examiner, writing: Options, job: batching.Job) -> batc
         }
     beside = job.output.with_name(f"{job.output.name.removesuffix('.csv')}.changes.csv")
     write_table(job.extras.get("list of changes", beside), columns)
-    return batching.Summary([tally(found, "Repaired"), *poses.notes, *written.notes])
+    smoothed = ["Smoothed the jitter too; those small moves are not listed."] * examiner.options[
+        "smooth"
+    ]
+    return batching.Summary([tally(found, "Repaired"), *smoothed, *poses.notes, *written.notes])

@@ -9,7 +9,7 @@ import numpy as np
 from posekin.body.smoothing import smooth
 from posekin.lifting.bones import revised
 from posekin.lifting.features import Windows
-from posekin.lifting.model import Candidates, Frames, Model, joined, mixed, taken
+from posekin.lifting.model import Candidates, Frames, Model, joined, taken
 from posekin.lifting.path import follow
 from posekin.lifting.sightings import Sightings
 from posekin.lifting.timeline import Timeline
@@ -27,8 +27,10 @@ MOST_GLANCES = 200
 EVIDENCE = 0.25  # that one glance counts as, since its neighbours repeat its mistakes
 ROUNDS = 5
 
-REACH = 0.012  # how far a hypothesis strays from the mixture's motion in 1/30 s
-COMMITMENT = 0.2  # how far the answer leans from the mixture's mean to the path
+REACH = 0.006  # how far a hypothesis strays from the mixture's motion in 1/30 s
+# The path's share of the weights: enough to keep one hypothesis in first place. More would
+# overstate it, since neighbouring frames repeat the same evidence.
+COMMITMENT = 0.2
 CALM, CALM_PER_NOISE = 0.022, 0.6  # seconds of smoothing for the pose
 DEPTH_CALM = 6.0  # times as many for the distance from the camera
 
@@ -128,21 +130,19 @@ def _followed(
     step, calm = timeline.step, CALM + CALM_PER_NOISE * level
     # Steps are judged about the mixture's own motion, so that a fast move costs nothing.
     offsets = frames.hypotheses - frames.mean[:, None]
-    lean = mixed(follow(offsets, frames.weights, REACH * np.sqrt(30 * step)), offsets)
+    path = follow(offsets, frames.weights, REACH * np.sqrt(30 * step))
+    weights = (1 - COMMITMENT) * frames.weights + COMMITMENT * path
     mean = smooth(frames.mean, step, calm)
-    poses = mean + COMMITMENT * smooth(lean, step, 0.1)
     variances, unfamiliar = model.doubts(frames, level)
 
     def real(start: int, stop: int) -> np.ndarray:
-        return model.real(poses[start:stop], variances[start:stop], lengths[start:stop])
+        return model.real(mean[start:stop], variances[start:stop], lengths[start:stop])
 
-    poses = np.concatenate(in_chunks(real, len(poses), 4 * _chunk(model)))
+    poses = np.concatenate(in_chunks(real, len(mean), 4 * _chunk(model)))
     distance = np.linalg.norm(frames.root, axis=1, keepdims=True)
     root = smooth(frames.root / distance, step, calm) * smooth(distance, step, DEPTH_CALM * calm)
     offsets += mean[:, None]
-    return Lifted(
-        poses, variances, offsets, frames.weights, root, frames.up, frames.misfit, unfamiliar
-    )
+    return Lifted(poses, variances, offsets, weights, root, frames.up, frames.misfit, unfamiliar)
 
 
 def _chunk(model: Model) -> int:

@@ -89,6 +89,8 @@ def _sided_joints(stems: Mapping[str, int], above: Callable[[int], list[int]]) -
         points, bones = free(point), free(bone, _BONE_ENDINGS)
         chain = [i for i in above(hinge[0]) if i in points + bones] if hinge else []
         claim(upper, chain or (points if by_point else bones + points))
+    if "radius" in stems:  # an ASF's "wrist" is a bone that starts part of the way down the forearm
+        claim("wrist", free("hand"))
     for joint, names in _SIDED.items():
         claim(joint, free(names + " shoulder" * (joint == "collar")))
     for index, joint in _finger_joints(stems):

@@ -6,5 +6,6 @@ try:
     import cv2 as cv2
 except ImportError as error:
     raise InputError(
-        f"Images and video need OpenCV ({error}). Install it: pip install 'posekin[vision]'"
+        f"Images and video need OpenCV ({error}). Install posekin's `vision` extra: "
+        "pip install 'posekin[vision]', or 'posekin[video]' to find people in ordinary video too."
     ) from error
