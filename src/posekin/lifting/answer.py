@@ -7,6 +7,7 @@ import numpy as np
 from posekin.body.axes import METRES, metres_per_unit
 from posekin.errors import InputError
 from posekin.lifting.experts import N_HYPOTHESES
+from posekin.lifting.noise import DETECTOR_NOISE
 from posekin.lifting.skeleton import Skeleton
 from posekin.lifting.tracks import Lifted
 from posekin.poses.poses import Poses
@@ -38,10 +39,16 @@ class Answer:
             self.size, self.size_spread = skeleton.size * height / usual, HEIGHT_SPREAD
             self.note = f"Scaled the body to a height of {height:g}."
 
-    def arrays(self, lifted: Lifted, hypotheses: bool = True) -> dict[str, np.ndarray]:
-        """Fields of `Poses` for these rows."""
+    def arrays(
+        self, lifted: Lifted, detected: bool, hypotheses: bool = True
+    ) -> dict[str, np.ndarray]:
+        """Fields of `Poses` for these rows.
+
+        Points that were `detected` also have steady offsets, which time does not average out.
+        """
         size, root = np.float32(self.size), lifted.root[:, None]
-        std = np.sqrt(lifted.variances + (np.float32(self.size_spread) * lifted.poses) ** 2)
+        sizing = np.float32(self.size_spread) * lifted.poses
+        std = np.sqrt(lifted.variances + sizing**2 + np.float32(detected * DETECTOR_NOISE**2))
         found = {
             "positions": size * (lifted.poses + root),
             "std": size * std,

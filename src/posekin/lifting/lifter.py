@@ -149,8 +149,9 @@ class Lifter(Saveable):
         arrays, notes = answer.blank(len(poses), hypotheses), [*poses.notes]
         if len(poses):
             seen, timeline, assumed = sight(poses, model.skeleton, focal_length, mirrored)
+            detected = poses.confidence is not None
             for rows, lifted in lift_tracks(model, seen, timeline, moving):
-                for name, values in answer.arrays(lifted, hypotheses).items():
+                for name, values in answer.arrays(lifted, detected, hypotheses).items():
                     arrays[name][rows] = values
             notes += [*assumed, answer.note]
         if poses.is_video:

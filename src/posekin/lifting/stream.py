@@ -79,7 +79,8 @@ class Stream:
         self._lean = MEMORY * (pose - frames.mean)
         self._measure(fitted.pull, fitted.stiffness)
         rest = frames.hypotheses, frames.weights, frames.root, frames.up, frames.misfit, unfamiliar
-        return self._answer.poses(self._answer.arrays(Lifted(pose, variances, *rest)))
+        arrays = self._answer.arrays(Lifted(pose, variances, *rest), confidence is not None)
+        return self._answer.poses(arrays)
 
     def _checked(self, points: np.ndarray, confidence: np.ndarray | None) -> np.ndarray:
         points, K = np.array(points, float), self._n_keypoints
