@@ -1,9 +1,13 @@
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
 
 import posekin
-from posekin import ImageLifter, InputError
+from posekin import ImageLifter, InputError, archive
 from posekin.body.bones import find_bones
 from posekin.body.camera import turn
 from posekin.body.movement import human_movement
@@ -99,6 +103,29 @@ def test_a_users_own_pictures_teach_more_than_their_neighbours_do(pose, library,
     found = posekin.load(tmp_path / "a.posekin").lift(pictures[::6], clip=np.arange(40)).positions
     beside = error(truth.positions[1::6], truth.positions[::6])
     assert np.median(error(found, truth.positions[::6])) < np.median(beside)
+
+
+def test_a_model_of_angles_gives_constant_bones(scene):
+    rendering, masks = scene
+    own = ImageLifter(pose="angles", n_examples=2e2).fit(rendering.poses[:60], images=masks[:60])
+    found = own.lift(masks[100:160], fps=30).positions
+    assert np.ptp(np.linalg.norm(found[:, 3:7] - found[:, 1:5], axis=2), axis=0).max() < 1e-4
+
+
+@pytest.mark.parametrize("damage", [lambda array: array[:-1], lambda array: array * np.nan])
+@pytest.mark.parametrize(
+    "place",
+    ["appearance centre", "appearance axes", "model gain", "model metric", "model gate", "profile"]
+    + [f"subject figure {name}" for name in ("ends", "extensions", "radii", "groups")],
+)
+def test_a_damaged_model_is_refused_on_loading(place, damage, tmp_path):
+    kind, state = archive.load(Path(__file__).parents[1] / "stored/version-1/image-lifter.posekin")
+    *parts, name = place.split()
+    part = reduce(getitem, parts, state)
+    part[name] = damage(part[name])
+    archive.save(tmp_path / "a.posekin", kind, state)
+    with pytest.raises(InputError, match="damaged"):
+        posekin.load(tmp_path / "a.posekin")
 
 
 def test_a_feature_function_is_used_and_asked_for_after_loading(scene, tmp_path):

@@ -122,3 +122,8 @@ def test_a_damaged_file_is_named(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=name):
         next(open_footage(tmp_path / name).pick([0]))
+
+
+def test_frames_may_come_from_a_generator():
+    footage = open_footage(np.full((8, 8), tone, np.uint8) for tone in range(3))
+    assert [frame.max() for frame in footage.pick([2, 0])] == [2, 0]

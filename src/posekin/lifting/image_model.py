@@ -15,6 +15,7 @@ from posekin.gp.engine import Engine
 from posekin.gp.fitting import fit_engine
 from posekin.gp.mixture import Mixture
 from posekin.gp.network import Network
+from posekin.gp.search import checked
 from posekin.gp.settings import Settings
 from posekin.gp.trust import Trust
 from posekin.lifting import image_network
@@ -165,7 +166,13 @@ class ImageModel:
     def from_state(cls, state: State) -> Self:
         """The model again."""
         kinds: State = {"network": Network, "engine": Engine, "trust": Trust}
-        return cls(**state | {key: kind.from_state(state[key]) for key, kind in kinds.items()})
+        self = cls(**state | {key: kind.from_state(state[key]) for key, kind in kinds.items()})
+        first, *_, last = self.network.weights
+        n_inputs = self.engine.database.space.items.shape[1]
+        n_appearance = min(len(checked(self.gain, len(first) - 1)), APPEARANCE_DIMS)
+        checked(self.metric, len(last), n_inputs - n_appearance)
+        checked(self.gate, 2)
+        return self
 
 
 def _read(network: Network, metric: np.ndarray, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

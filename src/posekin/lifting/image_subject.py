@@ -51,6 +51,10 @@ class Subject:
         poses = self.code.decode(codes.reshape(-1, *codes.shape[2:]))
         return poses.reshape(*codes.shape[:2], *poses.shape[1:])
 
+    def real(self, poses: np.ndarray) -> np.ndarray:
+        """The like of poses (n, K, C) that the code can hold. A mean of poses has short bones."""
+        return self.code.decode(self.code.encode(poses))
+
     def state(self) -> State:
         """The parts, for a model file."""
         return {
@@ -66,4 +70,5 @@ class Subject:
         """The subject again."""
         like = Poses(**state["like"], rig=state["rig"] and Rig.from_state(state["rig"]))
         code = (JointAngles if "tree" in state["code"] else Positions)(**state["code"])
-        return cls(like, float(state["size"]), code, state["figure"] and Figure(**state["figure"]))
+        figure = state["figure"] and Figure.from_state(state["figure"], len(like.keypoints))
+        return cls(like, float(state["size"]), code, figure)

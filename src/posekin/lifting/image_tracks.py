@@ -8,12 +8,12 @@ from posekin.body import camera
 from posekin.body.smoothing import smooth
 from posekin.lifting.image_model import Hypotheses
 from posekin.lifting.path import follow
+from posekin.lifting.sightings import USUAL_FPS
 from posekin.poses.poses import Poses
 from posekin.threads import in_chunks
 from posekin.vision import studio
 from posekin.vision.figure import Figure
 
-USUAL_FPS = 30.0
 REACH = 0.025  # body sizes by which a keypoint usually moves in a frame at that rate
 HASTE = 0.7  # of a frame's own movement, if that is more; else a path would cling to what is still
 EVIDENCE = 7.5  # independent looks per second; neighbouring frames repeat each other's mistakes
@@ -86,7 +86,7 @@ def timed(poses: Poses, vectors: np.ndarray) -> Poses:
     near, far = (np.median(np.linalg.norm(vectors[k:] - vectors[:-k], axis=1)) for k in lags)
     if near < 0.7 * far:
         note = f"Took the pictures as a video at {USUAL_FPS:g} Hz. If not, give --fps."
-        return poses.replace(fps=USUAL_FPS).noting(note)
+        return poses.replace(fps=float(USUAL_FPS)).noting(note)
     return poses if poses.image is None else poses.replace(clip=None)  # folders of stills
 
 

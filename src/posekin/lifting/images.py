@@ -11,11 +11,13 @@ from posekin.archive import Saveable, State
 from posekin.body import camera
 from posekin.body.cache import cached
 from posekin.errors import InputError
+from posekin.gp.search import checked
 from posekin.lifting import image_examples, image_tracks
 from posekin.lifting.image_examples import Examples, Workshop
 from posekin.lifting.image_model import ImageModel
 from posekin.lifting.image_subject import Subject
-from posekin.lifting.image_tracks import USUAL_FPS, Movement
+from posekin.lifting.image_tracks import Movement
+from posekin.lifting.sightings import USUAL_FPS, check_camera
 from posekin.lifting.timeline import Timeline
 from posekin.poses.poses import Poses
 from posekin.vision import appearance
@@ -109,8 +111,7 @@ class ImageLifter(Saveable):
                 default it is told from the frames.
         """
         self._require_fitted()
-        if focal_length is not None and not 0 < focal_length < np.inf:
-            raise InputError(f"The focal length is {focal_length}; give it in pixels.")
+        check_camera(None, focal_length)
         footage = open_footage(images, fps=fps, clip=clip)
         background = "none" if self.whole_ else chosen(footage, background, needs_subject=True)
         crops = crops_of(footage, background, grey=self._is_grey)
@@ -140,6 +141,7 @@ class ImageLifter(Saveable):
     @property
     def n_examples_(self) -> int:
         """How many examples the experts draw on."""
+        self._require_fitted()
         return len(self.model_.engine)
 
     def state(self) -> State:
@@ -156,8 +158,11 @@ class ImageLifter(Saveable):
         self.appearance_ = appearance.Appearance.from_state(state["appearance"])
         self.model_ = ImageModel.from_state(state["model"])
         self.subject_ = Subject.from_state(state["subject"])
-        self.profile_ = state["profile"].reshape(self.subject_.like.positions.shape[1:])
+        self.profile_ = checked(state["profile"], *self.subject_.like.positions.shape[1:])
         self.whole_, self.notes_ = bool(state["whole"]), ()
+        checked(self.appearance_.axes, None, len(self.model_.gain))
+        code = self.model_.engine.database.outputs[:1].reshape(1, -1, self.model_.n_dims)
+        checked(self.subject_.code.decode(code), 1, *self.profile_.shape)
         return self
 
     @property
@@ -181,7 +186,7 @@ class ImageLifter(Saveable):
 
     def _workshop(self) -> Workshop:
         is_quick = self.features in ("silhouette", "hierarchical")
-        n = self.n_examples or (QUICK_EXAMPLES if is_quick else SLOW_EXAMPLES)
+        n = int(self.n_examples or (QUICK_EXAMPLES if is_quick else SLOW_EXAMPLES))
         return Workshop(self.features, self._is_grey, n, np.random.default_rng(self.random_state))
 
     def _fit_rendered(self, library: Poses) -> Self:
@@ -217,7 +222,7 @@ class ImageLifter(Saveable):
         guessed = self.model_.predict(vectors[(np.cumsum(found) - 1)[line.rows]])
         guessed = replace(guessed, poses=subject.decoded(guessed.poses))
         movement = Movement.through(guessed, line.step, subject.size, self.profile_)
-        crops = crops[line.rows]
+        movement, crops = replace(movement, poses=subject.real(movement.poses)), crops[line.rows]
         if empty.n_dims == 2:
             movement = movement.moved(crops.boxes[:, 2, None, None] * np.eye(2), crops.boxes[:, :2])
         elif subject.figure:

@@ -13,6 +13,7 @@ import numpy as np
 
 from posekin.archive import State
 from posekin.errors import InputError
+from posekin.gp.search import checked
 from posekin.threads import in_chunks
 from posekin.vision import chamfer, descriptors, pyramid
 from posekin.vision.gradients import hierarchical
@@ -138,7 +139,8 @@ class Appearance:
             raise ValueError("the landmarks are not cut-outs")
         if state["kind"] not in (*KINDS, CUSTOM) or len(state["centre"]) != len(state["axes"]):
             raise ValueError("the features are of no known kind")
-        return cls(state["kind"], state["centre"], state["axes"], landmarks, state["planes"])
+        centre = checked(state["centre"], None)
+        return cls(state["kind"], centre, state["axes"], landmarks, state["planes"])
 
 
 def _chunked(work: Features, pictures: np.ndarray) -> np.ndarray:

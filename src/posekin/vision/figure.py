@@ -10,8 +10,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from posekin.archive import State
 from posekin.body.axes import is_animal
 from posekin.body.camera import body_size
+from posekin.gp.search import checked
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
 
@@ -78,6 +80,17 @@ class Figure:
             np.array([part.radii for part in parts], np.float32),
             np.unique([part.group for part in parts], return_inverse=True)[1],
         )
+
+    @classmethod
+    def from_state(cls, state: State, n_keypoints: int) -> Self:
+        """The figure whose fields a model file holds."""
+        self = cls(**state)
+        n = len(checked(self.ends, None, 2, n_keypoints))
+        checked(self.extensions, n, n_keypoints)
+        checked(self.radii, n, 2)
+        if checked(self.groups, n).dtype.kind != "i" or not np.isin(self.groups, range(n)).all():
+            raise ValueError("its figure is inconsistent")
+        return self
 
     def builds(self, rng: np.random.Generator, n: int, variety: float = 1.0) -> Builds:
         """Random bodies from slight to heavy. With `variety` 0, all are the usual one."""

@@ -118,7 +118,7 @@ class Video:
 
 
 Footage = Pictures | Video
-Source = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray] | Footage
+Source = str | os.PathLike[str] | np.ndarray | Iterable[np.ndarray] | Footage
 
 
 def open_footage(
@@ -143,7 +143,7 @@ def _opened(source: Source) -> Footage:
     if isinstance(source, Footage):
         return source
     if not isinstance(source, str | os.PathLike):
-        return Pictures(source)
+        return Pictures(list(source) if isinstance(source, Iterator) else source)
     path = Path(source)
     path.stat()
     if path.is_dir():
