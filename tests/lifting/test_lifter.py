@@ -122,6 +122,44 @@ def test_the_size_of_a_pixel_does_not_matter(human, footage, lifted):
     assert error(human.lift(poses, repair=False).positions, lifted.positions).mean() < 0.5
 
 
+def test_fractions_of_the_picture_lift_as_pixels_do(human, footage):
+    poses = footage.poses[:60]
+    fractions = poses.replace(positions=poses.positions / poses.image_size)
+    assert error(human.lift(fractions).positions, human.lift(poses).positions).mean() < 1
+    pushed = [
+        human.stream(image_size=poses.image_size).push(given.positions[0]).positions
+        for given in (poses, fractions)
+    ]
+    assert error(*pushed) < 1
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-3, -1)])
+def test_an_image_size_that_cannot_be_the_points_is_set_aside(human, footage, scale, shift):
+    poses = footage.poses[:60]
+    poses = poses.replace(positions=scale * poses.positions + shift, image_size=(320, 240))
+    found, unsized = human.lift(poses), human.lift(poses.replace(image_size=None))
+    np.testing.assert_array_equal(found.positions, unsized.positions)
+    assert "320x240 does not fit" in " ".join(found.notes)
+
+
+def test_frames_of_zeros_do_not_set_the_lens(human, footage):
+    poses = footage.poses[:30].replace(image_size=None, clip=None, fps=None)
+    blanked = poses.replace(positions=poses.positions * (np.arange(30) >= 20)[:, None, None])
+    found, alone = (human.lift(given, repair=False).positions for given in (blanked, poses[20:]))
+    np.testing.assert_allclose(found[20:], alone, atol=1e-3)
+    stream = human.stream()
+    assert np.isnan(stream.push(np.zeros((15, 2))).positions).all()
+    assert np.isfinite(stream.push(poses.positions[0]).positions).all()
+
+
+@pytest.mark.parametrize(
+    "camera", [{"image_size": (1080, 1920, 3)}, {"image_size": (0, 0)}, {"focal_length": 0}]
+)
+def test_a_stream_refuses_an_impossible_camera_at_once(human, camera):
+    with pytest.raises(InputError, match="pixels"):
+        human.stream(**camera)
+
+
 def test_ears_stand_in_for_the_head_and_a_nose_does_not(human, footage):
     poses, names = footage.poses, footage.poses.keypoints[1:]
     head, body = poses.positions[:, :1], poses.positions[:, 1:]
@@ -254,6 +292,7 @@ def test_a_saved_model_gives_the_same_answer(human, footage, lifted, tmp_path):
         (lambda poses: poses.select([0, 1, 2]), {}, "knows 3 of the input's keypoints"),
         (lambda poses: hiding(poses, slice(3, None)), {}, "No frame shows 5"),
         (lambda poses: poses.replace(keypoints=["tail", *poses.keypoints[1:]]), {}, "an animal's"),
+        (lambda poses: poses.replace(positions=0 * poses.positions), {}, "No frame shows 5"),
         (lambda poses: poses.positions, {}, "needs Poses"),
         (lambda _: human_movement(1), {}, "3D already"),
         (lambda poses: poses, {"height": 180}, "in metres"),

@@ -45,6 +45,20 @@ def test_pruning_leaves_the_original_and_keeps_the_accuracy(hand):
     assert errors[1] < 1.05 * errors[0]
 
 
+def test_an_upright_body_with_a_tail_is_lifted_by_its_own_model():
+    library = human_movement(8)
+    library = library.replace(keypoints=["tail", *library.keypoints[1:]])
+    seen = film(library[:30], np.random.default_rng(0)).poses
+    assert np.isfinite(Lifter(effort=0.02).fit(library).lift(seen).positions).all()
+
+
+@pytest.mark.parametrize("name", ["twin", "links", "steady"])
+def test_a_stored_skeleton_with_an_array_of_another_type_is_refused(hand, name):
+    state = hand.model_.skeleton.state()
+    with pytest.raises(ValueError, match="inconsistent"):
+        Skeleton.from_state(state | {name: state[name].astype(float)})
+
+
 def test_added_examples_improve_the_built_in_human_on_their_kind(human):
     lifter, unseen = copy.copy(human), human_movement(10, random_state=9, n_clips=2)
     lifter.effort = 0.05

@@ -246,7 +246,7 @@ class Lifter(Saveable):
             )
         if poses.n_dims != 2:
             raise InputError("These poses are 3D already, and lifting takes 2D keypoints.")
-        if self._model.skeleton.is_human and is_animal(poses):
+        if self._model.skeleton.is_human and is_animal(poses) and not is_animal(self.library_):
             raise InputError(
                 "These keypoints are an animal's, and the model is of people. Make one for this "
                 "skeleton with `posekin train`, and give it as --model."

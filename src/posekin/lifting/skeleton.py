@@ -146,7 +146,8 @@ class Skeleton:
             checked(array, len(checked(self.links, None, 2)))
         checked(self.apart, len(self), len(self))
         indices = np.r_[self.twin, self.links.ravel(), self.parents.clip(0)]
-        if indices.min() < 0 or indices.max() >= len(self):
+        is_typed = indices.dtype.kind == "i" and self.steady.dtype == bool
+        if not is_typed or indices.min() < 0 or indices.max() >= len(self):
             raise ValueError("its skeleton is inconsistent")
         return self
 

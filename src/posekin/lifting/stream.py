@@ -12,7 +12,7 @@ from posekin.lifting.features import Windows
 from posekin.lifting.matching import Matching
 from posekin.lifting.model import Model
 from posekin.lifting.noise import UNKNOWN_NOISE, apparent_sizes, jitters, point_noise
-from posekin.lifting.sightings import Lens
+from posekin.lifting.sightings import Lens, check_camera
 from posekin.lifting.timeline import LONGEST_BRIDGE
 from posekin.lifting.tracks import EVIDENCE, GLANCE, MOST_GLANCES, Lifted
 from posekin.poses.poses import Poses
@@ -36,6 +36,7 @@ class Stream:
     ) -> None:
         if not 0 < fps < np.inf:
             raise InputError(f"fps is {fps}; it must be a positive number.")
+        check_camera(image_size, focal_length)
         self._model, self._answer, self._n_keypoints = model, answer, len(keypoints)
         self._matching = Matching.of(model.skeleton, list(keypoints), None)
         self._fps, self._camera = fps, (image_size, focal_length)
@@ -58,7 +59,7 @@ class Stream:
         """
         model, skeleton = self._model, self._model.skeleton
         found, extra = self._matching.points(self._checked(points, confidence))
-        if self._lens is None and np.isfinite(found[..., 0]).sum() >= skeleton.fewest:
+        if self._lens is None and apparent_sizes(found, skeleton)[0]:
             self._lens = Lens.of(found, *self._camera)
         rays = self._lens.rays(found) if self._lens else found
         size = apparent_sizes(rays, skeleton)
