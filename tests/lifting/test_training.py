@@ -11,6 +11,7 @@ from posekin.body.movement import human_movement
 from posekin.lifting.examples import Examples
 from posekin.lifting.features import Features, Windows, window_offsets
 from posekin.lifting.skeleton import Skeleton
+from posekin.poses.names import mirror_order
 
 
 def relative_error(lifter, library, **filming):
@@ -57,6 +58,20 @@ def test_a_stored_skeleton_with_an_array_of_another_type_is_refused(hand, name):
     state = hand.model_.skeleton.state()
     with pytest.raises(ValueError, match="inconsistent"):
         Skeleton.from_state(state | {name: state[name].astype(float)})
+
+
+def test_a_model_of_one_arm_finds_that_arm_in_a_selfie():
+    library = human_movement(8)
+    arm = Lifter(effort=0.02).fit(library.select(["left_shoulder", "left_elbow", "left_wrist"]))
+    seen = film(library[:30], np.random.default_rng(0)).poses
+    flipped = seen.positions[:, mirror_order(seen.keypoints)] * [-1, 1] + [seen.image_size[0], 0]
+    found = arm.lift(seen.replace(positions=flipped), mirrored=True, repair=False).positions
+    np.testing.assert_allclose(found, arm.lift(seen, repair=False).positions, atol=5e-3)
+    plain, selfie = (
+        arm.stream(seen.keypoints, image_size=seen.image_size, mirrored=mirrored).push(points[0])
+        for mirrored, points in [(False, seen.positions), (True, flipped)]
+    )
+    np.testing.assert_allclose(selfie.positions, plain.positions, atol=5e-3)
 
 
 def test_added_examples_improve_the_built_in_human_on_their_kind(human):

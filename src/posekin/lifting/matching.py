@@ -9,7 +9,7 @@ import numpy as np
 from posekin.body.cleaning import listed
 from posekin.errors import InputError
 from posekin.lifting.skeleton import Skeleton
-from posekin.poses.names import canonical, match
+from posekin.poses.names import canonical, match, mirror_order
 
 _SIDES = ("left", "right")
 
@@ -51,7 +51,19 @@ class Matching:
     notes: list[str]
 
     @classmethod
-    def of(cls, skeleton: Skeleton, keypoints: Sequence[str], parents: np.ndarray | None) -> Self:
+    def of(
+        cls,
+        skeleton: Skeleton,
+        keypoints: Sequence[str],
+        parents: np.ndarray | None,
+        mirrored: bool = False,
+    ) -> Self:
+        """In a `mirrored` picture, a left arm is what the detector calls the right one.
+
+        A symmetric skeleton swaps its own sides later. For any other, they are swapped here.
+        """
+        if mirrored and not skeleton.symmetric:
+            keypoints = [keypoints[i] for i in mirror_order(keypoints)]
         columns = match(keypoints, skeleton.names, parents=parents)
         same = np.array([keypoints.index(k) if k in keypoints else -1 for k in skeleton.keypoints])
         if (same >= 0).sum() > (columns >= 0).sum():

@@ -88,7 +88,7 @@ def sight(
     poses: Poses, skeleton: Skeleton, focal: float | None = None, mirrored: bool = False
 ) -> tuple[Sightings, Timeline, list[str]]:
     """The rows of 2D `poses` that can be lifted, in time order, and notes on what was assumed."""
-    matching = Matching.of(skeleton, poses.keypoints, poses.parents)
+    matching = Matching.of(skeleton, poses.keypoints, poses.parents, mirrored)
     points, extra = matching.points(poses.usable())
     enough = apparent_sizes(points, skeleton) > 0
     if not enough.any():

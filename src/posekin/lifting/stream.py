@@ -38,7 +38,7 @@ class Stream:
             raise InputError(f"fps is {fps}; it must be a positive number.")
         check_camera(image_size, focal_length)
         self._model, self._answer, self._n_keypoints = model, answer, len(keypoints)
-        self._matching = Matching.of(model.skeleton, list(keypoints), None)
+        self._matching = Matching.of(model.skeleton, list(keypoints), None, mirrored)
         self._fps, self._camera = fps, (image_size, focal_length)
         self._mirrored, self._moving = mirrored, np.array([moving])
         self._lens: Lens | None = None
