@@ -7,6 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from posekin import InputError, LocalGPRegressor
+from posekin.gp import splits
 
 
 def rmse(gp, X, Y):
@@ -176,3 +177,25 @@ def test_a_distance_that_is_no_metric_gives_sound_variances(waves):
     mean, std = gp.fit(*waves(100)).predict(waves(50, 1)[0], return_std=True)
     assert np.abs(mean).max() < 20
     assert (std > 0).all()
+
+
+def test_copied_rows_do_not_shrink_the_intervals(plain, waves):
+    X, Y = (np.repeat(array, 12, axis=0) for array in waves(150))
+    assert 0.8 < coverage(plain().fit(X, Y), *waves(500, 1)) < 0.97
+
+
+def test_rows_that_are_equal_by_chance_are_not_copies():
+    rng = np.random.default_rng(0)
+    X = rng.integers(6, size=(1000, 2)).astype(float)
+    assert splits.copies(X, X[:, :1] + rng.integers(2, size=(1000, 1))) is None
+
+
+def test_replicated_inputs_leave_sane_intervals_between_them(plain, waves):
+    X, Y = (np.repeat(array, 15, axis=0) for array in waves(150, noise=0))
+    gp = plain().fit(X, np.random.default_rng(0).normal(Y, 0.1))
+    assert 0.05 < np.median(gp.predict(waves(100, 1)[0], return_std=True)[1]) < 0.5
+
+
+def test_one_stray_group_does_not_calibrate_the_model(plain, waves):
+    gp = plain().fit(*waves(300), groups=[0] * 299 + [1])
+    assert 0.8 < coverage(gp, *waves(500, 1)) < 0.97

@@ -1,5 +1,7 @@
 """Fit an engine whose settings are given."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from posekin.errors import InputError
@@ -16,6 +18,7 @@ from posekin.gp.trust import Trust
 from posekin.gp.tuning import Trial
 
 POSE_DIMS = 32  # that an approximate search keeps
+_REPEATED = 1e-5  # a squared distance that is zero but for rounding
 
 
 def fit_engine(
@@ -84,7 +87,19 @@ def finish(
     calibration = Calibration.paper(truth.shape[1])
     if settings.calibrate:
         calibration = calibrate(answers, truth)
+        if calibration.largest_gap < _REPEATED:
+            calibration = _for_repeated_inputs(database.space, answers, truth)
     return Engine(database, hyper, calibration, Trust.fit(calibration.mixture(answers)), pose_map)
+
+
+def _for_repeated_inputs(space: Space, answers: Answers, truth: np.ndarray) -> Calibration:
+    """When every held-out row lies on an example, their spacing says what is far from them."""
+    some = space.items[:: len(space.items) // 512 + 1]
+    probes = range(0, len(some), len(some) // 8 + 1)
+    apart = np.array([space.squared_to(some, some[i : i + 1]) for i in probes])
+    spacing = np.where(apart > _REPEATED, apart, apart.max()).min(1).max()
+    calibration = calibrate(replace(answers, gap=0 * answers.gap), truth)
+    return replace(calibration, largest_gap=float(spacing) or 1.0)
 
 
 def _pose_map(

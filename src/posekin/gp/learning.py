@@ -47,6 +47,7 @@ def learn(
         inputs = Inputs.fit(X, rng, euclidean=metric == "euclidean")
         X, doubt = inputs.completed(X)
         X, noise = X.astype(dtype, copy=False), noise * doubt
+        groups = splits.copies(X, Y) if groups is None else groups
     neighbourhoods = _neighbourhoods(settings, open_, Y.shape[1])
 
     nothing_open = not open_ and trend is False and metric != "auto"

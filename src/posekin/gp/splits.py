@@ -7,6 +7,7 @@ import numpy as np
 from posekin.gp.settings import Settings
 
 _MOST_HELD = 4000
+_FEWEST_HELD = 20  # rows outside the largest group, for the groups to be of use
 _ENOUGH = 2000  # independent rows, which pin an interval's coverage to within about a per cent
 
 
@@ -19,7 +20,7 @@ class Split:
 def folds(groups: np.ndarray | None, n: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Disjoint masks of about a fifth of the rows, in whole groups. Large data needs only one."""
     labels = np.zeros(n, int) if groups is None else np.unique(groups, return_inverse=True)[1]
-    grouped = labels.any()
+    grouped = n - np.bincount(labels).max() >= min(_FEWEST_HELD, n / 10)
     labels = labels if grouped else np.arange(n)
     sizes = np.bincount(labels)
     each = n / 5 if grouped else min(n / 5, _MOST_HELD)
@@ -31,6 +32,24 @@ def folds(groups: np.ndarray | None, n: int, rng: np.random.Generator) -> list[n
     count = min(int(np.ceil(_ENOUGH * (4 if grouped else 1) / each)), fold.max() + 1)
     masks = [fold == i for i in range(count)]
     return [mask for mask in masks if mask.mean() <= 0.5] or masks[:1]
+
+
+def copies(X: np.ndarray, Y: np.ndarray) -> np.ndarray | None:
+    """Groups (n,) of equal rows, if many rows are copies, which would predict each other exactly.
+
+    Where equal inputs also have unequal outputs, equal rows are chance and not copies.
+    """
+    inputs = _hashes(X)
+    if not _FEWEST_HELD <= (n_inputs := len(np.unique(inputs))) <= 0.9 * len(X):
+        return None
+    rows = _hashes(np.column_stack([inputs, _hashes(Y)]))
+    return rows if len(np.unique(rows)) <= 1.05 * n_inputs else None
+
+
+def _hashes(values: np.ndarray) -> np.ndarray:
+    words = np.ascontiguousarray(values).view(np.uint32)
+    factors = np.random.default_rng(0).integers(2**64, size=words.shape[1], dtype=np.uint64)
+    return np.einsum("nw,w->n", words, factors)
 
 
 def split(
