@@ -48,6 +48,13 @@ def test_a_saved_model_knows_its_columns(plain, waves, tmp_path):
         posekin.load(tmp_path / "m.posekin").predict(frame[list("bac")])
 
 
+def test_columns_are_checked_under_a_users_distance_too(plain, waves):
+    X, Y = waves(50)
+    frame = pd.DataFrame(X, columns=list("abc"))
+    with pytest.raises(InputError, match="same order"):
+        plain(distance=cdist).fit(frame, Y).predict(frame[list("bac")])
+
+
 def test_a_users_function_is_passed_again_on_loading(plain, waves, tmp_path):
     X, Y = waves(50)
     gp = plain(distance=cdist).fit(X, Y)

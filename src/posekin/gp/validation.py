@@ -77,6 +77,8 @@ def queries(estimator: Any, X: Any) -> np.ndarray:
 
 def _inputs(estimator: Any, X: Any, reset: bool) -> np.ndarray:
     if estimator.distance is not None or callable(estimator.kernel):
+        with _as_input_error():  # only a data frame's column names can be checked
+            validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
         return _objects(X, copy=reset)
     with _as_input_error():
         X = validate_data(estimator, X, reset=reset, dtype=_FLOATS, ensure_all_finite="allow-nan")
