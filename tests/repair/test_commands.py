@@ -61,6 +61,13 @@ def test_check_passes_a_sound_track(cli, files):
     assert (outcome.status, outcome.out.splitlines()[0]) == (0, "Found no faults in 2,700 points.")
 
 
+def test_the_list_of_suspects_does_not_replace_a_pose_file(cli, files):
+    outcome = cli("check", files / "faulty.csv", "--from-track", "-o", files / "labels.npz")
+    assert outcome.status == 2
+    assert "will be CSV" in outcome.err
+    assert len(read(files / "labels.npz")) == 40
+
+
 def test_options_reach_the_repair(cli, files, repairer):
     repairer.save(files / "model.posekin")
     outcome = cli(

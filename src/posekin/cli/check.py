@@ -34,6 +34,8 @@ def check(
     reading: Options,
 ) -> None:
     """Rank the suspect frames and say why. Exits with status 1 if there are faults."""
+    from posekin.batch.plan import check_suffix
+
     plan = batching.plan(
         inputs,
         output,
@@ -41,6 +43,8 @@ def check(
         protect=[*repair.example_files(examples), model, video],
         suffix=lambda _: ".suspects.csv",
     )
+    if table := plan.jobs[0].output:
+        check_suffix("list of suspects", table)
     options = {"max_gap": max_gap, "smooth": False, "ignore": repair.names_in(ignore)}
     examiner = repair.Examiner.of(plan, examples, from_track, model, options, reading, video)
     work = partial(_check_one, examiner, top)
