@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import posekin
-from posekin import InputError, Poses, Repairer
+from posekin import InputError, Poses, Repairer, archive
 from posekin.body.camera import film
 from posekin.repair import recording
 from posekin.repair.changes import REASONS
@@ -342,3 +342,19 @@ def test_a_doubtful_guess_is_heeded_if_it_is_plausible_and_not_if_it_is_wild(hum
     )
     assert np.array_equal(wild.positions, blind.positions)
     assert errors(human.repair(doubted), filmed).sum() < 0.9 * errors(blind, filmed).sum()
+
+
+def test_too_few_examples_are_counted_truly(labels):
+    with pytest.raises(InputError, match="0 usable of 3 poses"):
+        Repairer().fit(labels[:3])
+
+
+@pytest.mark.parametrize("part", ["shapes", "order"])
+def test_a_model_that_is_not_finite_is_refused(repairer, tmp_path, part):
+    state = repairer.state()
+    prior = state["lessons"]["priors"][0]
+    arrays = prior["shapes"] if part == "shapes" else prior["order"]["tables"]
+    arrays["means"] = arrays["means"] * np.nan
+    archive.save(tmp_path / "m.posekin", "Repairer", state)
+    with pytest.raises(InputError, match="damaged"):
+        posekin.load(tmp_path / "m.posekin")

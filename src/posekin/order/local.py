@@ -111,6 +111,8 @@ class LocalTables(Table):
             and state["means"].shape == state["spreads"].shape == (len(templates), len(rows))
         ):
             raise ValueError("the order constraints' tables do not fit together")
+        if not all(np.isfinite(value).all() for value in state.values()):
+            raise ValueError("the order constraints' tables are not finite")
         atlas = Atlas(reference.astype(float), templates.astype(float))
         weights = state["weights"].astype(np.float32)
         tables = cls(atlas, rows, weights, state["means"], state["spreads"])

@@ -75,11 +75,12 @@ class Lessons:
             fit = np.isfinite(points[..., 0]).sum(axis=1) >= max(MIN_KEYPOINTS, len(known) / 3)
             fit &= radius(points) > 0
             stills[points.shape[2]].append((points[fit], sources[fit]))
-        found = sum(len(points) for each in stills.values() for points, _ in each)
+        found = max(sum(len(points) for points, _ in each) for each in stills.values())
         if found < MIN_EXAMPLES:
             raise InputError(
-                f"The examples hold {found} poses with {MIN_KEYPOINTS} or more keypoints, and at "
-                f"least {MIN_EXAMPLES} are needed. A few dozen varied ones work well."
+                f"The examples have {found} usable of {total:,} poses, and at least {MIN_EXAMPLES} "
+                f"are needed. A usable pose shows {MIN_KEYPOINTS} or more keypoints that are also "
+                f"in {MIN_SIGHTINGS - 1} others. A few dozen varied ones work well."
             )
         solid = [sample for sample in samples if sample.points.shape[2] == 3]
         for sample, (points, sources) in zip(solid, stills[3], strict=True):

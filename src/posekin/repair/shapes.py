@@ -119,6 +119,8 @@ class Shapes:
             or (covariances.shape, weights.shape) != ((n, width, width), (n,))
         ):
             raise ValueError("the Gaussians' arrays do not agree")
+        if not all(np.isfinite(array).all() for array in (means, covariances, weights)):
+            raise ValueError("the Gaussians are not finite")
         return cls(means, covariances, weights, bool(state["rotate"]))
 
 
