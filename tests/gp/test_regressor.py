@@ -199,3 +199,10 @@ def test_replicated_inputs_leave_sane_intervals_between_them(plain, waves):
 def test_one_stray_group_does_not_calibrate_the_model(plain, waves):
     gp = plain().fit(*waves(300), groups=[0] * 299 + [1])
     assert 0.8 < coverage(gp, *waves(500, 1)) < 0.97
+
+
+@pytest.mark.parametrize("metric", ["auto", "euclidean"])
+def test_a_column_that_was_never_known_is_ignored(metric):
+    X = np.random.default_rng(0).random((300, 3))
+    gp = LocalGPRegressor(metric=metric).fit(X * [1, 1, np.nan], np.sin(6 * X[:, 0]) + X[:, 1])
+    np.testing.assert_allclose(gp.predict(X * [1, 1, 50]), gp.predict(X * [1, 1, 0]), atol=1e-5)

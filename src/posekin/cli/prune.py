@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from posekin.cli.train import check_model_path
 from posekin.errors import InputError
 
 
@@ -24,12 +25,9 @@ def prune(
 ) -> None:
     """Make a model smaller by removing its most redundant examples."""
     from posekin.atomic import staged
-    from posekin.formats.output import protect
     from posekin.models import load
 
-    if output.suffix != ".posekin" or output.is_dir():
-        raise InputError(f"-o {output} is no model file. Give a name that ends in .posekin.")
-    protect([output], [model])
+    check_model_path(output, [model])
     if fraction is None and threshold is None:
         fraction = 0.5
     whole = load(model)

@@ -48,12 +48,9 @@ def train(
 ) -> None:
     """Learn a model for `lift` from 3D poses of any skeleton."""
     from posekin.atomic import staged
-    from posekin.formats.output import protect
     from posekin.formats.table import read_each
 
-    if output.is_dir() or (output.exists() and output.suffix != ".posekin"):
-        raise InputError(f"{output} exists and is no model. Give -o a name that ends in .posekin.")
-    protect([output], [path for path in (*library, add_to) if path])
+    check_model_path(output, [path for path in (*library, add_to) if path])
     for_keypoints = {"add-to": add_to, "effort": effort, "views": views, "seed": seed}
     for_images = {
         "pose": pose,
@@ -84,6 +81,15 @@ def train(
                 files, place, add_to, effort=effort, views=views, random_state=seed
             )
     print(f"Wrote {output}: {summary}. Use it with `posekin lift --model`.")
+
+
+def check_model_path(output: Path, inputs: list[Path]) -> None:
+    """Refuse to write a model over an input, or over anything but another model."""
+    from posekin.formats.output import protect
+
+    if output.is_dir() or (output.exists() and output.suffix != ".posekin"):
+        raise InputError(f"{output} exists and is no model. Give -o a name that ends in .posekin.")
+    protect([output], inputs)
 
 
 def open_lifter(path: Path) -> Lifter:

@@ -12,6 +12,7 @@ from posekin.gp.scaling import Scaling, principal_axes
 from posekin.gp.search import checked
 
 MAX_DIMS = 256  # principal components that are kept, unless the metric is plain Euclidean
+_IGNORED = 1e30  # the scale of a column that was never known, so that queries cannot use it
 _NOISE_PER_DOUBT = 4.0  # an example's noise grows by this for each wholly unknown input
 
 
@@ -24,6 +25,7 @@ class Inputs:
     @classmethod
     def fit(cls, X: np.ndarray, rng: np.random.Generator, *, euclidean: bool) -> Inputs:
         scaling = Scaling.standard(X, together=True) if euclidean else Scaling.robust(X)
+        scaling.scale[np.isnan(X).all(axis=0)] = _IGNORED
         donors, axes = Donors.fit(scaling(X), rng), None
         if X.shape[1] > MAX_DIMS and not euclidean:
             axes = principal_axes(donors.rows, MAX_DIMS)
