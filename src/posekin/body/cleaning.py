@@ -4,7 +4,6 @@ Each step takes and returns `Poses` whose rows are in track order, with `clip` c
 """
 
 import re
-from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
@@ -15,6 +14,7 @@ from posekin.body.bones import find_bones, median
 from posekin.body.camera import body_size
 from posekin.poses.names import canonical, mirror_order
 from posekin.poses.poses import Poses
+from posekin.wording import counted, listed
 
 FEWEST_POINTS = 3
 LONGEST_GAP = 0.2  # seconds that a straight line can bridge
@@ -32,16 +32,6 @@ def cleaned(poses: Poses) -> Poses:
         if len(poses) and body_size(sample(poses)) > 0:
             poses = step(poses)
     return without_empty_rows(poses) if len(poses) and body_size(sample(poses)) > 0 else poses[:0]
-
-
-def counted(n: int, thing: str) -> str:
-    """As in "1 frame" and "2,000 frames"."""
-    return f"{n:,} {thing}{'' if n == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    """The first few names, and how many more there are."""
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def without_keypoints(poses: Poses, unwanted: np.ndarray, why: str) -> Poses:

@@ -6,10 +6,11 @@ import numpy as np
 
 from posekin.body import axes
 from posekin.body.bones import median
-from posekin.body.cleaning import FEWEST_POINTS, counted, listed
+from posekin.body.cleaning import FEWEST_POINTS
 from posekin.errors import InputError
 from posekin.poses.names import match
 from posekin.poses.poses import Poses
+from posekin.wording import counted, listed
 
 _OTHER_BODY = 0.22  # the typical log ratio of distances at which proportions are another species'
 

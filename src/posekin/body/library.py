@@ -7,18 +7,12 @@ import numpy as np
 
 from posekin.body.axes import guess_up
 from posekin.body.bones import find_bones
-from posekin.body.cleaning import (
-    FEWEST_POINTS,
-    cleaned,
-    counted,
-    listed,
-    without_empty_rows,
-    without_keypoints,
-)
+from posekin.body.cleaning import FEWEST_POINTS, cleaned, without_empty_rows, without_keypoints
 from posekin.body.conventions import matched, resampled, upright
 from posekin.errors import InputError
 from posekin.poses.poses import Poses
 from posekin.poses.rig import edges_of
+from posekin.wording import counted, listed
 
 FEWEST_POSES, ADVISED_POSES = 30, 200
 MAX_KEYPOINTS = 500

@@ -49,7 +49,7 @@ def run(
     the result, as plain data and models, and prints nothing.
     """
     from posekin.batch.running import run_many, run_one
-    from posekin.formats.text import counted, listed
+    from posekin.wording import counted, listed
 
     if plan.is_single:
         done = run_one(plan, work, scheduler)

@@ -9,7 +9,7 @@ import typer
 
 from posekin.cli import batching, repair
 from posekin.cli.options import Options, option, shared_options
-from posekin.cli.view import Video
+from posekin.cli.view import Report, Video
 
 
 @shared_options
@@ -25,7 +25,7 @@ def check(
     ] = None,
     max_gap: repair.MaxGap = 2.0,
     ignore: repair.Ignore = None,
-    report: repair.Report = None,
+    report: Report = None,
     video: Video = None,
     jobs: batching.Jobs = None,
     scheduler: batching.Scheduler = None,
@@ -56,8 +56,8 @@ def check(
 def _check_one(examiner: repair.Examiner, top: int, job: batching.Job) -> batching.Summary:
     import numpy as np
 
-    from posekin.formats.text import counted
     from posekin.repair.suspects import ranked
+    from posekin.wording import counted
 
     found = examiner.examine(job)
     n_suspects, ranking = ranked(found)

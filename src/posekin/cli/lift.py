@@ -11,6 +11,7 @@ import typer
 
 from posekin.cli import batching, footage
 from posekin.cli.options import Options, option, shared_options
+from posekin.cli.view import Report, Video, check_video
 from posekin.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,10 +31,8 @@ def lift(
         option("From `posekin train`. Default: the built-in human.", "MODEL"),
     ] = None,
     angles: Annotated[Path | None, option("Also write joint angles.", "FILE.csv")] = None,
-    report: Annotated[Path | None, option("Also write a report.", "FILE.html")] = None,
-    video: Annotated[
-        Path | None, option("Video or pictures to show in the report.", "PATH")
-    ] = None,
+    report: Report = None,
+    video: Video = None,
     height: Annotated[
         float | None, option("The subject's height, which sets the scale.", "METRES")
     ] = None,
@@ -76,8 +75,7 @@ def lift(
         suffix=lambda path: ".npz" if is_footage(path) else own_suffix(path, n_dims=3),
         find=partial(_recordings, lifter),
     )
-    if video and not (report and plan.is_single):
-        raise InputError("--video goes with --report, and with a single recording.")
+    check_video(video, plan)
     if lifter is None and not any(is_footage(job.source) for job in plan.jobs):
         lifter = Lifter.human()
     viewing = {"focal_length": focal_length, "background": background, "detector": detector}
@@ -173,7 +171,7 @@ def _summary(lifted: Poses) -> list[str]:
     """What was lifted, and how far to trust it."""
     import numpy as np
 
-    from posekin.body.cleaning import counted
+    from posekin.wording import counted
 
     done = np.isfinite(lifted.positions[:, 0, 0])
     kind = f" in {counted(len(lifted.tracks()), 'track')}" if lifted.is_video else ""

@@ -96,12 +96,6 @@ def shared_options(command: Callable[..., None]) -> Callable[..., None]:
     return expanded
 
 
-def describing(reading: Options) -> Options:
-    """The options that also suit examples and libraries: those that select nothing."""
-    selecting = ("person", "start", "end", "format")
-    return {name: value for name, value in reading.items() if name not in selecting}
-
-
 def show_notes(*notes: str) -> None:
     """Print what was assumed, decided or lost, each once."""
     for note in dict.fromkeys(notes):

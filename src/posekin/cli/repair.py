@@ -11,7 +11,7 @@ import typer
 
 from posekin.cli import batching
 from posekin.cli.options import Options, option, shared_options
-from posekin.cli.view import Video
+from posekin.cli.view import Report, Video, check_video
 from posekin.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,7 +31,6 @@ FromTrack = Annotated[bool, option("Learn from each input itself.", None, "--fro
 Model = Annotated[Path | None, option("A saved Repairer, or a trained model.", "MODEL", "--model")]
 MaxGap = Annotated[float, option("The longest gap to fill. Default: 2.", "SECONDS")]
 Ignore = Annotated[list[str] | None, option("Keypoints to leave alone.", "NAME,...")]
-Report = Annotated[Path | None, option("Also write a report.", "FILE.html")]
 
 
 @shared_options
@@ -96,8 +95,7 @@ class Examiner:
         from posekin.models import load
         from posekin.repair.repairer import Repairer
 
-        if video and not (plan.is_single and "report" in plan.jobs[0].extras):
-            raise InputError("--video goes with --report, and with a single recording.")
+        check_video(video, plan)
         if sum(map(bool, (examples, from_track, model))) > 1:
             raise InputError("Give only one of --examples, --from-track and --model.")
         if from_track or (plan.is_single and examples == [plan.jobs[0].source]):
@@ -167,7 +165,7 @@ def names_in(lists: list[str] | None) -> tuple[str, ...]:
 
 def tally(found: Repair, verb: str) -> str:
     """How many points were changed, and why."""
-    from posekin.formats.text import counted
+    from posekin.wording import counted
 
     total = found.poses.positions[..., 0].size
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in found.changes.counts().items())

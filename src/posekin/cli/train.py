@@ -100,9 +100,9 @@ def open_lifter(path: Path) -> Lifter:
 
 
 def _train_on_keypoints(files: list[Poses], path: Path, base: Path | None, **options: Any) -> str:
-    from posekin.body.cleaning import listed
     from posekin.lifting.lifter import Lifter
     from posekin.poses.names import side_pairs
+    from posekin.wording import listed
 
     lifter = open_lifter(base) if base else Lifter()
     vars(lifter).update({name: value for name, value in options.items() if value is not None})

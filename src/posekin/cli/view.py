@@ -9,9 +9,17 @@ from posekin.cli.options import Options, option, shared_options
 from posekin.errors import InputError
 
 if TYPE_CHECKING:
+    from posekin.batch.plan import Plan
     from posekin.poses.poses import Poses
 
 Video = Annotated[Path | None, option("The video or pictures to show in the report.", "PATH")]
+Report = Annotated[Path | None, option("Also write a report.", "FILE.html")]
+
+
+def check_video(video: Path | None, plan: "Plan") -> None:
+    """Refuse footage that no report would show, or that would go behind several recordings."""
+    if video and not (plan.is_single and "report" in plan.jobs[0].extras):
+        raise InputError("--video goes with --report, and with a single recording.")
 
 
 @shared_options

@@ -13,9 +13,10 @@ from posekin.formats import numberlines
 from posekin.formats.detect import companions
 from posekin.formats.options import ReadOptions
 from posekin.formats.rigged import poses_of
-from posekin.formats.text import listed, plain_names
+from posekin.formats.text import plain_names
 from posekin.poses.poses import Poses
 from posekin.poses.rig import MAX_JOINTS, Rig
+from posekin.wording import listed
 
 _USUAL_FPS = 120.0
 _METRES_PER_INCH = 0.0254

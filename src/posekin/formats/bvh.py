@@ -15,9 +15,9 @@ from posekin.formats.bvh_hierarchy import format_hierarchy, parse_hierarchy
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.formats.placing import is_a_stretch, rounded, rows_per_second, turned_up
 from posekin.formats.rigged import animated, miss_note, poses_of
-from posekin.formats.text import counted
 from posekin.poses.poses import Poses
 from posekin.poses.rig import Rig
+from posekin.wording import counted
 
 _COUNTS = re.compile(
     rb"\s*Frames\s*:?\s*(\d{1,30})\s+Frame\s*Time\s*:?\s*(\d*[.,]?\d+(?:e[-+]?\d{1,2})?)\s*",

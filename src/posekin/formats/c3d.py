@@ -17,9 +17,10 @@ from posekin.formats.placing import (
     rows_per_second,
     unit_named,
 )
-from posekin.formats.text import counted, listed, plain_names
+from posekin.formats.text import plain_names
 from posekin.poses.poses import UP_AXES, Poses
 from posekin.poses.source import Source
+from posekin.wording import counted, listed
 
 _FULL = 2**16 - 1  # where a 16-bit frame number stops counting
 _NOT_PLACES = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS")

@@ -8,9 +8,9 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.blocks import row_blocks
-from posekin.formats.text import counted
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
+from posekin.wording import counted
 
 _CORNER = 20  # pixels
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.options import ReadOptions
-from posekin.formats.text import counted
 from posekin.poses import layouts
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import follow, person_names
+from posekin.wording import counted
 
 MAX_KEYPOINTS = 10_000
 _MIN_CONTINUITY = 0.5  # the share of detections that go on in the next picture, in a video

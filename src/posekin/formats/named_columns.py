@@ -11,10 +11,10 @@ from posekin.formats.column_names import TEXT_ROLES, Header
 from posekin.formats.columns import Arrays, blank_placeholders, frame_numbers
 from posekin.formats.detections import MAX_KEYPOINTS, as_tracks, in_pixels
 from posekin.formats.options import ReadOptions
-from posekin.formats.text import listed
 from posekin.poses import layouts
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import moves_smoothly
+from posekin.wording import listed
 
 _WHOLE_NUMBER = r"0|-?[1-9][0-9]{0,17}"
 _LEAST_RUN = 4  # rows in a recording, on average; shuffled rows rise for two

@@ -9,7 +9,8 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.numerals import NUMERIC, format_rows, parse_numeric
-from posekin.formats.text import counted, not_utf8
+from posekin.formats.text import not_utf8
+from posekin.wording import counted
 
 MAX_POINTS = 200_000_000
 _CHUNK = 2**14  # numbers

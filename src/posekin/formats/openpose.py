@@ -15,12 +15,13 @@ from posekin.formats.detect import names_in
 from posekin.formats.detections import identities, in_pixels, in_sequence, layout_of, split_scores
 from posekin.formats.grid import Grid
 from posekin.formats.options import ReadOptions, WriteOptions
-from posekin.formats.text import listed, natural_key
+from posekin.formats.text import natural_key
 from posekin.poses import layouts
 from posekin.poses.names import match
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 from posekin.progress import tracked
+from posekin.wording import listed
 
 MAX_FILES = 2_000_000
 

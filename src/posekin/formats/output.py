@@ -9,10 +9,11 @@ from posekin.archive import FilePath
 from posekin.errors import InputError
 from posekin.formats.catalogue import Format
 from posekin.formats.options import WriteOptions
-from posekin.formats.text import counted, listed, plain_names
+from posekin.formats.text import plain_names
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import bodies, without_absences
 from posekin.progress import tracked
+from posekin.wording import counted, listed
 
 _IN_WORDS = {
     "confidence": "confidence",

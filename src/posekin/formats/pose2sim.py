@@ -1,9 +1,10 @@
 """The marker names of Pose2Sim's OpenSim models."""
 
 from posekin.errors import InputError
-from posekin.formats.text import listed, plain_names
+from posekin.formats.text import plain_names
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
+from posekin.wording import listed
 
 _PARTS = ("shoulder", "elbow", "wrist", "hip", "knee", "ankle", "heel", "big_toe", "small_toe")
 _MARKERS = {"nose": "Nose", "neck": "Neck", "head_top": "Head", "pelvis": "Hip"} | {

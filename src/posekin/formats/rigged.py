@@ -11,10 +11,11 @@ from posekin.body.posing import away_from_lock, fit_motion
 from posekin.body.rigging import rig_for
 from posekin.errors import InputError
 from posekin.formats.numberlines import MAX_POINTS
-from posekin.formats.text import counted, listed, plain_names
+from posekin.formats.text import plain_names
 from posekin.poses.names import match
 from posekin.poses.poses import Poses
 from posekin.poses.rig import Rig, edges_of
+from posekin.wording import counted, listed
 
 _CHECKED = 2_000_000  # channel values; a longer motion's axes and misses are judged on a sample
 _NOTICEABLE = 5e-4  # of the body's extent: under 1 mm on a person

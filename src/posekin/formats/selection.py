@@ -7,9 +7,9 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.options import ReadOptions
-from posekin.formats.text import listed
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import bodies, frames_of
+from posekin.wording import listed
 
 
 def applied(poses: Poses, options: ReadOptions) -> Poses:

@@ -17,10 +17,10 @@ from posekin.formats.detections import as_tracks
 from posekin.formats.options import ReadOptions
 from posekin.formats.sleap_project import POINTS
 from posekin.formats.sleap_project import write as write
-from posekin.formats.text import counted
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 from posekin.poses.tracking import moves_smoothly
+from posekin.wording import counted
 
 
 @dataclass(frozen=True)

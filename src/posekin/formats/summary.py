@@ -10,10 +10,10 @@ import numpy as np
 from posekin import archive
 from posekin.formats.catalogue import format_named
 from posekin.formats.detect import check_readable, format_of
-from posekin.formats.text import counted, listed
 from posekin.poses.names import side_pairs
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import bodies, frames_of
+from posekin.wording import counted, listed
 
 _MOST_SHOWN = 10
 

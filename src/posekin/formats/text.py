@@ -37,15 +37,3 @@ def natural_key(name: object) -> list[str | int]:
     """A sort key that puts frame2 before frame10."""
     parts = re.split(r"([0-9]{1,18})", str(name))
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]
-
-
-def listed(names: Iterable[object], most: int = 8) -> str:
-    """Some of `names`, for a message."""
-    every = [str(name) for name in names]
-    rest = f" and {len(every) - most} more" if len(every) > most else ""
-    return ", ".join(every[:most]) + rest
-
-
-def counted(number: int, noun: str) -> str:
-    """A number and its noun, for a message."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

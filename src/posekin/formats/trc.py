@@ -20,8 +20,9 @@ from posekin.formats.placing import (
     unit_named,
 )
 from posekin.formats.pose2sim import as_pose2sim
-from posekin.formats.text import counted, listed, plain_names
+from posekin.formats.text import plain_names
 from posekin.poses.poses import Poses
+from posekin.wording import counted, listed
 
 _KEYS = ("DataRate", "CameraRate", "NumFrames", "NumMarkers", "Units", "OrigDataRate",
          "OrigDataStartFrame", "OrigNumFrames")  # fmt: skip

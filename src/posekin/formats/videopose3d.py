@@ -14,9 +14,9 @@ from posekin.errors import InputError
 from posekin.formats import plain_pickle
 from posekin.formats.detections import unnamed
 from posekin.formats.options import ReadOptions
-from posekin.formats.text import listed
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
+from posekin.wording import listed
 
 _MOVING_JOINTS = [0, 1, 2, 3, 6, 7, 8, 12, 13, 14, 15, 17, 18, 19, 25, 26, 27]  # of Human3.6M's 32
 _LAYOUTS = {"coco": "coco17", "h36m": "h36m"}

@@ -16,11 +16,12 @@ from posekin.formats.catalogue import FORMATS
 from posekin.formats.detect import names_in
 from posekin.formats.detections import in_pixels, in_sequence, unnamed
 from posekin.formats.options import ReadOptions
-from posekin.formats.text import counted, natural_key, read_text
+from posekin.formats.text import natural_key, read_text
 from posekin.poses import layouts
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 from posekin.progress import tracked
+from posekin.wording import counted
 
 _BOX = 5  # numbers before the points
 _FLOOR = FORMATS["yolo"].min_confidence  # under which Ultralytics does not draw a point

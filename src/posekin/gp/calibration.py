@@ -46,7 +46,7 @@ class Calibration:
         variances += self.levels.astype(variances.dtype)
         variances += logs[:, :, :1].astype(variances.dtype)
         np.exp(np.minimum(variances, 80, out=variances), out=variances)
-        return Mixture(answers.means, variances, _softmax(logs[:, :, 1]), answers.gap)
+        return Mixture(answers.means, variances, softmax(logs[:, :, 1]), answers.gap)
 
     def _clues(self, answers: Answers) -> tuple[np.ndarray, np.ndarray]:
         """Those that the outputs share (n, T, 5), and each output's own (n, T, D)."""
@@ -88,7 +88,7 @@ def calibrate(answers: Answers, truth: np.ndarray) -> Calibration:
     centre = clues.mean((0, 1))
     clues -= centre
     errors = np.square(answers.means - truth[:, None]) + 1e-20
-    unit = np.einsum("nt,ntd->d", _softmax(clues[..., _SHARE]), errors) / n
+    unit = np.einsum("nt,ntd->d", softmax(clues[..., _SHARE]), errors) / n
     # With many outputs, each row speaks for a few of them, in turn.
     varying = np.flatnonzero(unit >= 1e-12 * unit.max())
     few = min(len(varying), max(2, _MAX_VALUES // (n * n_experts)))
@@ -120,7 +120,7 @@ def marginal_loss(
     `x` holds the slopes, the own slope and one level.
     """
     logs = clues @ x[:10].reshape(5, 2)
-    weights = _softmax(logs[:, :, 1])
+    weights = softmax(logs[:, :, 1])
     log_variance = x[10] * own + (logs[:, :, :1] + x[11])
     ratio = errors * np.exp(-log_variance)
     terms = np.log(weights + 1e-300)[:, :, None] - (log_variance + ratio) / 2
@@ -156,6 +156,7 @@ def _widening(mixture: Mixture, truth: np.ndarray, picked: np.ndarray) -> float:
     return high
 
 
-def _softmax(logs: np.ndarray) -> np.ndarray:
+def softmax(logs: np.ndarray) -> np.ndarray:
+    """Weights that sum to 1 along axis 1, from their logarithms."""
     weights = np.exp(logs - logs.max(1, keepdims=True))
     return weights / weights.sum(1, keepdims=True)

@@ -7,7 +7,6 @@ import faiss
 import numpy as np
 
 from posekin.body.camera import film
-from posekin.body.cleaning import counted
 from posekin.body.fingerprints import row_hashes
 from posekin.body.library import FEWEST_POSES, Files, conform
 from posekin.errors import InputError
@@ -15,6 +14,7 @@ from posekin.lifting import holdout
 from posekin.lifting.lifter import Lifter
 from posekin.lifting.training import Z_90
 from posekin.poses.poses import Poses
+from posekin.wording import counted
 
 NOISE = 0.036  # body sizes per axis: 20 mm on a person
 

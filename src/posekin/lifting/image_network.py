@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from posekin.gp.calibration import softmax
 from posekin.gp.network import Loss, Network
 
 N_HEADS = 10
@@ -44,7 +45,7 @@ def proposals(outputs: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray,
     """Codes (n, H, G, C), weights (n, H), and the mean error that each head expects (n, H)."""
     heads = outputs.reshape(len(outputs), N_HEADS, -1)
     codes = heads[..., POSE].reshape(len(heads), N_HEADS, n_dims, -1).transpose(0, 1, 3, 2)
-    return codes, _softmax(heads[..., WEIGHT]), np.exp(heads[..., SPREAD]) / 2
+    return codes, softmax(heads[..., WEIGHT]), np.exp(heads[..., SPREAD]) / 2
 
 
 def gradient(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
@@ -57,14 +58,9 @@ def gradient(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     distances = np.sqrt(np.einsum("nhcg,nhcg->nhg", misses, misses) + np.float32(1e-4))
     errors = distances.mean(axis=2) / spreads
     heads = outputs.reshape(len(outputs), N_HEADS, -1)
-    blame = _softmax(heads[..., WEIGHT] - FREEDOM * (errors + heads[..., SPREAD]))
+    blame = softmax(heads[..., WEIGHT] - FREEDOM * (errors + heads[..., SPREAD]))
     found = np.empty_like(heads)
     found[..., WEIGHT], found[..., SPREAD] = (weights - blame) / FREEDOM, blame * (1 - errors)
     misses *= ((blame / spreads / targets.shape[2])[..., None] / distances)[:, :, None]
     found[..., POSE] = misses.reshape(len(heads), N_HEADS, -1)
     return found.reshape(outputs.shape)
-
-
-def _softmax(logs: np.ndarray) -> np.ndarray:
-    weights = np.exp(logs - logs.max(axis=1, keepdims=True))
-    return weights / weights.sum(axis=1, keepdims=True)

@@ -8,8 +8,7 @@ from posekin.body import camera
 from posekin.body.smoothing import smooth
 from posekin.lifting.image_model import Hypotheses
 from posekin.lifting.path import follow
-from posekin.lifting.sightings import USUAL_FPS
-from posekin.poses.poses import Poses
+from posekin.poses.poses import USUAL_FPS, Poses
 from posekin.threads import in_chunks
 from posekin.vision import studio
 from posekin.vision.figure import Figure

@@ -17,9 +17,9 @@ from posekin.lifting.image_examples import Examples, Workshop
 from posekin.lifting.image_model import ImageModel
 from posekin.lifting.image_subject import Subject
 from posekin.lifting.image_tracks import Movement
-from posekin.lifting.sightings import USUAL_FPS, check_camera
+from posekin.lifting.sightings import check_camera
 from posekin.lifting.timeline import Timeline
-from posekin.poses.poses import Poses
+from posekin.poses.poses import USUAL_FPS, Poses
 from posekin.vision import appearance
 from posekin.vision.background import Background, chosen, is_kind
 from posekin.vision.crops import Crops, crops_of

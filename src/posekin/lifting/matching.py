@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from posekin.body.cleaning import listed
 from posekin.errors import InputError
 from posekin.lifting.skeleton import Skeleton
 from posekin.poses.names import canonical, match, mirror_order
+from posekin.wording import listed
 
 _SIDES = ("left", "right")
 

@@ -11,11 +11,10 @@ from posekin.lifting.matching import Matching
 from posekin.lifting.noise import REPAIRED_NOISE, apparent_sizes, point_noise, track_noise
 from posekin.lifting.skeleton import Skeleton
 from posekin.lifting.timeline import Timeline
-from posekin.poses.poses import Poses
+from posekin.poses.poses import USUAL_FPS, Poses
 from posekin.repair.medians import median_across
 
 NEAREST = 4.5  # body sizes; a subject that seems nearer was cropped or zoomed in on
-USUAL_FPS = 30
 _TINY = 5  # coordinates that all stay below this are not pixels
 _OUTSIDE = 0.75  # of a picture's side, from its centre; no detector finds a subject that far out
 
@@ -112,5 +111,5 @@ def sight(
         rays, noise = skeleton.mirrored(rays), noise[:, skeleton.twin]
         notes.append("Undid the picture's mirroring.")
     if poses.is_video and poses.fps is None:
-        notes.append(f"Assumed {USUAL_FPS} frames per second (--fps).")
+        notes.append(f"Assumed {USUAL_FPS:g} frames per second (--fps).")
     return Sightings(rays, noise, median_across(noise)), timeline, notes

@@ -16,9 +16,7 @@ from posekin.lifting.timeline import Timeline
 from posekin.progress import tracked
 from posekin.threads import in_chunks
 
-SECTION_POINTS = (
-    250_000  # keypoints in memory at once; a longer track is lifted in overlapping parts
-)
+SECTION_POINTS = 250_000  # keypoints in memory at once; a longer track goes in overlapping parts
 CHUNK_POINTS = 6000  # in one thread's piece of work
 MARGIN = 120  # rows by which parts overlap
 

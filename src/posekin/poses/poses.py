@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from posekin.poses.rig import Rig
 
 Z_90 = 1.645  # `std`s on either side that hold the truth nine times in ten
+USUAL_FPS = 30.0  # assumed where a track states no rate
 UP_AXES = ("x", "y", "z", "-x", "-y", "-z")
 
 # The optional arrays that have one entry per row: n rows, K keypoints, C coordinates, T hypotheses.

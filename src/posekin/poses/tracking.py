@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.poses.poses import ROW_FIELDS, Poses
+from posekin.poses.poses import ROW_FIELDS, USUAL_FPS, Poses
 
 MAX_PER_FRAME = 1000
 MAX_ABSENT_FRAMES = 10_000_000  # that `without_absences` will fill in
@@ -17,7 +17,6 @@ _USUAL_STEP = 0.2
 _MAX_DRIFT = 0.9  # while unseen
 _DRIFT_PER_FRAME = 0.04
 _MAX_UNSEEN_SECONDS = 0.5
-_USUAL_FPS = 30.0
 _MAX_POINTS = 33  # the body comes first in every layout; faces and fingers add only time
 _PAIRS_AT_ONCE = 20_000
 _STEPS_FOR_VELOCITY = 5
@@ -50,7 +49,7 @@ def follow(points: np.ndarray, frame: np.ndarray, fps: float | None = None) -> F
     links.join(within=1)
     could_go_on = np.minimum(counts[:-1], counts[1:]).sum()
     continuity = (links.cost < _USUAL_STEP).sum() / could_go_on if could_go_on else 0.0
-    longest_absence = max(2.0, _MAX_UNSEEN_SECONDS * (fps or _USUAL_FPS) / pace)
+    longest_absence = max(2.0, _MAX_UNSEEN_SECONDS * (fps or USUAL_FPS) / pace)
     links.undo_mix_ups(within=longest_absence)
     links.measure_velocities()
     links.join(within=longest_absence)

@@ -10,11 +10,11 @@ from posekin.archive import State
 from posekin.body import axes, camera
 from posekin.errors import InputError
 from posekin.poses import names
-from posekin.poses.poses import Poses
+from posekin.poses.poses import USUAL_FPS, Poses
 from posekin.repair import limbs
 from posekin.repair.mending import Mender
 from posekin.repair.prior import Prior
-from posekin.repair.stretch import USUAL_FPS, Stretch, bounds_of, radius, spread_out
+from posekin.repair.stretch import Stretch, bounds_of, radius, spread_out
 
 MIN_KEYPOINTS, MAX_KEYPOINTS = 3, 300
 MIN_EXAMPLES = 10

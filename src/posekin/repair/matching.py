@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from posekin.body.cleaning import listed
 from posekin.errors import InputError
 from posekin.poses import names
 from posekin.poses.poses import Poses
@@ -16,6 +15,7 @@ from posekin.repair.mending import Mender
 from posekin.repair.motion import jitter_of
 from posekin.repair.prior import Critic
 from posekin.repair.stretch import Stretch, radius
+from posekin.wording import listed
 
 HUMAN, EXAMPLES = "the built-in human", "the examples"  # what messages call the teacher
 SLACKS = (0.5, 3.0)  # multiples of the bending that is allowed before any example is seen

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from posekin.poses.poses import Poses, Tracks
+from posekin.poses.poses import USUAL_FPS, Poses, Tracks
 from posekin.progress import tracked
 from posekin.repair import neighbours
 from posekin.repair.changes import UNCHANGED
 from posekin.repair.mending import Mender
-from posekin.repair.stretch import USUAL_FPS, Stretch, bounds_of, spread_out
+from posekin.repair.stretch import Stretch, bounds_of, spread_out
 from posekin.threads import workers
 
 CHUNK_POINTS = 60_000

@@ -8,7 +8,6 @@ import numpy as np
 
 from posekin.repair.medians import median_within
 
-USUAL_FPS = 30.0  # assumed where a file states none
 BLOCK_SECONDS = 5.0  # a subject's size, and a detector's noise, are steady for this long
 
 
