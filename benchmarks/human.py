@@ -8,8 +8,8 @@ import faiss
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from posekin.body import limbs, stance
-from posekin.body.human import STATISTICS, human_library
+from posekin.body.human import limbs, stance
+from posekin.body.human.movements import STATISTICS, human_library
 
 
 def clips_of(positions, clip):

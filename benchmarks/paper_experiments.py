@@ -17,8 +17,8 @@ import posekin
 from posekin.body.camera import facing, turn
 from posekin.gp.fitting import fit_engine
 from posekin.gp.pruning import survivors
-from posekin.gp.search import Index
 from posekin.gp.settings import Settings
+from posekin.numerics.search import Index
 from posekin.poses.joining import merge
 from posekin.vision.appearance import FROM_MASKS, Appearance
 from posekin.vision.crops import crops_of

@@ -13,7 +13,7 @@ import numpy as np
 
 from posekin import Poses, Repairer, read
 from posekin.body import camera
-from posekin.body.human import human_library
+from posekin.body.human.movements import human_library
 from posekin.poses.layouts import look_up
 from posekin.repair.faults import add_faults, add_mixups
 from posekin.repair.stretch import Stretch

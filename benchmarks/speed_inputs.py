@@ -7,7 +7,7 @@ import numpy as np
 
 from posekin import Poses, read, write
 from posekin.body.camera import project
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 from posekin.poses.layouts import LAYOUTS
 from posekin.repair.faults import add_faults
 

@@ -8,12 +8,13 @@ import argparse
 
 import numpy as np
 
-from posekin import archive, read
+from posekin import read
 from posekin.body.fingerprints import fingerprints
 from posekin.body.library import prepare_library
+from posekin.body.skeleton import Skeleton
 from posekin.lifting.lifter import HUMAN_TREND
-from posekin.lifting.skeleton import Skeleton
 from posekin.lifting.training import learn_trend
+from posekin.storage import archive
 
 WIDTH, N_BLOCKS = 160, 10  # as large as the package's 3 MB of statistics allow
 

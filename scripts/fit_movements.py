@@ -10,8 +10,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct
 
-from posekin.body import limbs, stance
-from posekin.body.human import STATISTICS, Movements
+from posekin.body.human import limbs, stance
+from posekin.body.human.movements import STATISTICS, Movements
 
 WINDOW, N_HARMONICS, N_CODES = 12, 7, 112
 N_COMPONENTS, RANK, N_SUCCESSORS = 1100, 16, 16

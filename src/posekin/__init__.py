@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from posekin.formats.table import read as read
     from posekin.formats.table import write as write
     from posekin.gp.regressor import LocalGPRegressor as LocalGPRegressor
-    from posekin.lifting.images import ImageLifter as ImageLifter
+    from posekin.lifting.images.lifter import ImageLifter as ImageLifter
     from posekin.lifting.lifter import Lifter as Lifter
     from posekin.models import load as load
     from posekin.order.constraints import OrderConstraints as OrderConstraints
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Exports load on first use, so that `posekin --help` does not wait for NumPy or numba.
 _HOMES = {
-    "ImageLifter": "lifting.images",
+    "ImageLifter": "lifting.images.lifter",
     "InputError": "errors",
     "Lifter": "lifting.lifter",
     "LocalGPRegressor": "gp.regressor",

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from posekin.archive import Saveable
 from posekin.batch.job import Summary
 from posekin.errors import InputError
+from posekin.storage.archive import Saveable
 
 
 class Scaler(Saveable):

@@ -16,7 +16,7 @@ import pytest
 
 from posekin import InputError, write
 from posekin.body.camera import film
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 from posekin.repair.faults import add_faults
 
 distributed = pytest.importorskip("distributed")

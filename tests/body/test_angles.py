@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 from posekin import Lifter, Poses
 from posekin.body.angles import joint_angles
 from posekin.body.camera import film
-from posekin.body.human import human_library
+from posekin.body.human.movements import human_library
 
 PARTS = ("Hip", "Knee", "Ankle", "Shoulder", "Elbow", "Wrist")
 NAMES = [side + part for side in "LR" for part in PARTS]

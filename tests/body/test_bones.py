@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from posekin.body import limbs
 from posekin.body.bones import find_bones, median
-from posekin.body.movement import human_movement
+from posekin.body.human import limbs
+from posekin.body.human.routine import human_movement
 from posekin.poses.poses import Poses
 
 RIGID = {(1, 2), (1, 3), (2, 4), (3, 5), (4, 6), (7, 8), (7, 9), (8, 10), (9, 11), (10, 12),

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from posekin.body.camera import body_size, facing, film, random_views, view
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 
 
 @pytest.mark.parametrize("upright", [True, False])

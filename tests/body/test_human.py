@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from posekin.body import limbs, stance
-from posekin.body.human import STATISTICS, Movements, human_library
-from posekin.body.movement import human_movement
+from posekin.body.human import limbs, stance
+from posekin.body.human.movements import STATISTICS, Movements, human_library
+from posekin.body.human.routine import human_movement
 from posekin.poses.names import mirror_order
 
 

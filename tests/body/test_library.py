@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from posekin.body import axes, limbs
-from posekin.body.human import human_library
+from posekin.body import axes
+from posekin.body.human import limbs
+from posekin.body.human.movements import human_library
+from posekin.body.human.routine import human_movement
 from posekin.body.library import conform, prepare_library
-from posekin.body.movement import human_movement
 from posekin.errors import InputError
 from posekin.poses.poses import UP_AXES, Poses
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from posekin.body import rotations as rot
+from posekin.body.rig import rotations as rot
 
 ORDERS = ["".join(order) for order in permutations("XYZ")]
 

@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 
 from posekin import Poses, read, write
 from posekin.body.camera import view
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 from posekin.body.upright import stand_upright
 from posekin.poses.joining import concatenate
 

@@ -5,7 +5,7 @@ import pytest
 
 from posekin import Lifter, read, write
 from posekin.body.camera import film
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from posekin import Poses, read, write
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 from posekin.report.matching import with_rows
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from posekin import read, write
 from posekin.body.angles import joint_angles
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 from posekin.errors import InputError
-from posekin.formats.angles import write_angles
+from posekin.formats.mocap.angles import write_angles
 
 
 def test_the_table_has_time_names_as_text_and_error_bars(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from posekin import Poses, read, write
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 from posekin.errors import InputError
 
 HEAD = """HIERARCHY
@@ -268,15 +268,15 @@ def test_poses_with_a_rig_go_onto_it_at_its_size(person, tmp_path, every_joint):
 
 def test_long_tracks_are_seamless_across_chunks(person, tmp_path, monkeypatch):
     write(person, tmp_path / "whole.bvh")
-    monkeypatch.setattr("posekin.body.posing.CHUNK", 70)
+    monkeypatch.setattr("posekin.body.rig.posing.CHUNK", 70)
     write(person, tmp_path / "chunked.bvh")
     whole, chunked = (channels(tmp_path / name) for name in ("whole.bvh", "chunked.bvh"))
     np.testing.assert_allclose(chunked, whole, atol=1e-3)
 
 
 def test_a_rig_chosen_on_a_sample_serves_every_frame(person, tmp_path, monkeypatch):
-    monkeypatch.setattr("posekin.formats.rigged._CHECKED", 5000)
-    monkeypatch.setattr("posekin.body.posing.CHUNK", 30)
+    monkeypatch.setattr("posekin.formats.mocap.rigged._CHECKED", 5000)
+    monkeypatch.setattr("posekin.body.rig.posing.CHUNK", 30)
     write(person, tmp_path / "out.bvh")
     assert miss(tmp_path / "out.bvh", person) < 1e-3
     assert np.abs(np.diff(independently(tmp_path / "out.bvh")[2], axis=0)).max() < 35

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from posekin import InputError, Poses, read, write
-from posekin.formats import sheet
-from posekin.formats.scanning import NUMBER, scan
+from posekin.formats.tables import sheet
+from posekin.formats.tables.scanning import NUMBER, scan
 
 WIDE = "frame,time,nose_x,nose_y,tail_x,tail_y\n3,0.1,1.5,2.25,3,4\n4,0.133,,,7.5,-8\n"
 LONG = "frame,keypoint,x,y\n3,nose,1.5,2.25\n3,tail,3,4\n4,tail,7.5,-8\n"

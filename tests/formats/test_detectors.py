@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from posekin import InputError, Poses, read, write
-from posekin.formats import jsonfile
+from posekin.formats.containers import jsonfile
 from posekin.poses.layouts import LAYOUTS
 
 

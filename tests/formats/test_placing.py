@@ -3,7 +3,7 @@ import pytest
 
 from posekin import Poses, read, write
 from posekin.body.axes import to_y_up
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 from posekin.errors import InputError
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from posekin import InputError
-from posekin.formats.plain_pickle import loads
+from posekin.formats.containers.plain_pickle import loads
 
 
 @pytest.mark.parametrize("protocol", range(6))

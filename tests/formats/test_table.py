@@ -236,7 +236,7 @@ def test_a_long_file_is_written_read_and_edited_like_a_short_one(
 
     short = edited("short")
     monkeypatch.setattr("posekin.formats.blocks._NUMBERS_AT_ONCE", 20)
-    monkeypatch.setattr("posekin.formats.sheet._BLOCK", 300)
+    monkeypatch.setattr("posekin.formats.tables.sheet._BLOCK", 300)
     monkeypatch.setattr("posekin.poses.source._MOST_COPIED", 0)
     long = edited("long")
     assert long.positions[1, 0].tolist() == [7, 8] and (long.positions < 0).any()

@@ -3,7 +3,7 @@ import pytest
 from trc import TRCData
 
 from posekin import Poses, read, write
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 from posekin.errors import InputError
 
 TEXT = """PathFileType|4|(X/Y/Z)|C:\\José\\take.trc

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from posekin import archive
 from posekin.gp import splits
 from posekin.gp.engine import Engine
 from posekin.gp.experts import Experts
 from posekin.gp.fitting import fit_engine
 from posekin.gp.settings import Settings
+from posekin.storage import archive
 
 
 def test_prepared_experts_answer_as_those_solved_on_demand(waves):

@@ -13,7 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import posekin
-from posekin import InputError, LocalGPRegressor, archive
+from posekin import InputError, LocalGPRegressor
+from posekin.storage import archive
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
@@ -76,7 +77,7 @@ def arrays_in(node):
 
 def test_a_model_file_with_any_array_damaged_is_refused(fitted, tmp_path):
     fitted.save(path := tmp_path / "m.posekin")
-    kind, state = archive.load(path)
+    kind, state, _ = archive.load(path)
     for node, key, array in arrays_in(state):
         for node[key] in (array[:0], array[None], array * np.nan):
             archive.save(path, kind, state)

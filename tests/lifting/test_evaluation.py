@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from posekin.body.fingerprints import fingerprints, row_hashes
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 from posekin.errors import InputError
 from posekin.lifting import evaluation, holdout
 from posekin.lifting.lifter import Lifter

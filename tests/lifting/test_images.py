@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 
 import posekin
-from posekin import ImageLifter, InputError, archive
+from posekin import ImageLifter, InputError
 from posekin.body.bones import find_bones
 from posekin.body.camera import turn
-from posekin.body.movement import human_movement
-from posekin.lifting import image_network
-from posekin.lifting.image_codes import JointAngles
-from posekin.lifting.image_model import Hypotheses
-from posekin.lifting.image_tracks import Movement
+from posekin.body.human.routine import human_movement
+from posekin.lifting.images import network as image_network
+from posekin.lifting.images.codes import JointAngles
+from posekin.lifting.images.model import Hypotheses
+from posekin.lifting.images.tracks import Movement
+from posekin.storage import archive
 from posekin.vision.rendering import Rendering
 
 
@@ -119,7 +120,9 @@ def test_a_model_of_angles_gives_constant_bones(scene):
     + [f"subject figure {name}" for name in ("ends", "extensions", "radii", "groups")],
 )
 def test_a_damaged_model_is_refused_on_loading(place, damage, tmp_path):
-    kind, state = archive.load(Path(__file__).parents[1] / "stored/version-1/image-lifter.posekin")
+    kind, state, _ = archive.load(
+        Path(__file__).parents[1] / "stored/version-1/image-lifter.posekin"
+    )
     *parts, name = place.split()
     part = reduce(getitem, parts, state)
     part[name] = damage(part[name])

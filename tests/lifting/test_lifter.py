@@ -5,7 +5,7 @@ import pytest
 
 from posekin import InputError, Lifter, Poses, load
 from posekin.body.camera import film, project
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 from posekin.lifting import answer, tracks
 from posekin.poses.joining import concatenate
 from posekin.repair.faults import add_faults

@@ -7,13 +7,13 @@ import pytest
 
 from posekin import Poses
 from posekin.body.camera import film
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
+from posekin.body.skeleton import Skeleton
 from posekin.lifting import fitting
 from posekin.lifting.bones import stiffen
 from posekin.lifting.experts import Proposal
 from posekin.lifting.path import follow
 from posekin.lifting.sightings import sight
-from posekin.lifting.skeleton import Skeleton
 from posekin.lifting.timeline import Timeline
 
 

@@ -7,10 +7,10 @@ import pytest
 
 from posekin import InputError, Lifter, Poses, hand_library
 from posekin.body.camera import film
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
+from posekin.body.skeleton import Skeleton
 from posekin.lifting.examples import Examples
 from posekin.lifting.features import Features, Windows, window_offsets
-from posekin.lifting.skeleton import Skeleton
 from posekin.poses.names import mirror_order
 
 

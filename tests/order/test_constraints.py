@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 import pytest
 
-from posekin import InputError, OrderConstraints, archive, load
+from posekin import InputError, OrderConstraints, load
+from posekin.storage import archive
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Unlike paper")
 GOOD = np.random.default_rng(0).normal(size=(6, 5, 2))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from posekin import OrderConstraints
-from posekin.order.alignment import place
+from posekin.numerics.procrustes import place
 from posekin.order.smoothing import enforce
 
 SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1.0]])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from posekin import InputError
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 from posekin.poses.layouts import LAYOUTS, named, recognise
 from posekin.poses.names import match
 

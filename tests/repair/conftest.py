@@ -3,7 +3,7 @@ import pytest
 
 from posekin import Poses, Repairer
 from posekin.body.camera import film
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 
 CRITTER = ("snout", "leftear", "rightear", "neck", "frontL", "frontR", "hindL", "hindR", "tailbase")
 _REST = np.array([[50, 0], [32, -11], [32, 11], [22, 0], [15, -22], [15, 22], [-25, -24], [-25, 24],

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from posekin.numerics.medians import median_across, median_within
 from posekin.poses.names import side_pairs
 from posekin.repair import exchanges, gaussians, limbs, strays
 from posekin.repair.faults import FAULTS, add_faults
-from posekin.repair.medians import median_across, median_within
 from posekin.repair.shapes import Judge, Shapes
 
 

@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 
 import posekin
-from posekin import InputError, Poses, Repairer, archive
+from posekin import InputError, Poses, Repairer
 from posekin.body.camera import film
 from posekin.repair import recording
 from posekin.repair.changes import REASONS
 from posekin.repair.faults import add_faults
 from posekin.repair.repairer import REPAIRED_CONFIDENCE, MisfitError
 from posekin.repair.stretch import radius
+from posekin.storage import archive
 
 
 def spoiled(poses, rows, keypoints, values):

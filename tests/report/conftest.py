@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from posekin import Poses
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 from posekin.report.page import write_report
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",

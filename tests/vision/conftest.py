@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from posekin.body.movement import human_movement
+from posekin.body.human.routine import human_movement
 from posekin.vision.studio import Studio
 
 

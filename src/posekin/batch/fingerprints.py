@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from posekin.archive import Saveable
 from posekin.batch.job import Work
 from posekin.formats.detect import companions, names_in
+from posekin.storage.archive import Saveable
 
 
 class _Freezer(pickle.Pickler):

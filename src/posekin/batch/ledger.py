@@ -11,10 +11,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from posekin.atomic import staged
 from posekin.batch import fingerprints
 from posekin.batch.job import Job, Summary
 from posekin.errors import InputError
+from posekin.storage.atomic import staged
 
 
 @dataclass(frozen=True)

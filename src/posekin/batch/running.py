@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from posekin.atomic import staged
 from posekin.batch import fingerprints
 from posekin.batch.attempt import Attempt, Task, attempt, failure_of
 from posekin.batch.job import Failure, Job, Summary, Work
@@ -18,6 +17,7 @@ from posekin.batch.plan import Plan, check_distinct, spelling
 from posekin.errors import InputError
 from posekin.formats.output import protect
 from posekin.progress import tracked
+from posekin.storage.atomic import staged
 from posekin.threads import n_threads
 
 if TYPE_CHECKING:

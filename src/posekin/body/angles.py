@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from posekin.body.rotations import cross, dot, frame_of, inverse, norm, rotate
+from posekin.body.rig.rotations import cross, dot, frame_of, inverse, norm, rotate
 from posekin.poses.names import canonical
 from posekin.poses.poses import Z_90, Poses
 from posekin.threads import in_chunks

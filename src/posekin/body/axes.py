@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from posekin.body import limbs
 from posekin.body.bones import median
 from posekin.body.camera import body_size
+from posekin.body.human import limbs
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
 

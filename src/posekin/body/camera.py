@@ -90,7 +90,7 @@ def film(
     Each take becomes a clip; rows keep their order. `noise` is per axis, in body sizes (0.036 is
     20 mm on a person), and half of its variance drifts.
     """
-    tracks = library.tracks()
+    tracks = library.tracks().split()
     age = np.arange(len(library)) - np.repeat(tracks.bounds[:-1], np.diff(tracks.bounds))
     starts = np.flatnonzero(age % take == 0)
     clip, n = np.cumsum(age % take == 0) - 1, len(starts)

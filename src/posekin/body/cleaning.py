@@ -8,10 +8,10 @@ from itertools import compress
 
 import numpy as np
 
-from posekin.body import limbs
 from posekin.body.axes import sample
 from posekin.body.bones import find_bones, median
 from posekin.body.camera import body_size
+from posekin.body.human import limbs
 from posekin.poses.names import canonical, mirror_order
 from posekin.poses.poses import Poses
 from posekin.wording import counted, listed
@@ -61,7 +61,7 @@ def _without_rows(poses: Poses, unwanted: np.ndarray, breaks: np.ndarray) -> Pos
 
 def _in_track_order(poses: Poses) -> Poses:
     """Only what a library needs, with NaN for every missing point."""
-    tracks = poses.tracks()
+    tracks = poses.tracks().split()
     positions = poses.usable()[tracks.order]
     clip = np.repeat(np.arange(len(tracks)), np.diff(tracks.bounds)) if poses.is_video else None
     notes = poses.notes

@@ -13,10 +13,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from posekin.body import rotations as rot
 from posekin.body.axes import feet_of, human_scale
 from posekin.body.bones import median
 from posekin.body.camera import body_size
+from posekin.body.rig import rotations as rot
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
 

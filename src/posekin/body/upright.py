@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from posekin.body import rotations as rot
 from posekin.body.axes import human_scale, to_y_up
 from posekin.body.gravity import find_up
+from posekin.body.rig import rotations as rot
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import bodies

@@ -19,10 +19,9 @@ def demo(
     """Make up a movement, film it badly, repair it, lift it, and print the true errors."""
     import numpy as np
 
-    from posekin.atomic import staged
     from posekin.body.camera import film
-    from posekin.body.movement import human_movement
-    from posekin.formats.angles import write_angles
+    from posekin.body.human.routine import human_movement
+    from posekin.formats.mocap.angles import write_angles
     from posekin.formats.table import write
     from posekin.lifting.lifter import Lifter
     from posekin.poses.poses import Z_90
@@ -30,6 +29,7 @@ def demo(
     from posekin.repair.repairer import Repairer
     from posekin.report.page import write_report
     from posekin.report.picture import save_story
+    from posekin.storage.atomic import staged
 
     if output.exists() and any(output.iterdir()) and not (output / "story.png").exists():
         raise InputError(f"{output} holds other files. Give the demo a folder of its own with -o.")

@@ -12,7 +12,7 @@ from posekin.errors import InputError
 from posekin.vision.sources import is_footage as is_footage
 
 if TYPE_CHECKING:
-    from posekin.lifting.images import ImageLifter
+    from posekin.lifting.images.lifter import ImageLifter
     from posekin.poses.poses import Poses
     from posekin.vision.detectors import Detector
 
@@ -51,7 +51,7 @@ def read_footage(
     """
     from posekin.formats.options import ReadOptions
     from posekin.formats.selection import applied
-    from posekin.lifting.images import ImageLifter
+    from posekin.lifting.images.lifter import ImageLifter
     from posekin.vision.background import shows_masks
     from posekin.vision.detectors import detect
     from posekin.vision.footage import open_footage
@@ -86,7 +86,7 @@ def train_on_images(
     elevation: float | None = None,
 ) -> ImageLifter:
     """A model of pictures. If `images` come with no choice of features, they decide."""
-    from posekin.lifting.images import ImageLifter
+    from posekin.lifting.images.lifter import ImageLifter
     from posekin.vision.background import shows_masks
     from posekin.vision.footage import open_footage
 

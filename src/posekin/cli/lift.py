@@ -155,7 +155,7 @@ def _lift_one(lifter: Any, request: _Request, job: batching.Job) -> batching.Sum
         poses = poses.replace(hypotheses=None, weights=None)
     written = write(poses, job.output, **request.writing)
     if "angles" in job.extras:
-        from posekin.formats.angles import write_angles
+        from posekin.formats.mocap.angles import write_angles
 
         write_angles(poses, job.extras["angles"])
     if "report" in job.extras:

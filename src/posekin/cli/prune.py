@@ -24,8 +24,8 @@ def prune(
     ] = None,
 ) -> None:
     """Make a model smaller by removing its most redundant examples."""
-    from posekin.atomic import staged
     from posekin.models import load
+    from posekin.storage.atomic import staged
 
     check_model_path(output, [model])
     if fraction is None and threshold is None:

@@ -40,10 +40,10 @@ def render(
     reading: Options,
 ) -> None:
     """Draw silhouettes or shaded pictures of a 3D library; each clip gets a camera and build."""
-    from posekin.atomic import staged
-    from posekin.body.human import human_library
+    from posekin.body.human.movements import human_library
     from posekin.body.library import prepare_library
     from posekin.formats.table import read_each, write
+    from posekin.storage.atomic import staged
     from posekin.vision.hand import hand_library
     from posekin.vision.rendering import Rendering
     from posekin.vision.studio import complete

@@ -189,7 +189,7 @@ def places(poses: Poses) -> dict[str, Any]:
 
 def write_table(path: Path, columns: dict[str, Any]) -> None:
     """A CSV file of equally long arrays. A missing number is an empty cell."""
-    from posekin.formats.cells import as_cells
+    from posekin.formats.tables.cells import as_cells
 
     def cells(values: Any) -> list[str]:
         if values.dtype.kind != "f":

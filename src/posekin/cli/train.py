@@ -47,8 +47,8 @@ def train(
     reading: Options,
 ) -> None:
     """Learn a model for `lift` from 3D poses of any skeleton."""
-    from posekin.atomic import staged
     from posekin.formats.table import read_each
+    from posekin.storage.atomic import staged
 
     check_model_path(output, [path for path in (*library, add_to) if path])
     for_keypoints = {"add-to": add_to, "effort": effort, "views": views, "seed": seed}

@@ -10,9 +10,9 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from posekin.archive import FilePath
 from posekin.errors import InputError
 from posekin.poses.poses import ROW_FIELDS, Poses
+from posekin.storage.archive import FilePath
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Format:
         min_confidence: The floor under which this detector's points are not to be believed.
     """
 
+    folder: str
     name: str
     title: str
     suffix: str
@@ -42,7 +43,7 @@ class Format:
     @property
     def module(self) -> ModuleType:
         """The code that reads and writes this format."""
-        return import_module(f"posekin.formats.{self.name.replace('-', '_')}")
+        return import_module(f"posekin.formats.{self.folder}.{self.name.replace('-', '_')}")
 
     def refusal(self, poses: Poses, n_dims: int | None = None) -> str | None:
         """Why a new file of this format cannot hold `poses` (once they have `n_dims`), if so."""
@@ -71,26 +72,31 @@ _BOTH = (2, 3)
 FORMATS = {
     entry.name: entry
     for entry in (
-        Format("npz", "posekin .npz", ".npz", dims=_BOTH, keeps=_EVERYTHING, chunked=True),
-        Format("csv", "CSV", ".csv", dims=_BOTH, chunked=True, min_confidence=0.1,
+        Format("containers", "npz", "posekin .npz", ".npz", dims=_BOTH, keeps=_EVERYTHING,
+               chunked=True),
+        Format("tables", "csv", "CSV", ".csv", dims=_BOTH, chunked=True, min_confidence=0.1,
                keeps=("confidence", "fps", "time", "units", "std", "unfamiliar", "changed")),
-        Format("trc", "TRC", ".trc", dims=(3,), keeps=_MOTION, one_body=True),
-        Format("c3d", "C3D", ".c3d", dims=(3,), keeps=(*_MOTION, "changed"), one_body=True),
-        Format("bvh", "BVH", ".bvh", dims=(3,), keeps=_MOTION, one_body=True),
-        Format("amc", "ASF/AMC", ".amc", writable=False, dims=(3,)),
-        Format("dlc-csv", "DeepLabCut CSV", ".csv", dims=_BOTH, min_confidence=0.1),
-        Format("dlc-h5", "DeepLabCut H5", ".h5", dims=_BOTH, min_confidence=0.1),
-        Format("sleap", "SLEAP .slp", ".slp", min_confidence=0.1,
+        Format("mocap", "trc", "TRC", ".trc", dims=(3,), keeps=_MOTION, one_body=True),
+        Format("mocap", "c3d", "C3D", ".c3d", dims=(3,), keeps=(*_MOTION, "changed"),
+               one_body=True),
+        Format("mocap", "bvh", "BVH", ".bvh", dims=(3,), keeps=_MOTION, one_body=True),
+        Format("mocap", "amc", "ASF/AMC", ".amc", writable=False, dims=(3,)),
+        Format("trackers", "dlc-csv", "DeepLabCut CSV", ".csv", dims=_BOTH, min_confidence=0.1),
+        Format("trackers", "dlc-h5", "DeepLabCut H5", ".h5", dims=_BOTH, min_confidence=0.1),
+        Format("trackers", "sleap", "SLEAP .slp", ".slp", min_confidence=0.1,
                keeps=("confidence", "edges", "fps", "image_size")),
-        Format("sleap-analysis", "SLEAP analysis H5", ".h5", min_confidence=0.1,
+        Format("trackers", "sleap-analysis", "SLEAP analysis H5", ".h5", min_confidence=0.1,
                keeps=("confidence", "edges")),
-        Format("coco", "COCO JSON", ".json", keeps=("confidence", "edges", "image_size", "fps")),
-        Format("openpose", "OpenPose JSON", "", dims=_BOTH, min_confidence=0.1),
-        Format("alphapose", "AlphaPose JSON", ".json", writable=False, min_confidence=0.1),
-        Format("mmpose", "MMPose JSON", ".json", writable=False, dims=_BOTH, min_confidence=0.3),
-        Format("yolo", "YOLO-pose", "", writable=False, min_confidence=0.5),
-        Format("videopose3d", "VideoPose3D .npz", ".npz", writable=False, dims=_BOTH),
-        Format("tps", "TPS", ".tps", writable=False, dims=_BOTH),
+        Format("detectors", "coco", "COCO JSON", ".json",
+               keeps=("confidence", "edges", "image_size", "fps")),
+        Format("detectors", "openpose", "OpenPose JSON", "", dims=_BOTH, min_confidence=0.1),
+        Format("detectors", "alphapose", "AlphaPose JSON", ".json", writable=False,
+               min_confidence=0.1),
+        Format("detectors", "mmpose", "MMPose JSON", ".json", writable=False, dims=_BOTH,
+               min_confidence=0.3),
+        Format("detectors", "yolo", "YOLO-pose", "", writable=False, min_confidence=0.5),
+        Format("detectors", "videopose3d", "VideoPose3D .npz", ".npz", writable=False, dims=_BOTH),
+        Format("tables", "tps", "TPS", ".tps", writable=False, dims=_BOTH),
     )
 }  # fmt: skip
 WRITABLE = [name for name, entry in FORMATS.items() if entry.writable]

@@ -5,10 +5,10 @@ import re
 import zipfile
 from pathlib import Path
 
-from posekin.archive import FilePath, blaming
 from posekin.errors import InputError
 from posekin.formats.catalogue import FORMATS, Format
 from posekin.formats.text import natural_key
+from posekin.storage.archive import FilePath, blaming
 
 _HEAD = 2**16  # bytes that are enough to tell text formats apart
 _BY_SUFFIX = {".trc": "trc", ".c3d": "c3d", ".bvh": "bvh", ".amc": "amc", ".tps": "tps",
@@ -146,7 +146,7 @@ def _file_format(path: Path, among_others: bool = False) -> str | None:
     if suffix == ".npy":
         return "videopose3d"
     if suffix in (".h5", ".hdf5", ".hdf"):
-        from posekin.formats.hdf import kind_of
+        from posekin.formats.containers.hdf import kind_of
 
         return kind_of(path)
     if suffix not in (".json", ".csv", ".tsv", ".txt"):

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats import deeplabcut, named_columns
 from posekin.formats.catalogue import FORMATS
-from posekin.formats.column_names import Header
-from posekin.formats.detections import as_tracks, in_pixels, in_sequence, unnamed
-from posekin.formats.grid import in_order_of_appearance
+from posekin.formats.detectors.detections import as_tracks, in_pixels, in_sequence, unnamed
 from posekin.formats.options import ReadOptions
+from posekin.formats.tables import named_columns
+from posekin.formats.tables.column_names import Header
 from posekin.formats.text import natural_key
+from posekin.formats.trackers import deeplabcut
+from posekin.formats.trackers.grid import in_order_of_appearance
 from posekin.poses.layouts import LAYOUTS
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import follow, moves_smoothly

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from posekin.archive import FilePath
 from posekin.errors import InputError
 from posekin.formats.catalogue import Format
 from posekin.formats.options import WriteOptions
@@ -13,6 +12,7 @@ from posekin.formats.text import plain_names
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import bodies, without_absences
 from posekin.progress import tracked
+from posekin.storage.archive import FilePath
 from posekin.wording import counted, listed
 
 _IN_WORDS = {
@@ -59,7 +59,7 @@ def losses(poses: Poses, target: Format) -> list[str]:
 
 def write_bodies(poses: Poses, path: Path, target: Format, options: WriteOptions) -> list[str]:
     """Write the most prominent body at `path`, and each other beside it under its own name."""
-    from posekin.formats.placing import on_one_floor
+    from posekin.formats.mocap.placing import on_one_floor
 
     poses, notes = on_one_floor(poses, target.name)
     everyone, present = bodies(poses), ~np.isnan(poses.positions).all(axis=(1, 2))

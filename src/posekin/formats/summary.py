@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from posekin import archive
 from posekin.formats.catalogue import format_named
 from posekin.formats.detect import check_readable, format_of
 from posekin.poses.names import side_pairs
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import bodies, frames_of
+from posekin.storage import archive
 from posekin.wording import counted, listed
 
 _MOST_SHOWN = 10
@@ -77,7 +77,7 @@ def of_poses(poses: Poses, format: str | None = None) -> dict[str, Any]:
 def of_model(path: Path) -> dict[str, Any]:
     """A model file's kind, size and keypoints."""
     check_readable(path)
-    kind, state = archive.load(path)
+    kind, state, _ = archive.load(path)
     facts = {
         "file": str(path),
         "format": "posekin model",

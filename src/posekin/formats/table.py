@@ -10,8 +10,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from posekin.archive import FilePath, blaming
-from posekin.atomic import staged
 from posekin.errors import InputError
 from posekin.formats.catalogue import Format, format_named, target_of
 from posekin.formats.detect import check_readable, format_of, recordings
@@ -22,6 +20,8 @@ from posekin.poses.joining import concatenate, merge
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 from posekin.progress import tracked
+from posekin.storage.archive import FilePath, blaming
+from posekin.storage.atomic import staged
 
 
 @dataclass(frozen=True)

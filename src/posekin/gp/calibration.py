@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.gp.experts import Answers
 from posekin.gp.mixture import Mixture
-from posekin.gp.search import checked
+from posekin.numerics.search import checked
+from posekin.storage.archive import State
 
 _GP_VARIANCE, _SCATTER, _GAP, _SHARE, _REMOTENESS = range(5)  # the clues
 _NEVER = 1e38

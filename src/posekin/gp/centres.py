@@ -6,7 +6,7 @@ The paper takes the T nearest, which are mostly the same pose T times.
 import numpy as np
 from numba import njit
 
-from posekin.gp.simd import WIDTH, load, prefetch, total, zeros
+from posekin.numerics.simd import WIDTH, load, prefetch, total, zeros
 
 
 def votes(squared: np.ndarray, noise: np.ndarray) -> np.ndarray:

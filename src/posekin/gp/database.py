@@ -6,11 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.gp import centres
-from posekin.gp.search import Index, checked
 from posekin.gp.settings import Settings
-from posekin.gp.simd import padded
 from posekin.gp.spaces import (
     Objects,
     Space,
@@ -21,6 +18,9 @@ from posekin.gp.spaces import (
     space_from_state,
     stored,
 )
+from posekin.numerics.search import Index, checked
+from posekin.numerics.simd import padded
+from posekin.storage.archive import State
 
 CANDIDATES_PER_EXPERT = 6  # neighbours among which centres are spread
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.gp.scaling import principal_axes
-from posekin.gp.search import checked
 from posekin.gp.trend import Trend
+from posekin.numerics.search import checked
+from posekin.storage.archive import State
 
 METRIC_DIMS = 32
 _CHUNK = 8192

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.errors import InputError
 from posekin.gp.calibration import Calibration
 from posekin.gp.database import Database, Selection
 from posekin.gp.experts import PREPARED_BYTES, Experts
 from posekin.gp.hyperparameters import Hyperparameters
 from posekin.gp.mixture import Mixture
-from posekin.gp.search import checked
 from posekin.gp.settings import Settings, with_functions, without_functions
 from posekin.gp.spaces import Vectors, rounded
 from posekin.gp.trust import Trust
+from posekin.numerics.search import checked
+from posekin.storage.archive import State
 from posekin.threads import in_chunks
 
 Arrays = Sequence[np.ndarray]

@@ -9,9 +9,9 @@ import numpy as np
 from posekin.gp import solver
 from posekin.gp.database import Database, Selection
 from posekin.gp.hyperparameters import Hyperparameters
-from posekin.gp.simd import aligned, whole
 from posekin.gp.solver import AMPLITUDE, BIAS, NOISE
 from posekin.gp.spaces import Objects
+from posekin.numerics.simd import aligned, whole
 
 PREPARED_BYTES = 192 * 2**20  # of factors; the experts beyond are factorised on demand
 

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.gp import kernels
 from posekin.gp.database import Database
-from posekin.gp.search import Index, checked, k_means
 from posekin.gp.solver import AMPLITUDE, BIAS, LENGTH, NOISE
+from posekin.numerics.search import Index, checked, k_means
+from posekin.storage.archive import State
 from posekin.threads import in_chunks
 
 _STEPS = 50

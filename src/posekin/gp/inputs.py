@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.gp.missing import Donors
 from posekin.gp.scaling import Scaling, principal_axes
-from posekin.gp.search import checked
+from posekin.numerics.search import checked
+from posekin.storage.archive import State
 
 MAX_DIMS = 256  # principal components that are kept, unless the metric is plain Euclidean
 _IGNORED = 1e30  # the scale of a column that was never known, so that queries cannot use it

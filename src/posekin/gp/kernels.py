@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from posekin.gp.simd import WIDTH, decay, load, padded, sqrt, store
+from posekin.numerics.simd import WIDTH, decay, load, padded, sqrt, store
 
 NAMES = ("rbf", "matern12", "matern32", "matern52")
 RBF, MATERN12, MATERN32, MATERN52, GIVEN = range(5)  # GIVEN: the values of a user's own kernel

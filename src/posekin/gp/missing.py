@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.gp import centres
 from posekin.gp.mixture import Mixture
-from posekin.gp.search import checked
-from posekin.gp.simd import padded
+from posekin.numerics.search import checked
+from posekin.numerics.simd import padded
+from posekin.storage.archive import State
 
 N_DRAWS = 16
 _N_DONORS = 2048

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.gp import missing
 from posekin.gp.embedding import Embedding
 from posekin.gp.engine import Arrays, Engine
 from posekin.gp.inputs import Inputs
 from posekin.gp.mixture import Mixture
 from posekin.gp.scaling import Scaling
-from posekin.gp.search import checked
+from posekin.numerics.search import checked
+from posekin.storage.archive import State
 
 
 @dataclass(frozen=True)

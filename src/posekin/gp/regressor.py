@@ -12,7 +12,6 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from posekin import archive
 from posekin.errors import InputError
 from posekin.gp import bound, pruning, trust, validation
 from posekin.gp.learning import learn
@@ -27,6 +26,7 @@ from posekin.gp.settings import (
     with_functions,
     without_functions,
 )
+from posekin.storage import archive
 
 
 class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.Saveable):

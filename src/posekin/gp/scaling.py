@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from posekin.archive import State
-from posekin.gp.search import checked
+from posekin.numerics.search import checked
+from posekin.storage.archive import State
 
 _HEAVY = 5.0  # interquartile ranges from the median, which a normal column never reaches
 _TAIL = 3.0  # interquartile ranges, beyond which a softened column grows as a logarithm

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.errors import InputError
 from posekin.gp import kernels
+from posekin.storage.archive import State
 
 Pairwise = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Search = Callable[[np.ndarray], Callable[[np.ndarray, int], np.ndarray]]

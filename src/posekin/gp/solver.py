@@ -10,7 +10,7 @@ from numba import njit
 from numba.extending import register_jitable
 
 from posekin.gp.kernels import correlate_lanes
-from posekin.gp.simd import WIDTH, after, load, prefetch, store, total, zeros
+from posekin.numerics.simd import WIDTH, after, load, prefetch, store, total, zeros
 
 LENGTH, AMPLITUDE, BIAS, NOISE = range(4)  # columns of a table of hyperparameters
 

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.errors import InputError
-from posekin.gp.search import Index, checked
 from posekin.gp.settings import Settings
-from posekin.gp.simd import padded
+from posekin.numerics.search import Index, checked
+from posekin.numerics.simd import padded
+from posekin.storage.archive import State
 
 _FARTHEST = 1e6  # times the examples' extent: queries are clipped, lest squares overflow
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from posekin.archive import State
-from posekin.gp.network import Network
-from posekin.gp.search import checked
+from posekin.numerics.network import Network
+from posekin.numerics.search import checked
+from posekin.storage.archive import State
 
 _NETWORK_ROWS = 250  # the fewest worth a network
 _BIG = 60_000  # rows, which repay a wider network and longer training

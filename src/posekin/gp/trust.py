@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.gp.mixture import Mixture
-from posekin.gp.search import checked
 from posekin.gp.spaces import Space
+from posekin.numerics.search import checked
+from posekin.storage.archive import State
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ import tempfile
 import numpy as np
 
 from posekin.body.axes import METRES, metres_per_unit
+from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
 from posekin.lifting.experts import N_HYPOTHESES
 from posekin.lifting.noise import DETECTOR_NOISE
-from posekin.lifting.skeleton import Skeleton
 from posekin.lifting.tracks import Lifted
 from posekin.poses.poses import Poses
 

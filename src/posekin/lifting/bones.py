@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from posekin.lifting.skeleton import Skeleton
+from posekin.body.skeleton import Skeleton
 
 BUILD = 0.05  # relative standard deviation of a link's length among bodies of one size
 _COUPLING = 2.2  # links share their joints, so together they are stiffer than each seems alone

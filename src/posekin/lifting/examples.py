@@ -6,10 +6,10 @@ import numpy as np
 from numba import njit
 
 from posekin.body.camera import DRIFT_SECONDS, random_distances, random_views
+from posekin.body.skeleton import Skeleton
 from posekin.lifting.features import Windows
-from posekin.lifting.skeleton import Skeleton
-from posekin.lifting.variation import Variations
 from posekin.poses.poses import Poses
+from posekin.simulation.variation import Variations
 
 MOST_NOISE = 0.065  # body sizes: 35 mm on a person
 _OFTEN_ABSENT = {"head": 0.2, "left_toe": 0.6, "right_toe": 0.6}  # from what detectors report

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.gp.engine import Engine
-from posekin.gp.search import checked
 from posekin.gp.settings import Settings
 from posekin.lifting.examples import Examples
 from posekin.lifting.trend import Guess, Trend
+from posekin.numerics.search import checked
+from posekin.storage.archive import State
 from posekin.threads import in_chunks
 
 N_HYPOTHESES = 10

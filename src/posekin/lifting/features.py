@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from posekin.body.camera import USUAL_DISTANCE, facing, turn
-from posekin.lifting.skeleton import Skeleton
+from posekin.body.skeleton import Skeleton
 
 _STEPS = {20: (1, 3, 6, 10, 16, 25), 36: (1, 4, 10, 20), 70: (2, 10)}  # by the most keypoints
 _ONE = np.float32(1)

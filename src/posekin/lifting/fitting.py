@@ -12,9 +12,9 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from posekin.gp.simd import WIDTH, aligned, load, sqrt, store, total
+from posekin.body.skeleton import Skeleton
 from posekin.lifting.experts import Proposal
-from posekin.lifting.skeleton import Skeleton
+from posekin.numerics.simd import WIDTH, aligned, load, sqrt, store, total
 
 SWEEPS = 5
 SLACK = 0.012  # body sizes by which even a bone may give, as its length is only an estimate

@@ -8,25 +8,26 @@ from typing import Self
 
 import numpy as np
 
-from posekin import archive
-from posekin.archive import Saveable, State
 from posekin.body.axes import is_animal
-from posekin.body.cache import cached
 from posekin.body.fingerprints import fingerprints
-from posekin.body.human import human_library
+from posekin.body.human.movements import human_library
 from posekin.body.library import Files, conform, prepare_library
+from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
 from posekin.lifting import memory, training
 from posekin.lifting.answer import Answer
 from posekin.lifting.model import Model
 from posekin.lifting.sightings import sight
-from posekin.lifting.skeleton import Skeleton
 from posekin.lifting.stream import Stream
 from posekin.lifting.tracks import lift_tracks
 from posekin.lifting.trend import Trend
-from posekin.poses.poses import USUAL_FPS, Poses
+from posekin.poses.poses import Poses
+from posekin.poses.timeline import USUAL_FPS
 from posekin.repair.changes import Changes
 from posekin.repair.repairer import MisfitError, Repairer
+from posekin.storage import archive
+from posekin.storage.archive import Saveable, State
+from posekin.storage.cache import cached
 from posekin.wording import counted
 
 HUMAN_TREND = Path(__file__).with_name("human.posekin")

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
-from posekin.lifting.skeleton import Skeleton
 from posekin.poses.names import canonical, match, mirror_order
 from posekin.wording import listed
 

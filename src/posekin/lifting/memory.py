@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.poses.poses import Poses
 from posekin.poses.rig import Rig
 from posekin.repair import shapes
+from posekin.storage.archive import State
 
 _KEPT = ("positions", "clip", "fps", "edges", "pairs", "parents", "units")
 
@@ -25,7 +25,7 @@ def extended(library: Poses, more: Poses) -> Poses:
     """A library followed by `more` of the same conventions, completed. A still is a short clip."""
     clip = None
     if library.is_video:
-        old, new = (np.diff(part.tracks().bounds) for part in (library, more))
+        old, new = (np.diff(part.tracks().split().bounds) for part in (library, more))
         clip = np.arange(len(old) + len(new)).repeat(np.r_[old, new])
     return completed(library.replace(positions=np.r_[library.positions, more.usable()], clip=clip))
 

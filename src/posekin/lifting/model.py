@@ -5,15 +5,15 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from posekin.archive import State
-from posekin.gp.search import checked
+from posekin.body.skeleton import Skeleton
 from posekin.lifting.bones import stiffen
 from posekin.lifting.experts import Experts, Proposal
 from posekin.lifting.features import Windows
 from posekin.lifting.fitting import Fit, fit
-from posekin.lifting.skeleton import Skeleton
 from posekin.lifting.trend import Trend
+from posekin.numerics.search import checked
 from posekin.order.constraints import OrderConstraints
+from posekin.storage.archive import State
 
 NOISE_LEVELS = (0.0, 0.04)  # body sizes, at which the error bars are calibrated
 LEAST_TRUST = 0.004

@@ -3,9 +3,9 @@
 import numpy as np
 
 from posekin.body.bones import median
-from posekin.lifting.skeleton import Skeleton
+from posekin.body.skeleton import Skeleton
 from posekin.lifting.timeline import Timeline
-from posekin.repair.medians import median_across, median_within
+from posekin.numerics.medians import median_across, median_within
 
 UNKNOWN_NOISE = 0.036  # where there is no track to measure it on
 # The least for points with a confidence, since a steady detector is still off. It is the robust

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from posekin.gp.simd import WIDTH, load, sqrt, store, whole, zeros
+from posekin.numerics.simd import WIDTH, load, sqrt, store, whole, zeros
 from posekin.threads import in_chunks
 
 

@@ -6,13 +6,14 @@ from typing import Self
 import numpy as np
 
 from posekin.body.camera import USUAL_DISTANCE, USUAL_FOCAL, body_size
+from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
 from posekin.lifting.matching import Matching
 from posekin.lifting.noise import REPAIRED_NOISE, apparent_sizes, point_noise, track_noise
-from posekin.lifting.skeleton import Skeleton
 from posekin.lifting.timeline import Timeline
-from posekin.poses.poses import USUAL_FPS, Poses
-from posekin.repair.medians import median_across
+from posekin.numerics.medians import median_across
+from posekin.poses.poses import Poses
+from posekin.poses.timeline import USUAL_FPS
 
 NEAREST = 4.5  # body sizes; a subject that seems nearer was cropped or zoomed in on
 _TINY = 5  # coordinates that all stay below this are not pixels

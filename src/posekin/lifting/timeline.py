@@ -32,7 +32,7 @@ class Timeline:
     @classmethod
     def of(cls, poses: Poses, usable: np.ndarray, fps: float) -> Self:
         """The timeline of the `usable` (n,) rows of `poses`."""
-        tracks = poses.tracks()
+        tracks = poses.tracks().split()
         places = np.flatnonzero(usable[tracks.order])
         track = np.searchsorted(tracks.bounds, places, side="right") - 1
         time = places / fps

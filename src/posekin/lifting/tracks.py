@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from posekin.body.smoothing import smooth
 from posekin.lifting.bones import revised
 from posekin.lifting.features import Windows
 from posekin.lifting.model import Candidates, Frames, Model, joined, taken
 from posekin.lifting.path import follow
 from posekin.lifting.sightings import Sightings
 from posekin.lifting.timeline import Timeline
+from posekin.numerics.sequences import smooth
 from posekin.progress import tracked
 from posekin.threads import in_chunks
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from posekin.body.camera import film
+from posekin.body.skeleton import Skeleton
 from posekin.lifting.examples import Examples
 from posekin.lifting.experts import Experts, tried
 from posekin.lifting.features import window_offsets
 from posekin.lifting.model import NOISE_LEVELS, Model, joined
 from posekin.lifting.sightings import sight
-from posekin.lifting.skeleton import Skeleton
 from posekin.lifting.tracks import lift_tracks
 from posekin.lifting.trend import RATE, Trend
 from posekin.order.constraints import OrderConstraints
@@ -53,7 +53,7 @@ def learn_trend(
 
 def _held_out(library: Poses, rng: np.random.Generator) -> np.ndarray:
     """Whole tracks or, where there are only a few, stretches of them."""
-    tracks = library.tracks()
+    tracks = library.tracks().split()
     counts = np.diff(tracks.bounds)
     longest = max(round(HELD_OUT * len(library) / 3), 1)
     age = np.arange(len(library)) - tracks.bounds[:-1].repeat(counts)
@@ -113,7 +113,7 @@ def _calibrated(
     model: Model, library: Poses, n_frames: int, optimism: float, rng: np.random.Generator
 ) -> Model:
     """Make 90 % intervals hold on filmed takes, allowing for the `optimism` of known movement."""
-    skeleton, tracks = model.skeleton, library.tracks()
+    skeleton, tracks = model.skeleton, library.tracks().split()
     take = 60 if library.is_video else 1
     starts = rng.integers(len(library), size=max(n_frames // take, 4))
     ends = tracks.bounds[np.searchsorted(tracks.bounds, starts, side="right")]

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from posekin.archive import State
-from posekin.gp.network import Loss, Network
-from posekin.gp.search import checked
+from posekin.body.skeleton import Skeleton
 from posekin.lifting.examples import Batch, Examples
 from posekin.lifting.features import Features, Windows, n_features
-from posekin.lifting.skeleton import Skeleton
+from posekin.numerics.network import Loss, Network
+from posekin.numerics.search import checked
+from posekin.storage.archive import State
 
 RATE, DECAY = 7e-3, 0.05
 _USUAL_ERROR = 0.06  # body sizes

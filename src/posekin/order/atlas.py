@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from posekin.order.alignment import standardise, turn, without_gaps
+from posekin.numerics.procrustes import standardise, turn, without_gaps
 
 N_SIMILAR = 6
 _MAX_CLUSTERED = 12  # examples per template that k-means looks at

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posekin.order.alignment import superimpose
+from posekin.numerics.procrustes import superimpose
 from posekin.order.atlas import Atlas
 from posekin.order.local import LocalTables
 from posekin.order.weighting import choose_rows

@@ -8,16 +8,16 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from posekin.archive import Saveable, State
 from posekin.errors import InputError
+from posekin.numerics.procrustes import complete, standardise
 from posekin.order import checks, descent
-from posekin.order.alignment import complete, standardise
 from posekin.order.calibration import calibrated_tables
 from posekin.order.local import LocalTables
 from posekin.order.projection import project
 from posekin.order.smoothing import Smoothing
 from posekin.order.strict import StrictTable
 from posekin.order.table import Table
+from posekin.storage.archive import Saveable, State
 from posekin.threads import in_chunks
 
 MAX_EXAMPLES = 40_000  # that local tables learn from; more are sampled

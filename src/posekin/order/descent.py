@@ -9,7 +9,7 @@ corrected again, which slides it along the boundary to a nearer place.
 
 import numpy as np
 
-from posekin.order.alignment import standardise
+from posekin.numerics.procrustes import standardise
 from posekin.order.determinants import gradients
 from posekin.order.local import LocalTables
 

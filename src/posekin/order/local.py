@@ -10,11 +10,11 @@ from typing import Self
 import numpy as np
 from numba import njit
 
-from posekin.archive import State
 from posekin.order.atlas import Atlas
 from posekin.order.determinants import ROW_TYPE, determinants
 from posekin.order.table import Table
 from posekin.order.weighting import reliability
+from posekin.storage.archive import State
 from posekin.threads import in_chunks
 
 MARGIN = 1.0

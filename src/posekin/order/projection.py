@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.order.alignment import place
+from posekin.numerics.procrustes import place
 from posekin.order.table import Table
 
 Solver = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from posekin.order.alignment import place
+from posekin.numerics.procrustes import place
 from posekin.order.determinants import block_size, derivatives, determinants
 from posekin.order.projection import approach
 from posekin.order.strict import NO_SIGN, StrictTable

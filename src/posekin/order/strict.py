@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from posekin.order.alignment import standardise, superimpose
+from posekin.numerics.procrustes import standardise, superimpose
 from posekin.order.atlas import Atlas
 from posekin.order.determinants import block_size, determinants
 from posekin.order.table import Table

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,12 +12,12 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.poses.source import Source
+from posekin.poses.timeline import Timeline
 
 if TYPE_CHECKING:
     from posekin.poses.rig import Rig
 
 Z_90 = 1.645  # `std`s on either side that hold the truth nine times in ten
-USUAL_FPS = 30.0  # assumed where a track states no rate
 UP_AXES = ("x", "y", "z", "-x", "-y", "-z")
 
 # The optional arrays that have one entry per row: n rows, K keypoints, C coordinates, T hypotheses.
@@ -33,23 +33,11 @@ ROW_FIELDS = {
     "std": "nKC",
     "vertical": "nC",
     "unfamiliar": "n",
+    "contact": "nK",
     "changed": "nK",
+    "suspicion": "nK",
 }
 AXES = {"positions": "nKC", **ROW_FIELDS}
-
-
-@dataclass(frozen=True)
-class Tracks:
-    """Rows grouped into tracks. Track `i` is `order[bounds[i]:bounds[i + 1]]`, in time order."""
-
-    order: np.ndarray
-    bounds: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.bounds) - 1
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return (self.order[a:b] for a, b in zip(self.bounds[:-1], self.bounds[1:], strict=True))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +63,9 @@ class Poses:
         std: (n, K, 3), of the pose about its root. From `lift`.
         vertical: (n, 3), the direction of up in the camera's frame. From `lift`.
         unfamiliar: (n,), true for frames unlike anything in the library. From `lift`.
+        contact: (n, K), the probability that the point rests on the floor. From `lift`.
         changed: (n, K), true for points that `repair` moved or filled.
+        suspicion: (n, K), the probability that the point came into `repair` far off.
         notes: What was assumed or decided on the way here, one sentence each.
         rig: The joint hierarchy that a BVH of these poses is written onto.
         files: The paths that these poses were read from, which `write` will not overwrite.
@@ -105,7 +95,9 @@ class Poses:
     std: np.ndarray | None = None
     vertical: np.ndarray | None = None
     unfamiliar: np.ndarray | None = None
+    contact: np.ndarray | None = None
     changed: np.ndarray | None = None
+    suspicion: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     rig: "Rig | None" = None
     files: tuple[Path, ...] = ()
@@ -236,21 +228,9 @@ class Poses:
         points.reshape(-1, self.n_dims)[np.flatnonzero(missing)] = np.nan
         return points
 
-    def tracks(self) -> Tracks:
-        """Runs of one individual at an even pace. Each still is a track of one row."""
-        n = len(self)
-        if not self.is_video or n == 0:
-            return Tracks(np.arange(n), np.arange(n + 1))
-        labels = [label for label in (self.individual, self.clip) if label is not None]
-        frame = np.arange(n) if self.frame is None else self.frame
-        order = np.lexsort([frame, *labels])
-        same = np.ones(n - 1, bool)
-        for label in labels:
-            same &= label[order[1:]] == label[order[:-1]]
-        if self.frame is not None and same.any():
-            step = np.diff(frame[order])
-            same &= step <= np.median(step[same])
-        return Tracks(order, np.flatnonzero(np.r_[True, ~same, True]))
+    def tracks(self) -> Timeline:
+        """The rows of each individual in each clip, in time order. A still is a track of one."""
+        return Timeline.of(self)
 
 
 def _indices(name: str, value: object, n_keypoints: int) -> np.ndarray:

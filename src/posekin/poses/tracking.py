@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.poses.poses import ROW_FIELDS, USUAL_FPS, Poses
+from posekin.poses.poses import ROW_FIELDS, Poses
+from posekin.poses.timeline import USUAL_FPS
 
 MAX_PER_FRAME = 1000
 MAX_ABSENT_FRAMES = 10_000_000  # that `without_absences` will fill in

@@ -6,15 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.body import axes, camera
 from posekin.errors import InputError
 from posekin.poses import names
-from posekin.poses.poses import USUAL_FPS, Poses
+from posekin.poses.poses import Poses
+from posekin.poses.timeline import USUAL_FPS
 from posekin.repair import limbs
 from posekin.repair.mending import Mender
 from posekin.repair.prior import Prior
 from posekin.repair.stretch import Stretch, bounds_of, radius, spread_out
+from posekin.storage.archive import State
 
 MIN_KEYPOINTS, MAX_KEYPOINTS = 3, 300
 MIN_EXAMPLES = 10
@@ -141,7 +142,7 @@ class _Sample:
         columns = names.match(
             part.keypoints, main.keypoints, parents=part.parents, wanted_parents=main.parents
         )
-        tracks, rows = part.tracks(), spread_out(len(part), most)
+        tracks, rows = part.tracks().split(), spread_out(len(part), most)
         some = part[tracks.order[rows]]
         usable = some.replace(min_confidence=max(some.min_confidence, UNSURE)).usable()
         points = np.where(columns[:, None] >= 0, usable[:, columns], np.nan)

@@ -39,7 +39,7 @@ def add_faults(
     positions, fault = poses.positions.copy(), np.zeros(poses.positions.shape[:2], np.int8)
     n_keypoints, sizes = len(poses.keypoints), radius(positions)
     pairs = names.side_pairs(poses.keypoints, poses.pairs)
-    tracks = poses.tracks()
+    tracks = poses.tracks().split()
 
     def runs(kind: str, share: float, seconds: float) -> Iterator[np.ndarray]:
         goal, code, done = share * fault.size, FAULTS.index(kind), 0
@@ -88,7 +88,7 @@ def add_mixups(
     which leaves a gap.
     """
     positions, fault = poses.positions.copy(), np.zeros(poses.positions.shape[:2], np.int8)
-    both = np.array(list(poses.tracks()))
+    both = np.array(list(poses.tracks().split()))
     apart = np.linalg.norm(np.subtract(*np.nanmean(positions[both], axis=2)), axis=1)
     close = np.flatnonzero(apart <= np.quantile(apart, 0.4))
     parts = limbs.groups(limbs.reaches(positions))

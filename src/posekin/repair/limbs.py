@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posekin.repair.medians import median_across
+from posekin.numerics.medians import median_across
 from posekin.repair.stretch import squares
 
 MAX_PARTS = 10  # closer keypoints, such as a hand's, count as one part

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from posekin.numerics.medians import median_across, median_within, quantiles_within
 from posekin.repair.gaussians import kernel
-from posekin.repair.medians import median_across, median_within, quantiles_within
 from posekin.repair.stretch import Stretch, squares
 
 TAIL = 6.0  # degrees of freedom of a step's Student t

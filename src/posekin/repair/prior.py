@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.order.constraints import OrderConstraints
 from posekin.repair import limbs
 from posekin.repair.shapes import Judge, Shapes, Verdict
 from posekin.repair.stretch import radius
+from posekin.storage.archive import State
 
 ODD = 3.0  # squared standard deviations per coordinate
 ORDER_TABLES = 256

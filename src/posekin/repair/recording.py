@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from posekin.poses.poses import USUAL_FPS, Poses, Tracks
+from posekin.poses.poses import Poses
+from posekin.poses.timeline import USUAL_FPS, Timeline
 from posekin.progress import tracked
 from posekin.repair import neighbours
 from posekin.repair.changes import UNCHANGED
@@ -25,14 +26,14 @@ class Recording:
     poses: Poses
     columns: np.ndarray
     given: np.ndarray
-    tracks: Tracks
+    tracks: Timeline
     fps: float
 
     @classmethod
     def of(cls, poses: Poses, columns: np.ndarray) -> Self:
         """A frame rate is assumed if the poses state none."""
         given = poses.usable()[:, columns]
-        return cls(poses, columns, given, poses.tracks(), poses.fps or USUAL_FPS)
+        return cls(poses, columns, given, poses.tracks().split(), poses.fps or USUAL_FPS)
 
     @property
     def shows_a_body(self) -> bool:

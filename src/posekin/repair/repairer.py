@@ -6,9 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from posekin.archive import Saveable, State
-from posekin.body.cache import cached
-from posekin.body.human import human_library
+from posekin.body.human.movements import human_library
 from posekin.errors import InputError
 from posekin.poses.poses import Poses
 from posekin.repair.changes import UNCHANGED, Changes
@@ -17,6 +15,8 @@ from posekin.repair.matching import EXAMPLES, HUMAN, Match
 from posekin.repair.matching import MisfitError as MisfitError
 from posekin.repair.prior import Critic
 from posekin.repair.recording import Recording
+from posekin.storage.archive import Saveable, State
+from posekin.storage.cache import cached
 
 REPAIRED_CONFIDENCE = 0.995  # above the usual cut-offs of 0.6, 0.9, 0.95 and 0.99
 

@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.repair import gaussians
 from posekin.repair.stretch import radius, squares
+from posekin.storage.archive import State
 
 N_NEAREST = 3  # Gaussians consulted for each pose
 FEWEST, MOST = 24, 256  # Gaussians, where there are enough examples

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from posekin.body.smoothing import smooth
+from posekin.numerics.sequences import smooth
 from posekin.repair.motion import jitter_of
 from posekin.repair.stretch import Stretch, squares
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from posekin.repair.medians import median_within
+from posekin.numerics.medians import median_within
 
 BLOCK_SECONDS = 5.0  # a subject's size, and a detector's noise, are steady for this long
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posekin.repair.medians import median_within
+from posekin.numerics.medians import median_within
 from posekin.repair.prior import Critic
 from posekin.repair.stretch import Stretch
 

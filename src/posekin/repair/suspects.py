@@ -34,7 +34,7 @@ def ranked(repair: Repair) -> tuple[int, Iterator[Suspect]]:
     scores = np.bincount(changes.row, weights, len(poses)) + IMPOSSIBLE_SCORE * impossible
 
     # An episode is a run of frames in which the same keypoints are wrong.
-    tracks = poses.tracks()
+    tracks = poses.tracks().split()
     assert poses.changed is not None
     wrong = poses.changed[tracks.order]
     begins = np.r_[True, (wrong[1:] != wrong[:-1]).any(axis=1)][: len(poses)]

@@ -66,7 +66,7 @@ def trunk(poses: Poses) -> list[int]:
 def verticals(poses: Poses) -> np.ndarray:
     """(n, 3) unit vectors that point up, one for each whole track of 3D poses."""
     if poses.up is None and poses.vertical is not None:
-        tracks = poses.tracks()
+        tracks = poses.tracks().split()
         sums = np.add.reduceat(np.nan_to_num(poses.vertical[tracks.order]), tracks.bounds[:-1])
         sums[~sums.any(axis=1), 1] = -1
         up = np.empty((len(poses), 3))

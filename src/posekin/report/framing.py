@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from posekin.body.bones import median
-from posekin.poses.poses import Poses, Tracks
+from posekin.poses.poses import Poses
+from posekin.poses.timeline import Timeline
 from posekin.report.figure import verticals
 from posekin.threads import in_chunks
 
@@ -50,7 +51,7 @@ def framing_of(poses: Poses) -> Framing:
     bounds = np.nan_to_num([median(low[some], 0.005), median(high[some], 0.995)])
     size = float(np.nan_to_num(median(radius[some])[0])) or float(np.ptp(bounds, axis=0).max()) or 1
 
-    tracks = poses.tracks()
+    tracks = poses.tracks().split()
     centre = np.nan_to_num(_smooth((low + high) / 2, tracks, _PAN), nan=bounds.mean(axis=0))
     columns = [centre, np.nan_to_num(_smooth(radius, tracks, _ZOOM), nan=size)]
     if up is not None:
@@ -59,7 +60,7 @@ def framing_of(poses: Poses) -> Framing:
     return Framing(np.hstack(columns), size, float(tallness), bounds)
 
 
-def _smooth(values: np.ndarray, tracks: Tracks, reach: int) -> np.ndarray:
+def _smooth(values: np.ndarray, tracks: Timeline, reach: int) -> np.ndarray:
     """A moving mean within each track, skipping NaN."""
     place, lengths = np.arange(len(values)), np.diff(tracks.bounds)
     start = np.maximum(place - reach, np.repeat(tracks.bounds[:-1], lengths))
@@ -74,7 +75,7 @@ def _smooth(values: np.ndarray, tracks: Tracks, reach: int) -> np.ndarray:
     return smooth
 
 
-def _floors(lowest: np.ndarray, tracks: Tracks) -> np.ndarray:
+def _floors(lowest: np.ndarray, tracks: Timeline) -> np.ndarray:
     """For each row, the height that its track's lowest point is under a fifth of the time."""
     lengths, heights = np.diff(tracks.bounds), lowest[tracks.order]
     track = np.repeat(np.arange(len(tracks)), lengths)

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from posekin.archive import FilePath
-from posekin.atomic import staged
 from posekin.errors import InputError
 from posekin.formats.output import protect
 from posekin.poses.poses import Poses
@@ -20,6 +18,8 @@ from posekin.report.contents import elements
 from posekin.report.layers import Layer, repairs_of
 from posekin.report.matching import with_keypoints, with_rows
 from posekin.report.moments import moments_of
+from posekin.storage.archive import FilePath
+from posekin.storage.atomic import staged
 
 if TYPE_CHECKING:
     from posekin.repair.changes import Changes

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from posekin.archive import FilePath
-from posekin.atomic import staged
 from posekin.body.camera import turn
 from posekin.poses.poses import Poses
 from posekin.report import figure
 from posekin.report.assets import colour
 from posekin.report.plot import Skeleton, draw_hypotheses, draw_lines, draw_rings
+from posekin.storage.archive import FilePath
+from posekin.storage.atomic import staged
 
 _N_POSES = 3
 _SPACING = 0.72  # between poses, in body heights

@@ -11,9 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.errors import InputError
-from posekin.gp.search import checked
+from posekin.numerics.search import checked
+from posekin.storage.archive import State
 from posekin.threads import in_chunks
 from posekin.vision import chamfer, descriptors, pyramid
 from posekin.vision.gradients import hierarchical

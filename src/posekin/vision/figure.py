@@ -10,12 +10,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from posekin.archive import State
 from posekin.body.axes import is_animal
 from posekin.body.camera import body_size
-from posekin.gp.search import checked
+from posekin.numerics.search import checked
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
+from posekin.storage.archive import State
 
 FINGERS = ("thumb", "index", "middle", "ring", "pinky")
 TRUNK = ("left_shoulder", "right_shoulder", "left_hip", "right_hip")

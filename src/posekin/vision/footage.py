@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from posekin import archive
 from posekin.errors import InputError
 from posekin.progress import tracked
+from posekin.storage import archive
 from posekin.threads import in_chunks
 from posekin.vision import sources
 from posekin.vision.opencv import cv2

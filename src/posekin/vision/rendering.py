@@ -51,7 +51,7 @@ class Rendering:
         rng, scene, tracks = (
             np.random.default_rng(random_state),
             studio.Studio(library),
-            library.tracks(),
+            library.tracks().split(),
         )
         _check(size, variety, distance, scene.size, (yaw, elevation, roll))
         n, self.size, self._figure = len(tracks), size, scene.figure

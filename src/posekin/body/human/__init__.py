@@ -1,0 +1,1 @@
+"""The built-in human's body and movements."""

@@ -1,0 +1,1 @@
+"""Joint hierarchies with rotations."""

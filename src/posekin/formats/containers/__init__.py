@@ -1,0 +1,1 @@
+"""General containers: HDF5, JSON, NumPy and pickles."""

@@ -1,0 +1,1 @@
+"""Motion capture: 3D markers and rigs."""

@@ -1,0 +1,237 @@
+"""C3D: a header block, parameters, then each frame's points and analog samples in binary."""
+
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.formats.mocap.c3d_parameters import BLOCK, Parameters, Value, packed
+from posekin.formats.mocap.placing import (
+    in_metric_units,
+    is_a_stretch,
+    on_one_floor,
+    rows_per_second,
+    unit_named,
+)
+from posekin.formats.options import ReadOptions, WriteOptions
+from posekin.formats.text import plain_names
+from posekin.poses.poses import UP_AXES, Poses
+from posekin.poses.source import Source
+from posekin.wording import counted, listed
+
+_FULL = 2**16 - 1  # where a 16-bit frame number stops counting
+_NOT_PLACES = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS")
+_SIDEWAYS = {"x": "+Y", "y": "+X", "z": "+X"}
+_LONGEST_LABEL = 100  # bytes: 255 of them must fit in one parameter
+
+
+@dataclass(frozen=True)
+class _File:
+    """A file's bytes, and views of them. A negative `scale` means floats."""
+
+    data: np.ndarray
+    parameters: Parameters
+    scale: float
+    rate: float
+    first: int
+    start: int
+    frames: np.ndarray  # (n, words), the points' four words each and then the analog samples
+    n_points: int
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        data = np.fromfile(path, "u1")
+        if len(data) < BLOCK or data[1] != 0x50:
+            raise InputError("It has no C3D header: the file is cut short, or is not C3D.")
+        parameters = Parameters(data)
+        processor, number = parameters.processor, parameters.number
+        words = data[:24].view(processor.word("u2")).tolist()
+        floats = np.nan_to_num(processor.decoded(data[:24].view(processor.word("f4"))))
+        scale, rate = number("POINT:SCALE") or floats[3], number("POINT:RATE") or floats[5]
+        n_points = int(number("POINT:USED")) or words[1]
+        n_analog = int(number("ANALOG:USED")) * words[9]
+        n_analog = n_analog if n_analog % 2**16 == words[2] else words[2]
+        start = BLOCK * ((words[8] or int(number("POINT:DATA_START"))) - 1)
+        if n_points <= 0 or not scale or start < BLOCK:
+            raise InputError("It holds no points, or its header is damaged.")
+        word = processor.word("f4" if scale < 0 else "i2")
+        stride = word.itemsize * (4 * n_points + n_analog)
+        first, n = _frame_range(parameters, words[3], words[4], data[start:], stride)
+        if n <= 0:
+            raise InputError("It holds no frames.")
+        if (room := max(len(data) - start, 0) // stride) < n:
+            raise InputError(
+                f"It is cut short in frame {first + room:,} of {first:,} to {first + n - 1:,}."
+            )
+        frames = data[start : start + n * stride].view(word).reshape(n, stride // word.itemsize)
+        return cls(
+            data, parameters, float(scale), float(f"{rate:.7g}"), first, start, frames, n_points
+        )
+
+    @property
+    def points(self) -> np.ndarray:
+        """(n, points, 4) stored words: x, y, z, and the cameras with the residual."""
+        return self.frames[:, : 4 * self.n_points].reshape(len(self.frames), self.n_points, 4)
+
+    def markers(self) -> tuple[list[str], list[int], list[str]]:
+        """The names and indices of the points that are places, and the names of the others."""
+        labels = self.parameters.texts("POINT:LABELS")[: self.n_points]
+        labels += [""] * (self.n_points - len(labels))
+        outputs = {x for kind in _NOT_PLACES for x in self.parameters.texts(f"POINT:{kind}") if x}
+        chosen = [i for i, label in enumerate(labels) if label not in outputs]
+        names = plain_names((labels[i] or f"point{i + 1}" for i in chosen), r"[\x00-\x1f]")
+        return names, chosen, [label for label in labels if label in outputs]
+
+
+def _frame_range(
+    parameters: Parameters, first: int, last: int, data: np.ndarray, stride: int
+) -> tuple[int, int]:
+    """The first frame's number, and the count. Makers differ on how to count past 65,535."""
+    long_first, long_last = (parameters.count(f"TRIAL:ACTUAL_{x}_FIELD") for x in ("START", "END"))
+    if long_last >= max(_FULL, long_first):
+        return long_first, long_last - long_first + 1
+    if (n := int(max(map(parameters.number, ("POINT:LONG_FRAMES", "POINT:FRAMES"))))) > _FULL:
+        return first, n
+    if last == _FULL and "ROTATION:DATA_START" not in parameters.named:
+        padding = len(data[-BLOCK:]) - len(np.trim_zeros(data[-BLOCK:], "b"))
+        return first, max(
+            last - first + 1, min(len(data), len(data) - padding + stride - 1) // stride
+        )
+    return first, max(last - first + 1, 0)
+
+
+def read(path: Path, options: ReadOptions) -> Poses:
+    """The markers. A negative residual marks a gap. Angles, forces and the like are left out."""
+    file = _File.open(path)
+    parameters, notes = file.parameters, []
+    names, chosen, outputs = file.markers()
+    stored = file.points[:, chosen] if outputs else file.points
+    words = parameters.processor.decoded(stored) if file.scale < 0 else stored
+    positions = np.empty((*words.shape[:2], 3))
+    with np.errstate(invalid="ignore"):
+        for axis in range(3):
+            positions[..., axis] = words[..., axis]
+        if file.scale > 0:
+            positions *= file.scale
+        total = positions[..., 0] + positions[..., 1] + positions[..., 2]
+    positions[(words[..., 3] < 0) | ~np.isfinite(total)] = np.nan
+    if outputs:
+        notes.append(
+            f"These are a model's outputs, not places, and were left out: {listed(outputs)}."
+        )
+    if n_analog := int(parameters.number("ANALOG:USED")):
+        notes.append(f"Only C3D output keeps the file's {counted(n_analog, 'analog channel')}.")
+    # Many writers put +Y here whatever the data, since it is the default.
+    up = parameters.text("POINT:Y_SCREEN").lower().removeprefix("+")
+    stated = up in UP_AXES and (up != "y" or parameters.text("MANUFACTURER:SOFTWARE") == "posekin")
+    frame = file.first + np.arange(len(positions))
+    return Poses(
+        positions,
+        names,
+        fps=file.rate if file.rate > 0 else None,
+        clip=None if file.rate > 0 else np.zeros(len(frame), int),
+        frame=frame,
+        time=(frame - 1) / file.rate if file.rate > 0 else None,
+        units=unit_named(parameters.text("POINT:UNITS")),
+        up=up if stated else None,
+        notes=tuple(notes),
+    )
+
+
+def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
+    """Write Intel floats. A residual of zero marks the points that were repaired or lifted."""
+    notes = []
+    if poses.source:
+        file = _File.open(poses.source.path)
+        has_rotations = file.parameters.number("ROTATION:USED")
+        if poses.source.is_whole or (is_a_stretch(poses.source) and not has_rotations):
+            _write_back(poses, poses.source, file, path)
+            return []
+        notes.append("These frames cannot be cut from the source, so only their points were kept.")
+    poses, standing = on_one_floor(poses, "c3d")
+    poses, converting = in_metric_units(poses, "C3D")
+    cut = (
+        name.encode()[:_LONGEST_LABEL].decode(errors="ignore").strip() for name in poses.keypoints
+    )
+    names = plain_names(cut, r"[\x00-\x1f\x7f]")
+    if renamed := [name for name in names if name not in poses.keypoints]:
+        notes.append(f"{counted(len(renamed), 'point')} renamed, to suit C3D: {listed(renamed)}.")
+    first = 1 if poses.frame is None else int(poses.frame[0])
+    if not 0 < first < 2**32 - len(poses):
+        notes.append(f"C3D counts frames from 1, so frame {first} is its frame 1.")
+        first = 1
+    points = np.ones((*poses.positions.shape[:2], 4), "<f4")
+    points[..., :3] = poses.usable()
+    if poses.std is not None:
+        points[..., 3] = 0
+    elif poses.changed is not None:
+        points[..., 3] = np.logical_not(poses.changed)
+    points[np.isnan(points[..., 0])] = 0, 0, 0, -1
+    scale = -float(max(points.max(), -points.min(), 1)) / 32000
+    with path.open("wb") as output:
+        output.write(_head(poses, names, first, scale))
+        points.tofile(output)
+        output.write(bytes(-points.nbytes % BLOCK))
+    return notes + standing + converting
+
+
+def _head(poses: Poses, names: list[str], first: int, scale: float) -> bytes:
+    """The header block and the parameters."""
+    n, rate, last = len(poses), float(rows_per_second(poses)), first + len(poses) - 1
+    point: dict[str, Value] = {"USED": len(names), "FRAMES": min(n, _FULL), "DATA_START": 0}
+    point |= {"SCALE": scale, "RATE": rate, "UNITS": str(poses.units)}
+    if n > _FULL:
+        point["LONG_FRAMES"] = float(n)
+    if poses.up:
+        point["X_SCREEN"] = _SIDEWAYS[poses.up[-1]]
+        point["Y_SCREEN"] = poses.up.upper().rjust(2, "+")
+    for number, start in enumerate(range(0, len(names), 255), 1):
+        some, suffix = names[start : start + 255], str(number) * (number > 1)
+        point |= {f"LABELS{suffix}": some, f"DESCRIPTIONS{suffix}": [""] * len(some)}
+    ends = {"ACTUAL_START_FIELD": first, "ACTUAL_END_FIELD": last}
+    groups: dict[str, dict[str, Value]] = {
+        "POINT": point,
+        "ANALOG": {"USED": 0, "RATE": 0.0, "GEN_SCALE": 1.0, "SCALE": np.zeros(0),
+                   "OFFSET": np.zeros(0, int), "LABELS": [], "DESCRIPTIONS": [], "UNITS": []},
+        "FORCE_PLATFORM": {"USED": 0},
+        "TRIAL": {name: np.array(divmod(end, 2**16)[::-1]) for name, end in ends.items()},
+        "MANUFACTURER": {"SOFTWARE": "posekin"},
+    }  # fmt: skip
+    point["DATA_START"] = start = 2 + len(packed(groups)) // BLOCK
+    numbers = (len(names), 0, *_short_range(first, n), 0, scale, start, 0, rate)
+    return struct.pack("<BB5HfHHf", 2, 0x50, *numbers).ljust(BLOCK, b"\0") + packed(groups)
+
+
+def _short_range(first: int, n: int) -> tuple[int, int]:
+    """The header's first and last frame, which should span `n` even if the numbers are too high."""
+    first = first if first + n <= _FULL else 1
+    return first, min(first + n - 1, _FULL)
+
+
+def _write_back(poses: Poses, source: Source, file: _File, path: Path) -> None:
+    """The source's own bytes, but for the edited points and the count of frames."""
+    rows, keypoints = np.nonzero(source.edited(poses))
+    places = poses.positions[rows, keypoints] / (file.scale if file.scale > 0 else 1)
+    words = np.column_stack([places, np.zeros(len(places))])
+    words[np.isnan(places).any(axis=1)] = 0, 0, 0, -1
+    if file.scale > 0 and np.abs(words).max(initial=0) > 2**15 - 1:
+        raise InputError(
+            f"An edited point lies beyond {file.scale * 2**15:.4g}, the most that the integers of "
+            f"{source.path.name} can hold. Write .trc or .npz."
+        )
+    stored = file.parameters.processor.encoded(words) if file.scale < 0 else words.round()
+    file.points[source.rows[rows], np.array(file.markers()[1])[keypoints]] = stored
+    if source.is_whole:
+        file.data.tofile(path)
+        return
+    first, n = file.first + int(source.rows[0]), len(poses)
+    file.data[6:10].view(file.parameters.processor.word("u2"))[:] = _short_range(first, n)
+    counts = {"POINT:FRAMES": n, "POINT:LONG_FRAMES": n}
+    counts |= {"TRIAL:ACTUAL_START_FIELD": first, "TRIAL:ACTUAL_END_FIELD": first + n - 1}
+    for name, value in counts.items():
+        file.parameters.recount(name, value)
+    frames = file.frames[source.rows].tobytes()
+    path.write_bytes(file.data[: file.start].tobytes() + frames + bytes(-len(frames) % BLOCK))

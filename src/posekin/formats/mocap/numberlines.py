@@ -1,0 +1,122 @@
+"""Lines of numbers with blanks between them, as BVH, AMC and TRC files hold their frames."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.formats.tables.numerals import NUMERIC, format_rows, parse_numeric
+from posekin.formats.text import not_utf8
+from posekin.wording import counted
+
+MAX_POINTS = 200_000_000
+_CHUNK = 2**14  # numbers
+_FOREIGN = bytes(sorted(set(range(256)) - set(NUMERIC + b"\t\r")))
+_TO_COMMAS = bytes.maketrans(b"\t,\r" + _FOREIGN, b",. " + b"?" * len(_FOREIGN))
+
+
+def read_lines(path: Path) -> list[bytes]:
+    """The file's lines with their endings, so that unedited ones can be written back unchanged."""
+    data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    if b"\0" in data[:16]:
+        raise not_utf8(path)
+    return io.BytesIO(data).readlines() if b"\n" in data[:-1] else data.splitlines(keepends=True)
+
+
+def filled_lines(lines: list[bytes], start: int) -> list[int]:
+    """The indices, from `start`, of the lines that are not blank."""
+    return [i for i in range(start, len(lines)) if not lines[i].isspace()]
+
+
+def parse(lines: Sequence[bytes], chosen: Sequence[int], width: int) -> np.ndarray:
+    """(len(chosen), width) numbers with blanks between them. A comma is a decimal point."""
+
+    def plain(some: list[bytes]) -> np.ndarray | None:
+        table = parse_plain([b"\n".join(map(bytes.strip, some)).replace(b" ", b"\t")], width)
+        return None if table is None or np.isnan(table).any() else table
+
+    return parse_cells(lines, chosen, width, plain, lambda line: line.replace(b",", b".").split())
+
+
+def parse_plain(lines: list[bytes], width: int) -> np.ndarray | None:
+    """Plainly spelled numbers with one tab between cells, quickly. None for anything else."""
+    data = b"".join(lines)
+    data = data.replace(b"NaN", b"") if b"N" in data else data
+    return parse_numeric(data.translate(_TO_COMMAS), width)
+
+
+def parse_cells(
+    lines: Sequence[bytes],
+    chosen: Sequence[int],
+    width: int,
+    plain: Callable[[list[bytes]], np.ndarray | None],
+    cells_of: Callable[[bytes], list[bytes]],
+) -> np.ndarray:
+    """(len(chosen), width) numbers: by `plain` where it can, and else by each line's cells."""
+    table = np.empty((len(chosen), width))
+    step = 1 + _CHUNK // width
+    for first in range(0, len(chosen), step):
+        some = chosen[first : first + step]
+        part = plain([lines[i] for i in some])
+        if part is None or len(part) != len(some):
+            rows = [b" ".join([cell or b"nan" for cell in cells_of(lines[i])]) for i in some]
+            if (part := _parsed(rows, width)) is None:
+                bad = next(i for i, row in enumerate(rows) if _parsed([row], width) is None)
+                raise InputError(f"Line {some[bad] + 1:,} {_fault(rows[bad], width)}.")
+        table[first : first + step] = part
+    return table
+
+
+def _parsed(rows: list[bytes], width: int) -> np.ndarray | None:
+    try:
+        table = np.loadtxt(rows, ndmin=2, comments=None, encoding="latin-1")
+    except ValueError:
+        return None
+    return table if table.shape == (len(rows), width) and not np.isinf(table).any() else None
+
+
+def _fault(row: bytes, width: int) -> str:
+    cells = row.split()
+    for cell in cells[: width + 1]:
+        if _parsed([cell], 1) is None:
+            return f"has {cell[:40].decode(errors='replace')!r} where a number belongs"
+    cause = "is cut short" if len(cells) < width else "is damaged"
+    return f"has {counted(len(cells), 'number')}, and the header calls for {width:,}: it {cause}"
+
+
+def check_count(found: int, stated: int, line: int) -> list[str]:
+    """Refuse a file with fewer frames than its header states in `line`. Many miscount by one."""
+    if found < stated - 1:
+        raise InputError(
+            f"The file ends after {counted(found, 'frame')}, and line {line + 1} promises "
+            f"{stated:,}. If it was shortened on purpose, correct that number."
+        )
+    if found != stated:
+        return [f"The header counts {stated:,} frames; the {found:,} in the file were read."]
+    return []
+
+
+def formatted(table: np.ndarray, between: str, counts: bool = False) -> Iterator[bytes]:
+    """Blocks of whole lines. With `counts`, the first column is written as whole numbers."""
+    step = 1 + _CHUNK // table.shape[1]
+    for first in range(0, len(table), step):
+        rows = format_rows(table[first : first + step] + 0.0, "NaN")  # no negative zeros
+        if counts:
+            rows = [row.replace(".0", "", 1) for row in rows]
+        yield "\n".join([*rows, ""]).replace(",", between).encode()
+
+
+def ending_of(line: bytes) -> bytes:
+    """What ends a line."""
+    return line[len(line.rstrip(b"\r\n")) :]
+
+
+def write_rows(path: Path, lines: list[bytes], rows: list[int], kept: np.ndarray) -> None:
+    """Write `lines` back. Of the frames, which are the lines at `rows`, a stretch is `kept`."""
+    if len(kept) < len(rows):
+        lines = lines[: rows[0]] + lines[rows[kept[0]] : rows[kept[-1]] + 1]
+    with path.open("wb") as file:
+        file.writelines(lines)

@@ -1,0 +1,236 @@
+"""Marker trajectories as Motion Analysis and OpenSim write them: a table with tabs."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.formats.mocap import numberlines
+from posekin.formats.mocap.placing import (
+    in_metric_units,
+    is_a_stretch,
+    rounded,
+    rows_per_second,
+    seconds_of,
+    turned_up,
+    unit_named,
+)
+from posekin.formats.mocap.pose2sim import as_pose2sim
+from posekin.formats.options import ReadOptions, WriteOptions
+from posekin.formats.text import plain_names
+from posekin.poses.poses import Poses
+from posekin.wording import counted, listed
+
+_KEYS = ("DataRate", "CameraRate", "NumFrames", "NumMarkers", "Units", "OrigDataRate",
+         "OrigDataStartFrame", "OrigNumFrames")  # fmt: skip
+_LABELS = re.compile(rb'\s*"?Frame ?#?"?([\t;, ])\s*"?Time', re.IGNORECASE)
+_AXES = re.compile(rb'[\s"]*X\d*\b', re.IGNORECASE)
+_HEADER_LINES = 50  # at most, with whatever stands above them
+
+
+@dataclass(frozen=True)
+class _File:
+    """A file whose header is understood. `value_line` and `rows` are indices of `lines`."""
+
+    lines: list[bytes]
+    header: dict[str, str]
+    value_line: int
+    names: list[str]
+    rows: list[int]
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        lines = numberlines.read_lines(path)
+        heads = enumerate(map(_LABELS.match, lines[:_HEADER_LINES]))
+        top, labels = next(((i, found) for i, found in heads if found), (0, None))
+        if not labels:
+            raise InputError(
+                "No line begins with Frame# and Time: the file is cut short, or not TRC."
+            )
+        if labels[1] in b";,":  # saved by a spreadsheet
+            lines = [line.replace(labels[1], b"\t") for line in lines]
+        above = numberlines.filled_lines(lines[:top], 0)[-2:]
+        words = [lines[i].decode(errors="replace").replace('"', "").split() for i in above]
+        if len(words) < 2 or "datarate" not in map(str.lower, words[0]):
+            raise InputError(f"DataRate and its value must stand above line {top + 1}.")
+        if len(words[0]) != len(words[1]):  # a value is blank
+            words = [_cells_as_text(lines[i]) for i in above]
+        header = {key.lower(): value for key, value in zip(*words, strict=False)}
+        rows = numberlines.filled_lines(lines, top + 1)
+        cells = _cells_as_text(lines[top])[2:]
+        names = [cell for cell in cells if cell]
+        if any(cells[::3]) and not any(cells[1::3] + cells[2::3]):  # in step, so blanks are markers
+            stated = min(len(cells[::3]), int(_number(header, "NumMarkers", above[1]) or 0))
+            last = max(i + 1 for i, cell in enumerate(cells[::3]) if cell)
+            names = [
+                cell or f"marker{i + 1}" for i, cell in enumerate(cells[::3][: max(last, stated)])
+            ]
+        if rows and _AXES.match(lines[rows[0]]):
+            n_labelled = len(lines[rows.pop(0)].split()) // 3
+            names += [f"marker{i + 1}" for i in range(len(names), n_labelled)]
+        return cls(lines, header, above[1], plain_names(names, r"[\x00-\x1f]"), rows)
+
+    @property
+    def width(self) -> int:
+        return 2 + 3 * len(self.names)
+
+    def cells(self, line: bytes) -> list[bytes]:
+        """A row's cells. Gaps are blank, or left off at the end; unnamed markers may follow."""
+        line = line.replace(b",", b".").replace(b'"', b"").strip()
+        cells, words = line.replace(b" ", b"").split(b"\t"), line.split()
+        has_stray_tabs = len(words) == self.width and b"\t\t" in line.replace(b"\t" * 3, b"")
+        if has_stray_tabs or len(words) > len(cells) - cells.count(b""):  # or spaces part them
+            return words
+        return cells + [b""] * (self.width - len(cells)) * (len(cells) % 3 == 2)
+
+    def table(self) -> np.ndarray:
+        """(n, width) frame numbers, times and the named markers' coordinates."""
+        width = self.width
+
+        def plain(lines: list[bytes]) -> np.ndarray | None:
+            n_cells = lines[0].count(b"\t") + 1  # one more than the width, after a final tab
+            if n_cells - width in (0, 1):
+                table = numberlines.parse_plain(lines, n_cells)
+                if table is not None and np.isnan(table[:, width:]).all():
+                    return table[:, :width]
+            rows = [b"\t".join(self.cells(line)[:width]) + b"\n" for line in lines]
+            return numberlines.parse_plain(rows, width)
+
+        return numberlines.parse_cells(
+            self.lines, self.rows, width, plain, lambda line: self.cells(line)[:width]
+        )
+
+
+def _cells_as_text(line: bytes) -> list[str]:
+    text = line.decode(errors="replace").lstrip(" ")
+    return [cell.strip().strip('"') for cell in text.split("\t" if "\t" in text else None)]
+
+
+def _number(header: dict[str, str], key: str, line: int) -> float | None:
+    text = header.get(key.lower(), "").replace(",", ".")
+    if text and not re.fullmatch(r"\d{1,30}\.?\d*(e[-+]?\d\d?)?", text, re.IGNORECASE):
+        raise InputError(f"Line {line + 1} has {text[:40]!r} for {key}, which must be a number.")
+    return float(text) if text else None
+
+
+def read(path: Path, options: ReadOptions) -> Poses:
+    """Blank and NaN cells are gaps. TRC does not state the up axis."""
+    file = _File.open(path)
+    rate, n_frames, n_markers = (
+        _number(file.header, key, file.value_line)
+        for key in ("DataRate", "NumFrames", "NumMarkers")
+    )
+    if n_markers and n_markers > len(file.names):
+        raise InputError(
+            f"Line {file.value_line + 1} counts {n_markers:,.0f} markers, and only "
+            f"{len(file.names):,} are named. Correct NumMarkers or the names."
+        )
+    if not file.rows or len(file.rows) * len(file.names) > numberlines.MAX_POINTS:
+        raise InputError(
+            f"It has {len(file.rows):,} frames of {len(file.names):,} markers; from 1 to "
+            f"{numberlines.MAX_POINTS:,} points can be read."
+        )
+    notes = numberlines.check_count(
+        len(file.rows), int(n_frames or len(file.rows)), file.value_line
+    )
+    table = file.table()
+    last = file.lines[file.rows[-1]]
+    if not numberlines.ending_of(last) and 1 < last.count(b"\t") < file.width - 1:
+        raise InputError(f"Line {file.rows[-1] + 1:,} is cut short.")
+    some = (file.lines[i].rstrip() for i in file.rows[:: 1 + len(file.rows) // 100])
+    if max(line.count(b"\t") for line in some) >= file.width + 2:
+        notes.append("Some rows go on past the named markers; those cells were not read.")
+    frame, time, positions = table[:, 0], table[:, 1], table[:, 2:].reshape(len(table), -1, 3)
+    if (broken := np.flatnonzero(np.isnan(frame + time))).size:
+        raise InputError(f"Line {file.rows[broken[0]] + 1:,} lacks its frame number or time.")
+    if (blank := np.isnan(positions)).any():
+        positions[blank[..., 0] | blank[..., 1] | blank[..., 2]] = np.nan
+    if not (np.diff(frame) >= 1).all() or (frame % 1).any():
+        frame = np.arange(1, len(table) + 1)
+        notes.append("The frame numbers do not rise, so the rows were numbered from 1.")
+    if len(table) > 1 and time[-1] > time[0]:
+        span = time[-1] - time[0]
+        timed = (frame[-1] - frame[0]) / np.median(np.diff(frame)) / span
+        if not rate or abs(timed / rate - 1) > 0.01 + 0.01 / span:  # times may have two decimals
+            notes.append(
+                f"DataRate is {rate or 0:g}, but the times say {timed:.5g}, which was used."
+            )
+            rate = float(f"{timed:.5g}")
+    return Poses(
+        positions,
+        file.names,
+        fps=rate or None,
+        clip=None if rate else np.zeros(len(table), int),
+        frame=frame.astype(int),
+        time=time.copy(),
+        units=unit_named(file.header.get("units", "")),
+        notes=(*notes, *_zeros_note(positions, file.names)),
+    )
+
+
+def _zeros_note(positions: np.ndarray, names: list[str]) -> list[str]:
+    zero = positions[..., 0] == 0
+    zero[zero] = ~positions[zero].any(axis=1)
+    sometimes = (zero.sum(axis=0) > 1) & ~zero.all(axis=0)
+    if not sometimes.any():
+        return []
+    return [
+        f"Exactly at 0, 0, 0 in some frames: {listed(np.array(names)[sometimes])}. These were read "
+        "as real points, since a gap in TRC is blank or NaN."
+    ]
+
+
+def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
+    """Write as OpenSim reads: y up, eight header keys, and NaN in the gaps."""
+    if poses.source and is_a_stretch(poses.source) and not options.marker_names:
+        return _write_back(poses, path)
+    poses, notes = turned_up(poses, "trc")
+    poses, more = in_metric_units(poses, "TRC")
+    if options.marker_names:
+        poses, renaming = as_pose2sim(poses, options.marker_names)
+        more += renaming
+    names = plain_names(poses.keypoints, r'[\s\x00-\x1f\x7f"]|^[=+@-]')
+    if renamed := [name for name in names if name not in poses.keypoints]:
+        more.append(f"{counted(len(renamed), 'marker')} renamed, to suit TRC: {listed(renamed)}.")
+    n, rate = len(poses), f"{rows_per_second(poses):.10g}"
+    frame = np.arange(1, n + 1) if poses.frame is None else poses.frame
+    header = (
+        ("PathFileType", 4, "(X/Y/Z)", *plain_names([path.name])),
+        _KEYS,
+        (rate, rate, n, len(names), poses.units, rate, frame[0], n),
+        ("Frame#", "Time", *(cell for name in names for cell in (name, "", ""))),
+        ("", "", *(f"{axis}{i + 1}" for i in range(len(names)) for axis in "XYZ")),
+        (),
+    )
+    cells = rounded(poses.usable()).reshape(n, -1)
+    table = np.column_stack([frame, seconds_of(poses).round(9), cells])
+    with path.open("wb") as file:
+        file.write("".join("\t".join(map(str, line)) + "\n" for line in header).encode())
+        file.writelines(numberlines.formatted(table, "\t", counts=True))
+    return notes + more
+
+
+def _write_back(poses: Poses, path: Path) -> list[str]:
+    """The source's own text, but for the cells of the edited points."""
+    source = poses.source
+    assert source
+    file, edited = _File.open(source.path), source.edited(poses)
+    points = iter(b"".join(numberlines.formatted(poses.positions[edited], "\t")).splitlines())
+    for row in np.flatnonzero(edited.any(axis=1)):
+        place = file.rows[source.rows[row]]
+        cells = file.cells(file.lines[place])
+        for marker in np.flatnonzero(edited[row]).tolist():
+            cells[2 + 3 * marker : 5 + 3 * marker] = next(points).split()
+        # OpenSim drops one blank cell from the end of a row, so such a row ends with a tab.
+        ending = b"\t" * (not cells[-1]) + numberlines.ending_of(file.lines[place])
+        file.lines[place] = b"\t".join(cells) + ending
+    if not source.is_whole and "numframes" in file.header:
+        skipped = list(file.header.values())[: list(file.header).index("numframes")]
+        before = rb"^(\s*(?:\S+\s+){%d})\S+" % sum(map(bool, skipped))
+        count = rb"\g<1>%d" % len(poses)
+        file.lines[file.value_line] = re.sub(before, count, file.lines[file.value_line])
+    numberlines.write_rows(path, file.lines, file.rows, source.rows)
+    return []

@@ -1,0 +1,130 @@
+"""Plain CSV with named columns. It is read wide or long, and written wide."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.formats.blocks import row_blocks
+from posekin.formats.options import ReadOptions, WriteOptions
+from posekin.formats.tables.cells import as_cell, as_cells
+from posekin.formats.tables.column_names import Header
+from posekin.formats.tables.named_columns import poses_of
+from posekin.formats.tables.numerals import format_rows
+from posekin.formats.tables.sheet import Sheet
+from posekin.poses.poses import Poses
+from posekin.poses.source import Source
+from posekin.poses.tracking import frames_of
+
+
+@dataclass(frozen=True)
+class _Kept:
+    sheet: Sheet[Header]
+    lines: np.ndarray
+    cells: np.ndarray | None
+    scale: tuple[int, int] | None
+
+
+def _header(rows: list[list[str]]) -> tuple[Header, int] | None:
+    header = Header.of(rows[0])
+    return None if header is None else (header, 1)
+
+
+def has_header(path: Path) -> bool:
+    """Whether this is a table of poses, sound or not, rather than some other text."""
+    try:
+        return Sheet.find(path, _header) is not None
+    except InputError:
+        return path.suffix.lower() != ".txt"
+
+
+def read(path: Path, options: ReadOptions) -> Poses:
+    """The rows in the file's order."""
+    sheet = Sheet.find(path, _header)
+    if sheet is None:
+        raise InputError(
+            f"{path} has no header that names the points. Its columns should be called nose_x, "
+            "nose_y and so on, or frame, keypoint, x, y."
+        )
+    header = sheet.header
+    body = sheet.body(header.numeric, header.textual, header.columns.ends, header.gather)
+    found = poses_of(header, body.arrays, body.texts, options, body.lines)
+    return found.poses.replace(source=Source(_Kept(sheet, body.lines, found.cells, found.scale)))
+
+
+def patch(poses: Poses, source: Source, path: Path) -> list[str]:
+    """Copy the file, changing only the edited points' cells."""
+    kept: _Kept = source.kept
+    rows, keypoints = np.nonzero(source.edited(poses))
+    if kept.cells is None:
+        places, names = rows, keypoints
+    else:
+        places, names = kept.cells[rows, keypoints], np.zeros_like(rows)
+        if (places < 0).any():
+            write_chunks([poses], path)
+            return [f"{source.path.name} has no rows for some filled points, so it was made wide."]
+    if kept.scale:
+        poses = poses.replace(positions=poses.positions / kept.scale)
+    cells = kept.sheet.header.columns.cells(poses, (rows, keypoints), places, (0, names))
+    kept.sheet.copy_with(path, kept.lines[cells[0]], *cells[1:])
+    return []
+
+
+def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
+    """A new table, with a row for each row of `poses`."""
+    write_chunks([poses], path)
+    return []
+
+
+def write_chunks(chunks: Iterable[Poses], path: Path) -> None:
+    """A new table, from pieces of one recording."""
+    names, n_rows = None, 0
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for chunk in chunks:
+            about, quantities = _about_rows(chunk, n_rows), _quantities(chunk)
+            header = [*about, *(_name(k, q, chunk) for k in chunk.keypoints for q in quantities)]
+            if names is None:
+                names = header
+                file.write(",".join(map(as_cell, header)) + "\n")
+            elif header != names:
+                raise InputError("A chunk has other keypoints or fields than the first.")
+            for rows in row_blocks(len(chunk), len(header)):
+                values = np.stack([array[rows] for array in quantities.values()], axis=2)
+                cells = [as_cells(column[rows]) for column in about.values()]
+                cells.append(format_rows(values.reshape(len(values), -1)))
+                file.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
+            n_rows += len(chunk)
+
+
+def _name(keypoint: str, quantity: str, poses: Poses) -> str:
+    has_units = quantity in "xyz" and poses.units in ("mm", "cm", "m")
+    return f"{keypoint}_{quantity}" + f" ({poses.units})" * has_units
+
+
+def _about_rows(poses: Poses, first_row: int) -> dict[str, np.ndarray]:
+    frame = frames_of(poses) + (first_row if poses.frame is None else 0)
+    time = poses.time if poses.time is not None or not poses.fps else frame / poses.fps
+    about = {
+        "frame" if poses.is_video else "still": frame,
+        "time": time if poses.is_video else None,
+        "clip": poses.clip,
+        "individual": poses.individual,
+        "image": poses.image,
+        "unfamiliar": None if poses.unfamiliar is None else poses.unfamiliar.astype(int),
+    }
+    return {name: column for name, column in about.items() if column is not None}
+
+
+def _quantities(poses: Poses) -> dict[str, np.ndarray]:
+    """The (n, K) arrays that each keypoint has a column for."""
+    axes = "xyz"[: poses.n_dims]
+    quantities = {axis: poses.positions[..., i] for i, axis in enumerate(axes)}
+    if poses.confidence is not None:
+        quantities["confidence"] = poses.confidence
+    if poses.std is not None:
+        quantities |= {f"std_{axis}": poses.std[..., i] for i, axis in enumerate(axes)}
+    if poses.changed is not None:
+        quantities["changed"] = poses.changed
+    return quantities

@@ -1,0 +1,228 @@
+"""A table with one row of column names, wide (nose_x, nose_y...) or long (keypoint, x, y)."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.formats.detectors.detections import MAX_KEYPOINTS, as_tracks, in_pixels
+from posekin.formats.options import ReadOptions
+from posekin.formats.tables.column_names import TEXT_ROLES, Header
+from posekin.formats.tables.columns import Arrays, blank_placeholders, frame_numbers
+from posekin.poses import layouts
+from posekin.poses.poses import Poses
+from posekin.poses.tracking import moves_smoothly
+from posekin.wording import listed
+
+_WHOLE_NUMBER = r"0|-?[1-9][0-9]{0,17}"
+_LEAST_RUN = 4  # rows in a recording, on average; shuffled rows rise for two
+_MAX_SPARSENESS = 200  # points that a long table may leave missing for each that it lists
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Poses, the table's row for each point of a long table (n, K), and pixels per table unit."""
+
+    poses: Poses
+    cells: np.ndarray | None
+    scale: tuple[int, int] | None
+
+
+def poses_of(
+    header: Header,
+    arrays: Arrays,
+    texts: dict[int, np.ndarray],
+    options: ReadOptions,
+    lines: np.ndarray | None = None,
+) -> Reading:
+    """Poses from a table's columns, as `sheet.Body` holds them. `arrays` is used up."""
+    about = {role: arrays.pop(role) for role in header.roles}
+    labels = {role: texts[j] for role, j in header.roles.items() if role in TEXT_ROLES}
+    about |= {role: about[role].astype(int) for role in labels}
+    for role in {"frame", "still"} & about.keys():
+        about[role] = frame_numbers(about[role], lines)
+    if "milliseconds" in about:
+        about.setdefault("time", about.pop("milliseconds") / 1000)
+    lacks_times = "time" in about and np.isnan(about["time"]).any()
+    if lacks_times:
+        del about["time"]
+    names, cells = header.columns.keypoints, None
+    if "keypoint" in about:
+        names = labels["keypoint"].tolist()
+        cells, first = _pivot(names, about.pop("keypoint"), about, lines)
+        about = {role: values[first] for role, values in about.items()}
+        for name in arrays:
+            arrays[name] = arrays[name][:, 0].take(cells, axis=0)
+            arrays[name][cells < 0] = np.nan
+    positions, confidence = arrays["positions"], arrays.get("confidence")
+    notes = blank_placeholders(positions, confidence)
+    if lacks_times:
+        notes += ("The time column has empty cells, so it gives no frame rate. Give --fps.",)
+    if header.unused:
+        notes += (f"Columns not used: {listed(header.unused)}.",)
+    who = labels["individual"].tolist() if "individual" in about else []
+    notes += tuple(
+        f"{who[a]!r} and {who[b]!r} count as two individuals." for a, b in _lookalikes(who)
+    )
+    poses = Poses(
+        positions,
+        names,
+        confidence=confidence,
+        changed=arrays["changed"] > 0 if "changed" in arrays else None,
+        std=arrays.get("std"),
+        unfamiliar=about["unfamiliar"] > 0 if "unfamiliar" in about else None,
+        image=labels["image"][about["image"]] if "image" in about else None,
+        individual=labels["individual"][about["individual"]] if any(who) else None,
+        units=header.units,
+        notes=notes,
+    )
+    poses, scale = _in_pixels(_named(poses, options), options)
+    if "clip" in about and all(re.fullmatch(_WHOLE_NUMBER, name) for name in labels["clip"]):
+        about["clip"] = labels["clip"].astype(np.int64)[about["clip"]]
+    return Reading(_in_time(poses, about, options), cells, scale)
+
+
+def _pivot(
+    names: list[str], k: np.ndarray, about: dict[str, np.ndarray], lines: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """A long table's row for each point (n, K), and its first row for each pose."""
+    moments = [about[role] for role in ("frame", "time", "still", "image") if role in about]
+    # Without any, a new pose starts wherever the first keypoint comes round again.
+    keys = [moments[0] if moments else np.cumsum(k == 0)]
+    keys += [about[role] for role in ("clip", "individual") if role in about]
+    order = np.lexsort(keys)
+    is_new = np.r_[True, np.any([np.diff(key[order]) != 0 for key in keys], axis=0)]
+    first = np.sort(order[is_new])
+    pose = np.empty_like(order)
+    pose[order] = np.searchsorted(first, order[is_new])[np.cumsum(is_new) - 1]
+    if len(names) > MAX_KEYPOINTS or len(first) * len(names) > _MAX_SPARSENESS * len(k):
+        raise InputError(f"The keypoint column has {len(names):,} names, which hardly ever repeat.")
+    cells = np.full((len(first), len(names)), -1)
+    cells[pose, k] = np.arange(len(k))
+    if "" in names:
+        raise InputError("Some rows name no keypoint. Fill them in or remove them.")
+    for a, b in _lookalikes(names):
+        if not (cells[:, [a, b]] >= 0).all(axis=1).any():
+            raise InputError(
+                f"{names[a]!r} and {names[b]!r} seem to be one keypoint. Spell it one way."
+            )
+    for row in np.flatnonzero(cells[pose, k] != np.arange(len(k)))[:1]:
+        pair = np.array([row, cells[pose[row], k[row]]])
+        places = "Rows {} and {}" if lines is None else "Lines {} and {}"
+        raise InputError(
+            f"{places.format(*(pair if lines is None else lines[pair]))} both give {names[k[row]]} "
+            "for one frame. If they are different individuals, add an individual column."
+        )
+    return cells, first
+
+
+def _lookalikes(names: list[str]) -> list[tuple[int, int]]:
+    """The indices of names that differ only in letter case, Unicode form or a full stop."""
+    first: dict[str, int] = {}
+    plain = (unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in names)
+    return [(first[name], i) for i, name in enumerate(plain) if first.setdefault(name, i) != i]
+
+
+def _named(poses: Poses, options: ReadOptions) -> Poses:
+    """Keypoints that are only numbered take the names of the layout that was given or shows."""
+    if len({re.sub(r"\d+", "#", name) for name in poses.keypoints}) > 1:
+        return poses
+    try:
+        if options.layout is not None:
+            layout = layouts.named(options.layout, len(poses.keypoints))
+        else:
+            layout = layouts.recognise(poses.positions[..., :2])
+            poses = poses.noting(f"The numbered points show the {layout.name} layout.")
+    except InputError:
+        if options.layout is not None:
+            raise
+        return poses
+    return poses.replace(keypoints=layout.keypoints, edges=layout.edges)
+
+
+def _in_pixels(poses: Poses, options: ReadOptions) -> tuple[Poses, tuple[int, int] | None]:
+    """Scale coordinates that are fractions of the picture, as MediaPipe's are."""
+    sample = poses.positions[:: max(1, len(poses) // 1000), :, :2]
+    sample = sample[~np.isnan(sample)]
+    is_fraction = (
+        sample.size and np.abs(sample).max() < 5 and np.mean(np.abs(sample - 0.5) <= 0.5) > 0.7
+    )
+    is_mediapipe = len(poses.keypoints) == 33 and poses.confidence is not None
+    if poses.units or options.units or not is_fraction or not (poses.n_dims == 2 or is_mediapipe):
+        return poses, None
+    if not (options.image_size or is_mediapipe):
+        note = "The points lie between 0 and 1. If that is across the picture, give --image-size."
+        return poses.noting(note), None
+    positions = in_pixels(poses.positions[..., :2], options.image_size, "The points")
+    note = "The points were fractions of the picture, and are now pixels."
+    if poses.n_dims == 3:
+        note += " MediaPipe's z is not on their scale, and was left out."
+    return poses.replace(positions=positions, units="px").noting(note), options.image_size
+
+
+def _in_time(poses: Poses, about: dict[str, np.ndarray], options: ReadOptions) -> Poses:
+    """Add frames, times, tracks and the frame rate, as far as the table shows them."""
+    time, frame, clip = about.get("time"), about.get("frame"), about.get("clip")
+    if frame is None and time is not None:
+        frame = _frames_at(time)
+    if frame is None and ("still" in about or "image" in about):
+        return poses.replace(frame=about.get("still", about.get("image")))
+    if frame is None and clip is None and not options.fps:
+        own = (
+            poses.positions[about["individual"] == 0] if "individual" in about else poses.positions
+        )
+        if not moves_smoothly(own):
+            return poses.noting("The rows were taken for separate stills. For a video, give --fps.")
+    who = about.get("individual", np.zeros(len(poses), int))
+    poses = poses.replace(frame=frame, time=time, clip=who if clip is None else clip)
+    if frame is None or (time is None and (np.diff(frame) > 0).all()):
+        return poses
+    tracks = poses.tracks()
+    keys = [key[tracks.order] for key in (frame, poses.clip, poses.individual) if key is not None]
+    repeats = np.all([key[1:] == key[:-1] for key in keys], axis=0)
+    if repeats.any() and (runs := _runs(frame, who, clip)) is not None:
+        note = f"The frame numbers start again, so the rows were read as {runs.max() + 1} clips."
+        poses = poses.replace(clip=runs).noting(note)
+    elif repeats.any():
+        codes = None if clip is None else np.unique(clip, return_inverse=True)[1]
+        poses = as_tracks(poses, options, video=codes)
+        poses = poses.noting(f"Frame {frame[tracks.order[repeats.argmax()]]} has several rows.")
+    return poses if time is None else _with_rate(poses, frame, time)
+
+
+def _runs(frame: np.ndarray, who: np.ndarray, clip: np.ndarray | None) -> np.ndarray | None:
+    """Each row's recording, if repeated frames come from recordings listed one after another."""
+    keys = [who] if clip is None else [who, clip]
+    order = np.lexsort(keys)
+    step = np.diff(frame[order])
+    is_same = np.all([np.diff(key[order]) == 0 for key in keys], axis=0)
+    runs = np.empty(len(frame), int)
+    runs[order] = np.r_[0, np.cumsum(~is_same | (step < 0))]
+    is_long = len(frame) >= _LEAST_RUN * (runs.max() + 1)
+    return runs if is_long and step[is_same].all() else None
+
+
+def _frames_at(time: np.ndarray) -> np.ndarray:
+    moments, place = np.unique(time, return_inverse=True)
+    steps = np.diff(moments)
+    counts = np.maximum(np.round(steps / np.median(steps)), 1) if len(steps) else steps
+    return frame_numbers(np.r_[0, np.cumsum(counts)])[place]
+
+
+def _with_rate(poses: Poses, frame: np.ndarray, time: np.ndarray) -> Poses:
+    tracks = poses.tracks().split()
+    first, last = tracks.order[tracks.bounds[:-1]], tracks.order[tracks.bounds[1:] - 1]
+    n_frames, seconds = (frame[last] - frame[first]).sum(), (time[last] - time[first]).sum()
+    if n_frames <= 0 or seconds <= 0:
+        return poses
+    fps = float(f"{n_frames / seconds:.9g}")
+    if fps < 0.5:
+        note = "The time column does not seem to be in seconds, so it gives no frame rate."
+        return poses.replace(time=None).noting(note)
+    # Times are often rounded to milliseconds, which must not turn 30 Hz into 30.003.
+    is_rounded = np.allclose(time, np.round(time, 6), rtol=0, atol=1e-12)
+    if is_rounded and abs(n_frames / round(fps + 1e-9) - seconds) <= 0.001 * len(tracks):
+        fps = float(round(fps))
+    return poses.replace(fps=fps)

@@ -1,0 +1,130 @@
+"""SLEAP's analysis H5: one dense array of tracks, nodes and frames."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from posekin.errors import InputError
+from posekin.formats.blocks import row_blocks
+from posekin.formats.containers import hdf
+from posekin.formats.options import ReadOptions, WriteOptions
+from posekin.formats.trackers.grid import Grid
+from posekin.poses.poses import Poses
+from posekin.poses.source import Source
+
+_AXES = {"tracks": ["frame", "track", "node", "xy"], "point_scores": ["frame", "track", "node"]}
+
+
+@dataclass(frozen=True)
+class _Kept:
+    frames: np.ndarray
+    tracks: np.ndarray
+
+
+def _arranged(file: h5py.File, name: str, content: np.ndarray) -> np.ndarray:
+    """A view of a dataset's content with its axes in the order of `_AXES`."""
+    if "dims" in file[name].attrs:
+        stored = json.loads(file[name].attrs["dims"])
+    else:
+        stored = [axis for axis in ("frame", "node", "xy", "track") if axis in _AXES[name]]
+        stored = stored[::-1] if file.attrs.get("transpose", True) else stored
+    return content.transpose([stored.index(axis) for axis in _AXES[name]])
+
+
+def read(path: Path, options: ReadOptions) -> Poses:
+    """Each of several tracks from its first frame to its last; a lone one in every frame."""
+    with hdf.opened(path) as file:
+        keypoints, names = hdf.texts(file, "node_names"), hdf.texts(file, "track_names")
+        edges = hdf.member(file, "edge_inds")[()] if "edge_inds" in file else None
+        points = _arranged(file, "tracks", hdf.member(file, "tracks")[()])
+        if points.shape[2:] != (len(keypoints), 2):
+            raise InputError(
+                f"`tracks` has shape {points.shape}, but there are {len(keypoints)} nodes."
+            )
+        keep, n_tracks = np.ones(points.shape[:2], bool), points.shape[1]
+        if n_tracks > 1:
+            seen = ~np.isnan(points[..., 0]).all(axis=2)
+            keep = np.maximum.accumulate(seen) & np.maximum.accumulate(seen[::-1])[::-1]
+        frame, track = np.nonzero(keep)
+        points, confidence = points[frame, track], None
+        if (name := "point_scores") in file:
+            confidence = _arranged(file, name, hdf.member(file, name)[()])[frame, track]
+    return Poses(
+        points,
+        keypoints,
+        confidence=None if confidence is None or np.isnan(confidence).all() else confidence,
+        frame=frame,
+        clip=track,
+        individual=np.array(names)[track] if len(names) == n_tracks else None,
+        edges=edges,
+        units="px",
+        source=Source(_Kept(frame, track)),
+    )
+
+
+def patch(poses: Poses, source: Source, path: Path) -> list[str]:
+    """Copy the file, changing only the edited points."""
+    kept: _Kept = source.kept
+    rows, nodes = np.nonzero(source.edited(poses))
+    frames, tracks = kept.frames[rows], kept.tracks[rows]
+    shutil.copyfile(source.path, path)
+    with h5py.File(path, "r+") as file:
+        for name, values in (("tracks", poses.positions), ("point_scores", poses.confidence)):
+            if name in file and values is not None and len(rows):
+                content = file[name][()]
+                _arranged(file, name, content)[frames, tracks, nodes] = values[rows, nodes]
+                file[name][...] = content
+        if "track_occupancy" in file:
+            dataset = hdf.member(file, "track_occupancy")
+            content = dataset[()]
+            is_turned = not file.attrs.get("transpose", True)
+            if "dims" in dataset.attrs:
+                is_turned = json.loads(dataset.attrs["dims"])[0] == "track"
+            present = ~np.isnan(poses.positions[rows]).all(axis=(1, 2))
+            (content.T if is_turned else content)[frames, tracks] = present
+            dataset[...] = content
+    return []
+
+
+def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
+    """A new file in SLEAP's own axis order, whose frames count from 0."""
+    grid = Grid.of(poses, from_zero=True)
+    edges = np.empty((0, 2), int) if poses.edges is None else poses.edges
+    nodes = hdf.encoded(list(poses.keypoints))
+    # Coordinates hardly compress, and slowly; the room that absent tracks take does.
+    packing = {"compression": "gzip", "compression_opts": 1} if (grid.rows < 0).mean() > 0.3 else {}
+    with h5py.File(path, "w") as file:
+        occupied = np.empty(grid.rows.shape, np.uint8)
+        for frames in row_blocks(len(grid.rows), len(grid.individuals) * len(nodes)):
+            arrays = _arrays(poses, grid, frames)
+            for name, array in arrays.items():
+                if name not in file:
+                    shape = (*array.shape[:-1], len(grid.rows))
+                    file.create_dataset(name, shape, float, chunks=array.shape, **packing)
+                file[name][..., frames] = array
+            occupied[frames] = ~np.isnan(arrays["instance_scores"].T)
+        file.create_dataset("track_occupancy", data=occupied, **packing)
+        file.update(node_names=nodes, edge_inds=edges, edge_names=nodes[edges])
+        file.update(track_names=hdf.encoded(grid.individuals), provenance="{}")
+        file.update(labels_path="", video_path=f"{path.name.partition('.')[0]}.mp4", video_ind=0)
+    stills = [] if poses.is_video else ["An analysis file is a video, so the stills became frames."]
+    return grid.notes + stills
+
+
+def _arrays(poses: Poses, grid: Grid, frames: slice) -> dict[str, np.ndarray]:
+    """Some frames of the datasets whose last axis is the frame."""
+    points = grid.spread(poses.positions, frames)
+    occupied = ~np.isnan(points).all(axis=(2, 3))
+    scores = np.full(points.shape[:3], np.nan)
+    if poses.confidence is not None:
+        scores = grid.spread(poses.confidence, frames)
+    return {
+        "tracks": points.transpose(1, 3, 2, 0),
+        "point_scores": scores.transpose(1, 2, 0),
+        "instance_scores": np.where(occupied, np.nan_to_num(scores).mean(axis=2), np.nan).T,
+        "tracking_scores": np.full(occupied.T.shape, np.nan),
+    }

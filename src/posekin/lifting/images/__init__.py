@@ -1,0 +1,1 @@
+"""Pose from masks and pictures."""

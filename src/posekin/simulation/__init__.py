@@ -1,0 +1,1 @@
+"""Made-up recordings: other bodies, cameras, and a detector's errors."""
