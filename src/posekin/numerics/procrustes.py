@@ -25,33 +25,45 @@ def without_gaps(shapes: np.ndarray) -> np.ndarray:
 
 def turn(shapes: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Centred `shapes`, rotated to lie closest to `targets`. They are never mirrored."""
-    cross = without_gaps(shapes).swapaxes(-1, -2) @ targets
-    return shapes @ (_rotations_2d(cross) if shapes.shape[-1] == 2 else _rotations_3d(cross))
+    return shapes @ best_rotation(without_gaps(shapes).swapaxes(-1, -2) @ targets)
 
 
-def place(templates: np.ndarray, shapes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def best_rotation(cross: np.ndarray) -> np.ndarray:
+    """The rotations R (..., d, d) that bring `shapes @ R` nearest to `targets`; the least, if tied.
+
+    `cross` is `shapes.T @ targets`, in 2D or 3D. For column vectors, transpose the result.
+    """
+    return _rotations_2d(cross) if cross.shape[-1] == 2 else _rotations_3d(cross)
+
+
+def place(
+    templates: np.ndarray, shapes: np.ndarray, weights: np.ndarray, *, rotate: bool = True
+) -> np.ndarray:
     """Complete `templates` with the position, size and heading of `shapes`, which broadcast.
 
     `weights` (..., points) must be 0 where a point is missing.
     """
     targets, centres, sizes = standardise(shapes, weights)
     standard = standardise(templates, weights)[0]
-    return turn(standard, without_gaps(targets) * weights[..., None]) * sizes + centres
+    if rotate:
+        standard = turn(standard, without_gaps(targets) * weights[..., None])
+    return standard * sizes + centres
 
 
-def complete(shapes: np.ndarray, templates: np.ndarray) -> np.ndarray:
+def complete(shapes: np.ndarray, templates: np.ndarray, *, rotate: bool = True) -> np.ndarray:
     """`shapes`, with their missing points taken from `templates` placed on the visible ones."""
     missing = np.isnan(shapes)
-    return np.where(missing, place(templates, shapes, 1.0 - missing[..., 0]), shapes)
+    return np.where(missing, place(templates, shapes, 1.0 - missing[..., 0], rotate=rotate), shapes)
 
 
-def superimpose(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def superimpose(shapes: np.ndarray, *, rotate: bool = True) -> tuple[np.ndarray, np.ndarray]:
     """The Procrustes mean, and the shapes completed from it, standardised and turned like it."""
 
     def onto(mean: np.ndarray, some: np.ndarray) -> np.ndarray:
         if np.isnan(some).any():
-            some = complete(some, mean)
-        return turn(standardise(some)[0], mean)
+            some = complete(some, mean, rotate=rotate)
+        some = standardise(some)[0]
+        return turn(some, mean) if rotate else some
 
     sample = shapes[:: len(shapes) // 1000 + 1]
     mean = without_gaps(standardise(shapes[np.isnan(shapes).sum((1, 2)).argmin()])[0])
@@ -84,13 +96,24 @@ _FORMS = _quaternion_forms()
 
 def _rotations_3d(cross: np.ndarray) -> np.ndarray:
     """Horn's method. Squaring finds the leading eigenvector several times faster than LAPACK."""
-    flat = cross.reshape(-1, 9)
+    flat = cross.reshape(-1, 9).astype(float)
     norms = np.linalg.norm(flat, axis=1, keepdims=True) + 1e-300
     power = (flat / norms @ _FORMS).reshape(-1, 4, 4) + 2 * np.eye(4)  # eigenvalues in (0, 4)
-    for _ in range(2):
+    power = _squared(power, 2)
+    close = np.einsum("nij,nij->n", power, power) < 1 - 1e-9  # nearly collinear shapes
+    if close.any():
+        power[close] = _squared(power[close], 3)
+    # The first column is the identity's projection onto the best rotations, and so the least.
+    diagonal = np.einsum("nii->ni", power)
+    q = power[np.arange(len(power)), np.where(diagonal[:, 0] > 1e-4, 0, diagonal.argmax(1))]
+    q /= np.linalg.norm(q, axis=1, keepdims=True)
+    return ((q[:, :, None] * q[:, None]).reshape(-1, 16) @ _FORMS.T).reshape(cross.shape)
+
+
+def _squared(power: np.ndarray, rounds: int) -> np.ndarray:
+    """Symmetric matrices to the power of 128 ** `rounds`, scaled to a trace of 1."""
+    for _ in range(rounds):
         for _ in range(7):
             power = power @ power
         power /= np.einsum("nii->n", power)[:, None, None]
-    q = power[np.arange(len(power)), np.einsum("nii->ni", power).argmax(1)]
-    q /= np.linalg.norm(q, axis=1, keepdims=True)
-    return ((q[:, :, None] * q[:, None]).reshape(-1, 16) @ _FORMS.T).reshape(cross.shape)
+    return power

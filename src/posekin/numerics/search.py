@@ -137,11 +137,16 @@ def checked(array: np.ndarray, *shape: int | None) -> np.ndarray:
     return array
 
 
-def k_means(points: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
-    """At most `k` centres, from a few of Lloyd's steps on a sample."""
-    sample = points[rng.choice(len(points), min(len(points), 24 * k), replace=False)]
+def k_means(
+    points: np.ndarray, k: int, rng: np.random.Generator, *, steps: int = 3, per_centre: int = 24
+) -> np.ndarray:
+    """At most `k` centres in float32, from Lloyd's `steps` on a sample of `per_centre * k` rows.
+
+    `Index(centres).nearest(points)` gives each row's cluster.
+    """
+    sample = points[rng.choice(len(points), min(len(points), per_centre * k), replace=False)]
     centres = sample[:k]
-    for _ in range(3):
+    for _ in range(steps):
         cells = Index.build(centres, rng).nearest(sample)
         order = np.argsort(cells, kind="stable")
         _, starts, counts = np.unique(cells[order], return_index=True, return_counts=True)
