@@ -8,6 +8,7 @@ import numpy as np
 
 from posekin.body.human.movements import human_library
 from posekin.errors import InputError
+from posekin.poses.observations import Observations
 from posekin.poses.poses import Poses
 from posekin.repair.changes import UNCHANGED, Changes
 from posekin.repair.examples import Lessons
@@ -15,6 +16,7 @@ from posekin.repair.matching import EXAMPLES, HUMAN, Match
 from posekin.repair.matching import MisfitError as MisfitError
 from posekin.repair.prior import Critic
 from posekin.repair.recording import Recording
+from posekin.simulation.error_model import ErrorModel
 from posekin.storage.archive import Saveable, State
 from posekin.storage.cache import cached
 
@@ -27,6 +29,7 @@ class Repair:
 
     poses: Poses
     changes: Changes
+    observations: Observations
     _critic: Critic | None = None
     _columns: np.ndarray | None = None
 
@@ -125,7 +128,17 @@ class Repairer(Saveable):
             confidence[changed & np.isnan(positions[..., 0])] = 0
         repaired = poses.replace(positions=positions, confidence=confidence, changed=changed)
         changes = Changes.between(poses.positions, positions, reasons, size)
-        return Repair(repaired.noting(*notes), changes, critic, match.columns)
+        spread = ErrorModel.typical().variances(poses.confidence) * np.ones(changed.shape)
+        seen = Observations(repaired.usable(), spread * size[:, None] ** 2)
+        return Repair(repaired.noting(*notes), changes, seen, critic, match.columns)
+
+    def cost(self, poses: Poses) -> float:
+        """How unlike the examples a sample of `poses` is as given, in nats for a usual pose."""
+        match = Match.of(poses, self._fitted, self.ignore, HUMAN if self._is_human else EXAMPLES)
+        points = poses[:: 1 + len(poses) // 300].usable()[:, match.columns]
+        points = points[np.isfinite(points[..., 0]).sum(axis=1) >= 3]
+        critic = Critic.of(self._fitted.priors[poses.n_dims], match.places, 0.03)
+        return float(np.median(critic.cost(points))) if len(points) else 0.0
 
     def state(self) -> State:
         options = {name: getattr(self, name) for name in ("max_gap", "smooth", "random_state")}
