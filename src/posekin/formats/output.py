@@ -10,7 +10,7 @@ from posekin.formats.catalogue import Format
 from posekin.formats.options import WriteOptions
 from posekin.formats.text import plain_names
 from posekin.poses.poses import Poses
-from posekin.poses.tracking import bodies, without_absences
+from posekin.poses.tracking import bodies
 from posekin.progress import tracked
 from posekin.storage.archive import FilePath
 from posekin.wording import counted, listed
@@ -59,9 +59,11 @@ def losses(poses: Poses, target: Format) -> list[str]:
 
 def write_bodies(poses: Poses, path: Path, target: Format, options: WriteOptions) -> list[str]:
     """Write the most prominent body at `path`, and each other beside it under its own name."""
-    from posekin.formats.mocap.placing import on_one_floor
+    from posekin.formats.mocap.placing import is_a_stretch, on_one_floor
+    from posekin.formats.mocap.resampling import evenly
 
     poses, notes = on_one_floor(poses, target.name)
+    goes_back = poses.source and is_a_stretch(poses.source) and options == WriteOptions()
     everyone, present = bodies(poses), ~np.isnan(poses.positions).all(axis=(1, 2))
     found = [body for body in everyone if present[body[1]].any()] or everyone[:1]
     if len(found) < len(everyone):
@@ -69,8 +71,9 @@ def write_bodies(poses: Poses, path: Path, target: Format, options: WriteOptions
     labels = plain_names((name[:80].lower().strip("./") for name, _ in found), r"[^\w-]")
     paths = [path] + [path.with_stem(f"{path.stem}_{label}") for label in labels[1:]]
     for (_, rows), place in tracked(zip(found, paths, strict=True), "Writing", len(found)):
-        body = poses if poses.source and poses.source.is_whole else without_absences(poses[rows])
-        notes += target.module.write(body, place, options)
+        body = poses if np.array_equal(rows, np.arange(len(poses))) else poses[rows]
+        body, timing = (body, []) if goes_back else evenly(body)
+        notes += timing + target.module.write(body, place, options)
     if len(found) > 1:
         notes.append(
             f"{target.title} holds one body: {path.name} has {found[0][0]}, the most prominent, "

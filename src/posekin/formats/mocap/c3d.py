@@ -13,7 +13,6 @@ from posekin.formats.mocap.placing import (
     in_metric_units,
     is_a_stretch,
     on_one_floor,
-    rows_per_second,
     unit_named,
 )
 from posekin.formats.options import ReadOptions, WriteOptions
@@ -159,7 +158,7 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     names = plain_names(cut, r"[\x00-\x1f\x7f]")
     if renamed := [name for name in names if name not in poses.keypoints]:
         notes.append(f"{counted(len(renamed), 'point')} renamed, to suit C3D: {listed(renamed)}.")
-    first = 1 if poses.frame is None else int(poses.frame[0])
+    first = 1 if poses.frame is None else int(poses.frame[0] // max(1, np.ptp(poses.frame[:2])))
     if not 0 < first < 2**32 - len(poses):
         notes.append(f"C3D counts frames from 1, so frame {first} is its frame 1.")
         first = 1
@@ -180,7 +179,7 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
 
 def _head(poses: Poses, names: list[str], first: int, scale: float) -> bytes:
     """The header block and the parameters."""
-    n, rate, last = len(poses), float(rows_per_second(poses)), first + len(poses) - 1
+    n, rate, last = len(poses), float(poses.fps or 0), first + len(poses) - 1
     point: dict[str, Value] = {"USED": len(names), "FRAMES": min(n, _FULL), "DATA_START": 0}
     point |= {"SCALE": scale, "RATE": rate, "UNITS": str(poses.units)}
     if n > _FULL:

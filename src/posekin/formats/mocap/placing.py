@@ -95,9 +95,7 @@ def seconds_of(poses: Poses) -> np.ndarray:
 def rows_per_second(poses: Poses) -> float:
     """`fps`, unless the rows of this one body skip frames."""
     assert poses.fps
-    if poses.frame is None or len(poses) < 2 or poses.frame[1] - poses.frame[0] == 1:
-        return poses.fps
-    return float((len(poses) - 1) / np.ptp(seconds_of(poses)))
+    return poses.fps
 
 
 def is_a_stretch(source: Source) -> bool:

@@ -13,8 +13,6 @@ from posekin.formats.mocap.placing import (
     in_metric_units,
     is_a_stretch,
     rounded,
-    rows_per_second,
-    seconds_of,
     turned_up,
     unit_named,
 )
@@ -195,7 +193,7 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     names = plain_names(poses.keypoints, r'[\s\x00-\x1f\x7f"]|^[=+@-]')
     if renamed := [name for name in names if name not in poses.keypoints]:
         more.append(f"{counted(len(renamed), 'marker')} renamed, to suit TRC: {listed(renamed)}.")
-    n, rate = len(poses), f"{rows_per_second(poses):.10g}"
+    n, rate = len(poses), f"{poses.fps:.10g}"
     frame = np.arange(1, n + 1) if poses.frame is None else poses.frame
     header = (
         ("PathFileType", 4, "(X/Y/Z)", *plain_names([path.name])),
@@ -206,7 +204,7 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
         (),
     )
     cells = rounded(poses.usable()).reshape(n, -1)
-    table = np.column_stack([frame, seconds_of(poses).round(9), cells])
+    table = np.column_stack([frame, poses.tracks().seconds.round(9), cells])
     with path.open("wb") as file:
         file.write("".join("\t".join(map(str, line)) + "\n" for line in header).encode())
         file.writelines(numberlines.formatted(table, "\t", counts=True))
