@@ -19,13 +19,18 @@ _NO_PART_IN_MODELS = {"cli", "batch", "report", "formats"}
 _KEPT_VERSIONS = 3  # several installations may share one cache
 
 
+def cache_folder() -> Path:
+    """The user's cache, or the environment's POSEKIN_CACHE."""
+    return Path(os.environ.get("POSEKIN_CACHE") or user_cache_path("posekin"))
+
+
 def cached(name: str, kind: type[Model], build: Callable[[], Model]) -> Model:
     """The model that this very installation stored under `name`, or else `build()`, stored.
 
     A damaged entry is rebuilt, and a folder that cannot be written only costs time. Entries appear
-    whole, so processes may race. The environment's POSEKIN_CACHE overrides the folder.
+    whole, so processes may race.
     """
-    folder = Path(os.environ.get("POSEKIN_CACHE") or user_cache_path("posekin"))
+    folder = cache_folder()
     path = folder / f"{name}.{_fingerprint()}.posekin"
     with suppress(InputError, OSError):
         return kind.load(path)
