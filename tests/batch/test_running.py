@@ -10,7 +10,7 @@ from posekin.batch import fingerprints
 def test_one_input_leaves_only_what_was_asked_for(lab, capsys):
     lab.make({"a.csv": "1 _twin"})
     assert lab.run(["a.csv"], "out/b.npz", extras={"report": "out/r.html"}) == 0
-    assert sorted(path.name for path in Path("out").iterdir()) == ["b.npz", "b_twin.npz", "r.html"]
+    assert sorted(lab.results()) == ["b.npz", "b_twin.npz", "r.html"]
     assert (
         capsys.readouterr().out
         == "Got 2.0.\nAssumed nothing.\nWrote out/b.npz, out/b_twin.npz, out/r.html.\n"
@@ -93,11 +93,11 @@ def edit_input_keeping_size_and_date():
     ("damage", "expected"),
     [
         (edit_input_keeping_size_and_date, "14.0"),
-        (lambda: Path("out/a.npz").write_text("2."), "2.0"),
+        (lambda: Path("out/a.npz").write_text(""), "2.0"),
         (lambda: Path("out/a.npz").unlink(), "2.0"),
     ],
 )
-def test_a_stale_or_damaged_result_is_made_again(lab, damage, expected):
+def test_a_stale_or_lost_result_is_made_again(lab, damage, expected):
     inputs = lab.make({"a.csv": 1, "b.csv": 2})
     lab.run(inputs)
     lab.started()
@@ -125,7 +125,7 @@ def test_another_posekin_or_a_damaged_receipt_does_everything_again(lab, monkeyp
     monkeypatch.setattr(fingerprints, "of_posekin", lambda: "next")
     lab.run(inputs)
     assert lab.started() == inputs
-    for receipt, text in zip(Path("out/.posekin").iterdir(), ['{"input', "[]"], strict=True):
+    for receipt, text in zip(Path("out").glob(".posekin/*.json"), ['{"in', "[]"], strict=True):
         receipt.write_text(text)
     lab.run(inputs)
     assert lab.started() == inputs
@@ -145,6 +145,36 @@ def test_a_changed_file_that_an_option_names_does_everything_again(lab):
         lab.make({"background.png": background})
         lab.run(inputs)
         assert lab.started() == inputs
+
+
+@pytest.mark.parametrize("inputs", [["a.csv", "b.csv"], ["a.csv"]])
+def test_a_file_that_posekin_did_not_write_is_kept(lab, capsys, inputs):
+    lab.make({"a.csv": 1, "b.csv": 2, "out/a.npz": "mine"})
+    try:
+        assert lab.run(inputs, redo=True) == 2
+        said = capsys.readouterr().err
+    except InputError as error:
+        said = str(error)
+    assert "out/a.npz is there already" in said
+    assert lab.results() == {"a.npz": "mine"} | ({"b.npz": "4.0"} if inputs[1:] else {})
+
+
+def test_a_result_corrected_by_hand_is_kept(lab, capsys):
+    inputs = lab.make({"a.csv": "1 _x", "b.csv": 2})
+    lab.run(inputs)
+    lab.make({"out/a.npz": "corrected"})
+    assert lab.run(inputs) == 0
+    assert "out/a.npz has been changed" in capsys.readouterr().out
+    assert lab.run(inputs, factor=3) == 2
+    assert "out/a.npz has been changed" in capsys.readouterr().err
+    assert lab.results() == {"a.npz": "corrected", "a_x.npz": "2.0", "b.npz": "6.0"}
+
+
+def test_one_file_and_many_replace_each_others_results(lab):
+    inputs = lab.make({"a.csv": 1, "b.csv": 2})
+    for chosen, factor in (inputs, 2), (inputs[:1], 3), (inputs, 2):
+        assert lab.run(chosen, factor=factor) == 0
+        assert lab.results()["a.npz"] == f"{factor}.0"
 
 
 def test_results_that_a_new_run_no_longer_makes_go_unless_edited(lab):

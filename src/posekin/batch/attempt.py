@@ -1,6 +1,7 @@
 """What a worker does with one job, in this process, in another, or on a cluster."""
 
 import uuid
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from posekin.batch import fingerprints
 from posekin.batch.job import Failure, Job, Summary, Work
 from posekin.errors import InputError
 from posekin.formats.detect import check_readable
+from posekin.storage import ownership
+from posekin.storage.atomic import naming_targets
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Attempt:
     input: str = ""
 
 
+Results = Generator[tuple[int, Attempt | Failure], None, None]  # by index, as they finish
+
+
 def attempt(work: Work, task: Task) -> Attempt | Failure:
     """Do one job. Whatever goes wrong is returned, so that the other jobs carry on."""
     token = progress.display.set(None)
@@ -40,9 +46,10 @@ def attempt(work: Work, task: Task) -> Attempt | Failure:
         digest = fingerprints.of_input(task.job.source)
         # A cluster may run a task twice at once, so each attempt has a folder of its own.
         folder = task.stage / uuid.uuid4().hex[:12]
-        folder.mkdir(parents=True)
-        summary = task.job.run_as(task.job.redirected(lambda path: folder / path.name), work)
-        made = {path.name: fingerprints.of_contents(path) for path in sorted(folder.iterdir())}
+        folder.mkdir()
+        with naming_targets({folder / path.name: path for path in task.job.targets}):
+            summary = task.job.run_as(task.job.redirected(lambda path: folder / path.name), work)
+        made = {path.name: ownership.digest(path) for path in sorted(folder.iterdir())}
         return Attempt(summary, folder, made, digest)
     except Exception as error:
         return failure_of(error)

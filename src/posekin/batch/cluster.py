@@ -8,8 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from posekin.batch import fingerprints
-from posekin.batch.attempt import Attempt, Task, attempt
-from posekin.batch.cores import Results
+from posekin.batch.attempt import Attempt, Results, Task, attempt
 from posekin.batch.job import Failure, Work
 from posekin.errors import InputError
 
@@ -87,9 +86,9 @@ def _anywhere(task: Task) -> bytes:
 def _attempt(packed: bytes, delivery: str) -> Attempt | Failure:
     task: Task = pickle.loads(packed)
     worker = distributed.get_worker()
-    if not task.job.source.exists():
+    if absent := [path for path in (task.job.source, task.stage) if path and not path.exists()]:
         return Failure(
-            f"The worker at {worker.address} finds no {task.job.source}. Workers need the inputs "
+            f"The worker at {worker.address} finds no {absent[0]}. Workers need the inputs "
             "and the output folder under the same paths as here."
         )
     work = getattr(worker.plugins.get(delivery), "work", None)

@@ -26,12 +26,14 @@ class Plan:
         is_single: Whether there is one job, with the targets that the user named.
         folder: Where the results of several jobs go.
         also_read: Files other than the recordings, such as the model.
+        named: The targets whose names the user typed, which may replace any file but an input.
     """
 
     jobs: list[Job]
     is_single: bool
     folder: Path | None
     also_read: list[Path]
+    named: Sequence[Path] = ()
 
     @property
     def protected(self) -> list[Path]:
@@ -75,11 +77,11 @@ def make_plan(
 
     is_file = output is not None and _names_a_file(output)
     if len(sources) == 1 and (sources[0] in inputs or is_file or output is None):
-        source = sources[0]
+        source, named = sources[0], [path for path in (output, *wanted.values()) if path]
         if output and not is_file and (output.is_dir() or not output.suffix):
             ending = suffix_of(source)
             output = output / (_stem(source) + ending) if ending else output
-        plan = Plan([Job(source, output, wanted)], True, None, also_read)
+        plan = Plan([Job(source, output, wanted)], True, None, also_read, named)
     elif output is None:
         if wanted:
             raise InputError(

@@ -56,7 +56,10 @@ def publish(moves: Mapping[Path, Path], named: Collection[Path] = ()) -> None:
     for made, place in moves.items():
         if place.is_dir():
             shutil.rmtree(place)
-        made.replace(place)
+        if made.stat().st_dev == place.parent.stat().st_dev:
+            made.replace(place)
+        else:  # a sub-folder of the output is another disk
+            shutil.move(made, place)
     for place in moves.values():
         if place not in named and not is_staged(place):
             ownership.record(place)

@@ -12,15 +12,13 @@ from pathlib import Path
 
 from posekin.errors import InputError
 
-RECORDS = ".posekin"
-
 
 def check_replaceable(path: Path, replacement: Path) -> None:
     """Refuse to put `replacement` at `path` if that would lose somebody's work."""
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return
     if not is_untouched(path) and digest(path) != digest(replacement):
-        if _record_of(path).exists():
+        if record_of(path).exists():
             reason = "has been changed since posekin wrote it"
         else:
             reason = "is there already, and posekin has no record of writing it"
@@ -30,14 +28,14 @@ def check_replaceable(path: Path, replacement: Path) -> None:
 def is_untouched(path: Path) -> bool:
     """Whether `path` is as it was when it was last recorded."""
     with suppress(OSError):
-        return _record_of(path).read_bytes() == digest(path).encode()
+        return record_of(path).read_bytes() == digest(path).encode()
     return False
 
 
 def record(path: Path) -> None:
     """Note that posekin has just written `path`."""
-    _record_of(path).parent.mkdir(exist_ok=True)
-    _record_of(path).write_text(digest(path))
+    record_of(path).parent.mkdir(exist_ok=True)
+    record_of(path).write_text(digest(path))
 
 
 def digest(path: Path) -> str:
@@ -67,5 +65,6 @@ def files_under(path: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
 
-def _record_of(path: Path) -> Path:
-    return path.parent / RECORDS / f"{digest_of_text(path.name)[:20]}.sha256"
+def record_of(path: Path, suffix: str = ".sha256") -> Path:
+    """Where something is noted about `path`."""
+    return path.parent / ".posekin" / (digest_of_text(path.name)[:20] + suffix)
