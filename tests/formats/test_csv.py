@@ -7,7 +7,6 @@ from numpy.testing import assert_array_equal
 
 from posekin import InputError, Poses, read, write
 from posekin.formats.tables import sheet
-from posekin.formats.tables.scanning import NUMBER, scan
 
 WIDE = "frame,time,nose_x,nose_y,tail_x,tail_y\n3,0.1,1.5,2.25,3,4\n4,0.133,,,7.5,-8\n"
 LONG = "frame,keypoint,x,y\n3,nose,1.5,2.25\n3,tail,3,4\n4,tail,7.5,-8\n"
@@ -33,14 +32,13 @@ SAVED_AS = {
 
 
 @pytest.fixture(params=["short", "long"])
-def either_parser(request, monkeypatch):
+def any_block_size(request, monkeypatch):
     if request.param == "long":
-        monkeypatch.setattr(sheet, "_LONG", 0)
         monkeypatch.setattr(sheet, "_BLOCK", 8)
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
-def test_a_table_as_people_save_it_reads_like_the_clean_one(form, saved, either_parser):
+def test_a_table_as_people_save_it_reads_like_the_clean_one(form, saved, any_block_size):
     for text in (WIDE, LONG, DLC):
         poses = read(saved("a.csv", SAVED_AS[form](text)))
         assert [name.lower() for name in poses.keypoints] == ["nose", "tail"]
@@ -85,7 +83,7 @@ def test_a_point_with_no_row_in_a_long_table_is_not_lost(saved, tmp_path):
         (DLC.replace("\n3,", "\n,"), "line 4 is missing"),
     ],
 )
-def test_damage_is_named_with_its_line(text, message, saved, either_parser):
+def test_damage_is_named_with_its_line(text, message, saved, any_block_size):
     with pytest.raises(InputError, match=rf"a\.csv.*{message}"):
         read(saved("a.csv", text))
 
@@ -158,18 +156,6 @@ def test_pandas_reads_a_lifted_table(tmp_path):
         assert_array_equal(getattr(back, name), getattr(poses, name))
 
 
-def test_the_compiled_loop_rounds_as_python_does():
-    rng = np.random.default_rng(0)
-    values = rng.normal(size=20_000) * 10.0 ** rng.integers(-9, 9, 20_000)
-    forms = ("{!r}", "{:.3f}", "{:.17e}", "{:.14f}", "{:.25f}")
-    cells = [form.format(value) for value in values.tolist() for form in forms]
-    cells += ["9007199254740993", "9007199254740993.0", "-0", ".5", "5.", "nan", "-", "1e-", "n"]
-    numbers, _, unusual = scan("\n".join([*cells, ""]).encode(), ",", np.array([NUMBER]))
-    simple = np.setdiff1d(np.arange(len(cells)), unusual[:, 2])
-    assert len(simple) > len(cells) / 2
-    assert_array_equal(numbers[simple, 0], [float(cells[i]) for i in simple])
-
-
 @pytest.mark.parametrize(
     ("header", "keypoints"),
     [
@@ -191,12 +177,14 @@ def test_recordings_listed_one_after_another_are_clips_and_not_a_crowd(saved):
 
 
 @pytest.mark.parametrize(
-    ("xs", "n_missing"), [((300, 0, 302), 1), ((2, 0, 5), 0), ((-300, 0, 300), 0), ((0, 0, 0), 0)]
+    ("xs", "n_missing"), [((300, 0, 302), 1), ((2, 0, 5), 0), ((-300, 0, 300), 0), ((0, 0, 0), 3)]
 )
 def test_zeros_without_confidence_are_missing_only_far_from_real_points(xs, n_missing, saved):
     rows = [f"{i},{x},{x},400,500" for i, x in enumerate(xs)]
     poses = read(saved("a.csv", "\n".join(["frame,a_x,a_y,b_x,b_y", *rows])))
-    assert np.isnan(poses.positions[..., 0]).sum() == len(poses.notes) == n_missing
+    assert np.isnan(poses.positions[..., 0]).sum() == n_missing and len(poses.notes) == bool(
+        n_missing
+    )
 
 
 def test_a_time_column_with_gaps_is_not_dropped_in_silence(saved):

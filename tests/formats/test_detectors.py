@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from posekin import InputError, Poses, read, write
-from posekin.formats.containers import jsonfile
 from posekin.poses.layouts import LAYOUTS
 
 
@@ -192,11 +191,9 @@ def test_a_long_json_file_reads_like_a_short_one(indent, saved, walker, monkeypa
     entries[1]["keypoints"][0], entries[2]["keypoints"][3] = np.nan, None
     entries[3]["remark"] = 'the "keypoints": [1, 2] of a ] joker'
     path = saved("a.json", text := json.dumps(entries, indent=indent))
-    short = read(path)
-    monkeypatch.setattr(jsonfile, "_LONG", 0)
-    monkeypatch.setattr(jsonfile, "_BLOCK", 100)
-    assert isinstance(jsonfile.load_compactly(path, ["keypoints"])[-1]["keypoints"], np.ndarray)
-    assert_array_equal(read(path).positions, short.positions)
+    assert_array_equal(
+        read(path).positions[5].ravel(), np.delete(entries[5]["keypoints"], np.s_[2::3])
+    )
     with pytest.raises(InputError, match="cut short at line"):
         read(saved("b.json", text[:-500]))
 

@@ -53,7 +53,8 @@ class Format:
                 f"{self.title} files are written only to give back an edited input, whole. "
                 f"Choose one of: {', '.join(WRITABLE)}."
             )
-        if n_dims not in self.dims:
+        is_its_own = poses.source and poses.source.format == self.name and n_dims == poses.n_dims
+        if n_dims not in self.dims and not is_its_own:
             cure = "Lift them with `posekin lift`, or write" if n_dims == 2 else "Write .trc, .c3d,"
             return (
                 f"{self.title} holds {self.dims[0]}D points, and these poses are {n_dims}D. "
@@ -75,7 +76,8 @@ FORMATS = {
         Format("containers", "npz", "posekin .npz", ".npz", dims=_BOTH, keeps=_EVERYTHING,
                chunked=True),
         Format("tables", "csv", "CSV", ".csv", dims=_BOTH, chunked=True, min_confidence=0.1,
-               keeps=("confidence", "fps", "time", "units", "std", "unfamiliar", "changed")),
+               keeps=("confidence", "fps", "time", "units", "std", "unfamiliar", "changed",
+                      "suspicion", "contact")),
         Format("mocap", "trc", "TRC", ".trc", dims=(3,), keeps=_MOTION, one_body=True),
         Format("mocap", "c3d", "C3D", ".c3d", dims=(3,), keeps=(*_MOTION, "changed"),
                one_body=True),

@@ -12,7 +12,8 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.catalogue import FORMATS
-from posekin.formats.detectors.detections import as_tracks, in_pixels, in_sequence, unnamed
+from posekin.formats.detectors.detections import as_tracks, in_sequence, unnamed
+from posekin.formats.interpretation import in_pixels
 from posekin.formats.options import ReadOptions
 from posekin.formats.tables import named_columns
 from posekin.formats.tables.column_names import Header
@@ -67,8 +68,15 @@ def _array(values: Any) -> np.ndarray:
         ) from error
 
 
+def coordinates_last(points: np.ndarray) -> np.ndarray:
+    """A view of an array of (..., K, C), or of (..., C, K) as DANNCE has it, as the former."""
+    is_turned = points.ndim > 2 and points.shape[-1] > 4 and points.shape[-2] in (2, 3)
+    return points.swapaxes(-1, -2) if is_turned else points
+
+
 def from_array(points: np.ndarray, options: ReadOptions) -> Poses:
     """From (K, C), (frames, K, C) or (frames, individuals, K, C). C may end with a confidence."""
+    points = coordinates_last(points)
     if points.ndim not in (2, 3, 4) or points.shape[-1] not in (2, 3, 4) or not points.size:
         raise InputError(
             f"The array has shape {points.shape}; (frames, keypoints, 2 or 3) was needed."
@@ -80,11 +88,10 @@ def from_array(points: np.ndarray, options: ReadOptions) -> Poses:
         rows.shape[2] == 3
         and options.units in (None, "px")
         and 0 <= last.min() < last.max() <= 1.5
-        and np.nanmax(np.abs(rows[..., :2])) > 20
+        and (np.nanmax(np.abs(rows[..., :2])) > 20 or options.image_size)
     )
     if is_scored:
-        positions = np.where(rows.any(axis=2, keepdims=True), rows[..., :-1], np.nan)
-        poses = unnamed(positions, rows[..., -1], options)
+        poses = unnamed(rows[..., :-1].copy(), rows[..., -1], options)
         poses = poses.noting("The last of each point's numbers was taken for its confidence.")
     else:
         poses = unnamed(rows, None, options)
@@ -130,7 +137,7 @@ def _from_data_frame(table: Any, options: ReadOptions) -> Poses:
         column = table.iloc[:, j].to_numpy(object, na_value="").astype(str)
         names, values[:, j] = in_order_of_appearance(column)
         texts[j] = np.array(names)
-    return named_columns.poses_of(header, header.gather(values), texts, options).poses
+    return named_columns.poses_of(header, header.gather(values), texts, options)[0]
 
 
 def _field(item: Any, name: str, default: Any = None) -> Any:
@@ -211,7 +218,7 @@ def _from_ultralytics(results: Iterable[Any], options: ReadOptions) -> Poses:
     if not arrays:
         raise InputError("Ultralytics found nobody in these results.")
     points, track, place = map(np.concatenate, (arrays, tracks, places))
-    positions = np.where(points[..., :2].any(axis=2, keepdims=True), points[..., :2], np.nan)
+    positions = points[..., :2].copy()
     confidence = points[..., 2] if points.shape[2] == 3 else None
     poses = unnamed(positions, confidence, options, FORMATS["yolo"].min_confidence)
     poses = poses.replace(frame=place, image_size=sizes.pop() if len(sizes) == 1 else None)

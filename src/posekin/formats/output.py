@@ -25,6 +25,8 @@ _IN_WORDS = {
     "std": "error bars",
     "unfamiliar": "the marks on unfamiliar frames",
     "changed": "the marks on changed points",
+    "suspicion": "the suspicion of each point",
+    "contact": "contact with the floor",
 }
 
 
@@ -63,6 +65,7 @@ def write_bodies(poses: Poses, path: Path, target: Format, options: WriteOptions
     from posekin.formats.mocap.resampling import evenly
 
     poses, notes = on_one_floor(poses, target.name)
+    poses = poses.replace(hypotheses=None, weights=None)
     goes_back = poses.source and is_a_stretch(poses.source) and options == WriteOptions()
     everyone, present = bodies(poses), ~np.isnan(poses.positions).all(axis=(1, 2))
     found = [body for body in everyone if present[body[1]].any()] or everyone[:1]

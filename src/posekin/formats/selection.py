@@ -68,6 +68,7 @@ def _selected(poses: Poses, options: ReadOptions) -> Poses:
         keep = _rows_of(str(options.person), poses)
     if options.start is not None or options.end is not None:
         frame = frames_of(poses)
+        poses = poses.replace(frame=frame)  # the rows that stay keep their numbers
         first, last = frame[keep].min(), frame[keep].max()
         keep &= frame >= (first if options.start is None else options.start)
         keep &= frame <= (last if options.end is None else options.end)

@@ -42,7 +42,16 @@ def of_poses(poses: Poses, format: str | None = None) -> dict[str, Any]:
     frame = frames_of(poses)
     pairs = side_pairs(poses.keypoints) if poses.pairs is None else poses.pairs
     names = [] if poses.individual is None else dict.fromkeys(poses.individual.astype(str).tolist())
-    extras = ("confidence", "hypotheses", "std", "unfamiliar", "changed", "rig")
+    extras = (
+        "confidence",
+        "hypotheses",
+        "std",
+        "unfamiliar",
+        "contact",
+        "changed",
+        "suspicion",
+        "rig",
+    )
     return {
         "file": str(poses.files[0]),
         "format": entry.title,

@@ -13,6 +13,7 @@ from typing import Any
 from posekin.errors import InputError
 from posekin.formats.catalogue import Format, format_named, target_of
 from posekin.formats.detect import check_readable, format_of, recordings
+from posekin.formats.interpretation import interpreted
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.formats.output import believable, losses, protect, write_bodies
 from posekin.formats.selection import applied
@@ -44,7 +45,7 @@ def read(source: Any, **options: Any) -> Poses:
     from posekin.formats.memory import adapt
 
     parsed = ReadOptions.parse(options)
-    return applied(adapt(source, parsed), parsed)
+    return applied(interpreted(adapt(source, parsed), parsed)[0], parsed)
 
 
 def read_each(paths: FilePath | Iterable[FilePath], **options: Any) -> Iterator[Poses]:
@@ -71,9 +72,11 @@ def _read_file(path: Path, options: ReadOptions) -> Poses:
         poses = entry.module.read(path, options)
         if not poses.positions.size:
             raise InputError(f"{path} holds no poses.")
+        poses, scale = interpreted(poses, options)
+        source = None if entry.name == "npz" else Source.of(poses, entry.name, path, options, scale)
         poses = poses.replace(
             files=(path.absolute(), *poses.files),
-            source=None if entry.name == "npz" else Source.of(poses, entry.name, path, options),
+            source=source,
             min_confidence=poses.min_confidence or entry.min_confidence,
         )
         return applied(poses, options)
@@ -171,6 +174,9 @@ def _write(poses: Poses, path: Path, target: Format, options: WriteOptions) -> l
     can_patch = source and source.format == target.name and hasattr(target.module, "patch")
     if source and can_patch and source.is_whole:
         poses = believable(poses, source.edited(poses), target.min_confidence)
+        if source.scale and source.positions is not None:
+            poses = poses.replace(positions=poses.positions / source.scale)
+            source = replace(source, positions=source.positions / source.scale)
         return list(target.module.patch(poses, source, path))
     if refusal := target.refusal(poses):
         raise InputError(refusal)

@@ -1,18 +1,28 @@
 """Names and text, going in and out of files."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from posekin.errors import InputError
 
 
-def read_text(path: Path) -> str:
-    """A UTF-8 file's text, without a byte-order mark and with every line ending as "\\n"."""
+@contextmanager
+def opened_text(path: Path) -> Iterator[TextIO]:
+    """A UTF-8 file, without its byte-order mark and with every line ending as "\\n"."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
     except UnicodeDecodeError as error:
         raise not_utf8(path) from error
+
+
+def read_text(path: Path) -> str:
+    """All the text of `opened_text`."""
+    with opened_text(path) as file:
+        return file.read()
 
 
 def not_utf8(path: Path) -> InputError:

@@ -138,8 +138,11 @@ def named(layout: str | Sequence[str], n_points: int) -> Layout:
     return found
 
 
-def recognise(points: np.ndarray) -> Layout:
-    """The layout that clearly makes bodies of `points` (n, K, C), or an error with the choices."""
+def recognise(points: np.ndarray, insist: bool = True) -> Layout | None:
+    """The layout that clearly makes bodies of `points` (n, K, C), if one does.
+
+    To `insist` is to raise an error with the choices, where some layout has so many points.
+    """
     n_points = points.shape[1]
     sample = points[np.linspace(0, len(points) - 1, min(len(points), _SAMPLE)).astype(int)]
     candidates = [layout for layout in LAYOUTS.values() if len(layout.keypoints) == n_points]
@@ -147,6 +150,8 @@ def recognise(points: np.ndarray) -> Layout:
     best, second = sorted([*misfits, np.inf, np.inf])[:2]
     if best < _MAX_MISFIT and second > _CLEAR_RATIO * best + 0.02:
         return candidates[misfits.index(best)]
+    if not (insist and candidates):
+        return None
     raise InputError(
         f"The poses have {n_points} unnamed points, and their shape does not show which is which. "
         + _choices(n_points)

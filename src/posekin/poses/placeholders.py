@@ -50,18 +50,19 @@ def _jump_there(points: np.ndarray, there: np.ndarray) -> np.ndarray:
 
 def _piled(points: np.ndarray, skipped: np.ndarray, axis: int, side: int | None) -> np.ndarray:
     """The points that were stopped by the two edges across `axis`."""
-    values = np.where(skipped, np.nan, points[..., axis])
+    values, piled = points[..., axis], np.zeros_like(skipped)
     if side is None:  # an unknown edge shows as a limit that several points meet exactly, and often
-        at_limit = values == np.fmax.reduce(values, axis=None, initial=0)
-        return at_limit & ((at_limit.sum(axis=1) > 2).sum() > 4) & (values > _CORNER).any()
-    piled = np.zeros_like(skipped)
-    for inward in (values, side - values):
-        rows = np.flatnonzero((np.abs(inward) <= _EDGE * side).any(axis=1))
+        sample = values[:: 1 + len(values) // 2000]
+        limit = np.fmax.reduce(sample, axis=None, initial=_CORNER)
+        return values == limit if ((sample == limit).sum(axis=1) > 2).sum() > 4 else piled
+    for edge, sign in ((0, 1), (side, -1)):
+        close = (values >= edge - _EDGE * side) & (values <= edge + _EDGE * side) & ~skipped
+        rows = np.flatnonzero(close.any(axis=1))
         body = np.where(skipped[rows, :, None], np.nan, points[rows])
         extent = (np.fmax.reduce(body, axis=1) - np.fmin.reduce(body, axis=1)).max(axis=1)
         band = np.minimum(_EDGE * side, _EDGE_OF_BODY * extent)[:, None]
-        is_stopped = ~(inward[rows] < -band).any(axis=1, keepdims=True)  # some detectors go beyond
-        near = is_stopped & (inward[rows] <= band)
+        inward = sign * (body[..., axis] - edge)
+        near = (inward <= band) & ~(inward < -band).any(axis=1, keepdims=True)  # some go beyond
         is_pile = (near.sum(axis=1) > 1).sum() > _STRAYS * len(rows)
-        piled[rows] |= near & (is_pile | np.isin(inward[rows], (0, 1)))
+        piled[rows] |= near & (is_pile | np.isin(inward, (0, edge > 0)))
     return piled

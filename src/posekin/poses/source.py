@@ -22,7 +22,7 @@ class Source:
         kept: Whatever the format's reader set aside for its writer.
         format, path: The format's name and the file.
         keypoints: The file's own names; `renamed` are those that the poses were given.
-        options: How the file was read.
+        options, scale: How the file was read, and the image size that its fractions were scaled to.
         shape: (rows in the file, K, C).
         positions: As read. Those of a long file are not held twice: `write` reads them again.
         rows: (n,), the row of `positions` that each row of the poses came from.
@@ -34,6 +34,7 @@ class Source:
     keypoints: tuple[str, ...] = ()
     renamed: tuple[str, ...] = ()
     options: Any = None
+    scale: tuple[int, int] | None = None
     shape: tuple[int, ...] = (0, 0, 2)
     positions: np.ndarray | None = None
     rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))
@@ -41,7 +42,7 @@ class Source:
     stamp: tuple[int, int] | None = None
 
     @classmethod
-    def of(cls, poses: "Poses", format: str, path: Path, options: Any) -> Self:
+    def of(cls, poses: "Poses", format: str, path: Path, options: Any, scale: Any) -> Self:
         """The source of poses that a reader has just returned."""
         return cls(
             kept=poses.source.kept if poses.source else None,
@@ -50,6 +51,7 @@ class Source:
             keypoints=tuple(poses.keypoints),
             renamed=tuple(poses.keypoints),
             options=options,
+            scale=scale,
             shape=poses.positions.shape,
             positions=poses.positions.copy() if poses.positions.nbytes <= _MOST_COPIED else None,
             rows=np.arange(len(poses)),

@@ -3,7 +3,9 @@
 import json
 import os
 import re
+from array import array
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,27 +13,28 @@ import numpy as np
 import orjson
 
 from posekin.errors import InputError
-from posekin.formats.tables.numerals import as_array
 from posekin.formats.text import not_utf8
 from posekin.poses.poses import Poses
 
-_LONG = 2**24  # bytes
-_BLOCK = 2**20
-_PLACE = "posekin list"
+_C_NAN = re.compile(rb"(?<=[\s,:\[])-?nan(\(ind\))?(?=\s*[,\]}])")  # as OpenPose prints it
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """A file's content. Nesting deeper than about a thousand levels is refused."""
+def load(path: str | os.PathLike[str], compact: Sequence[str] = ()) -> Any:
+    """A file's content. Lists of numbers under the `compact` keys are packed, to save memory."""
+
+    def packed(entry: dict[str, Any]) -> dict[str, Any]:
+        for key in compact:
+            with suppress(KeyError, TypeError):
+                entry[key] = array("d", entry[key])
+        return entry
+
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path per frame doubles the time)
         data = file.read()
-    try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError:
-        pass  # Python tools write NaN, which only Python's own parser takes for JSON
-    if not data.strip():
+    if not data or data.isspace():
         raise InputError(f"{path} is empty. Export or copy it again.")
+    data = _C_NAN.sub(b"NaN", data) if b"nan" in data else data
     try:
-        return json.loads(data)
+        return json.loads(data, object_hook=packed if compact else None)
     except RecursionError as error:
         raise InputError(f"{path} is nested about 1,000 deep or more, which is refused.") from error
     except UnicodeDecodeError as error:
@@ -41,40 +44,6 @@ def load(path: str | os.PathLike[str]) -> Any:
             f"{path} is damaged or cut short at line {error.lineno}, column {error.colno} "
             f"({error.msg})."
         ) from error
-
-
-def load_compactly(path: Path, keys: Iterable[str]) -> Any:
-    """As `load`, but in a long file the flat lists of numbers under `keys` may come as arrays.
-
-    Parsed whole, such a file takes ten times the memory of its numbers. So each list is parsed as
-    it goes by, and only its place in `arrays` stays in the text.
-    """
-    if path.stat().st_size < _LONG:
-        return load(path)
-    pattern = re.compile(rb'("(?:%b)"\s*:\s*)(\[\s*[-\d][^\]]*\])' % "|".join(keys).encode())
-    arrays: list[np.ndarray] = []
-
-    def set_aside(found: re.Match[bytes]) -> bytes:
-        try:
-            numbers = orjson.loads(found[2])
-            arrays.append(as_array([numbers], len(numbers))[0].copy())
-        except (TypeError, ValueError):
-            return found[0]
-        return b'%b{"%b":%d}' % (found[1], _PLACE.encode(), len(arrays) - 1)
-
-    text, rest = bytearray(), b""
-    with path.open("rb") as file:
-        while block := file.read(max(_BLOCK, len(rest))):
-            whole, bracket, rest = (rest + block).rpartition(b"]")
-            text += pattern.sub(set_aside, whole + bracket)
-    try:
-        return json.loads(
-            text + rest, object_hook=lambda o: arrays[o[_PLACE]] if _PLACE in o else o
-        )
-    except (ValueError, RecursionError):
-        return load(path)  # which says where it is damaged
-    finally:
-        arrays.clear()
 
 
 def dump(content: Any, path: str | os.PathLike[str]) -> None:
@@ -95,9 +64,8 @@ def dump_in_parts(
 
 
 def dump_as_loaded(content: Any, path: Path) -> None:
-    """Write back what `load` gave. Only Python's own, slower writer keeps NaN apart from null."""
-    data = orjson.dumps(content)
-    path.write_bytes(json.dumps(content).encode() if b"null" in data else data)
+    """Write back what `load` gave, with NaN apart from null."""
+    path.write_bytes(json.dumps(content, separators=(",", ":")).encode())
 
 
 def stacked(rows: Sequence[Sequence[Any]], where: Callable[[int], str]) -> np.ndarray:
@@ -107,9 +75,7 @@ def stacked(rows: Sequence[Sequence[Any]], where: Callable[[int], str]) -> np.nd
         odd = next(i for i, row in enumerate(rows) if len(row) != width)
         raise InputError(f"{where(odd)} lists {len(rows[odd])} values where others list {width}.")
     try:
-        if rows and isinstance(rows[0], np.ndarray):
-            return np.array(rows, float)
-        return as_array(rows, width)
+        return np.array(rows, float).reshape(len(rows), width)
     except (TypeError, ValueError) as error:
         numbers = (int, float, type(None))
         odd = next(i for i, row in enumerate(rows) if not all(isinstance(v, numbers) for v in row))

@@ -1,6 +1,7 @@
 """The .npz pose file: every field of `Poses`, as an array under its own name."""
 
 import json
+import struct
 import tempfile
 import zipfile
 from collections.abc import Iterable
@@ -18,7 +19,19 @@ from posekin.storage.archive import read_array
 
 _SCALARS = {"fps": float, "min_confidence": float, "labelled": bool, "units": str, "up": str}
 _OTHERS = ("keypoints", "edges", "pairs", "parents", "image_size", "notes")
-_NUMBERS = ("positions", "confidence", "time", "hypotheses", "weights", "std", "vertical")
+_NUMBERS = (
+    "positions",
+    "confidence",
+    "time",
+    "hypotheses",
+    "weights",
+    "std",
+    "vertical",
+    "suspicion",
+    "contact",
+)
+_VERSION = 2  # the first, which states none, had no suspicion or contact
+_MOST_LOADED = 2**25  # bytes of hypotheses. Few commands use them, so more are mapped from disk
 
 
 def read(path: Path, options: ReadOptions) -> Poses:
@@ -27,11 +40,17 @@ def read(path: Path, options: ReadOptions) -> Poses:
         keys = [name.removesuffix(".npy") for name in archive.namelist()]
         if absent := [key for key in ("positions", "keypoints") if key not in keys]:
             raise InputError(f"{path} is not a pose file: it has no `{absent[0]}` array.")
+        version = _member(archive, "format_version").item() if "format_version" in keys else 1
+        if version > _VERSION:
+            raise InputError(f"{path} has format version {version}. Upgrade posekin to read it.")
         fields: dict[str, Any] = {
             key: _member(archive, key) for key in (*AXES, *_SCALARS, *_OTHERS) if key in keys
         }
         if "rig" in keys:
             fields["rig"] = Rig.from_state(json.loads(_member(archive, "rig").item()))
+    for key in {"suspicion", "contact"} & fields.keys() if version == 1 else ():
+        if fields[key].shape != fields["positions"].shape[:2]:  # the user's own array
+            del fields[key]
     for key, kind in _SCALARS.items():
         if key in fields:
             fields[key] = kind(fields[key].item())
@@ -49,6 +68,9 @@ def read(path: Path, options: ReadOptions) -> Poses:
 
 
 def _member(archive: zipfile.ZipFile, key: str) -> np.ndarray:
+    entry = archive.getinfo(f"{key}.npy")
+    if key == "hypotheses" and entry.file_size > _MOST_LOADED and not entry.compress_type:
+        return _mapped(archive, entry)
     try:
         array = read_array(archive, f"{key}.npy")
     except ValueError as error:
@@ -60,6 +82,18 @@ def _member(archive: zipfile.ZipFile, key: str) -> np.ndarray:
     if key in _NUMBERS and array.dtype.kind not in "fiub":
         raise InputError(f"`{key}` must hold numbers, not {array.dtype}.")
     return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
+
+
+def _mapped(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:
+    """An uncompressed array of floats, which takes memory only where it is used."""
+    with open(str(archive.filename), "rb") as file:  # noqa: PTH123
+        file.seek(entry.header_offset + 26)  # the lengths of the name and the extras that follow
+        file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
+        npy.read_magic(file)
+        shape, is_fortran, dtype = npy.read_array_header_1_0(file)
+        if dtype.kind != "f":
+            raise InputError(f"{entry.filename} must hold floats, not {dtype}.")
+        return np.memmap(file, dtype, "c", file.tell(), shape, "F" if is_fortran else "C")
 
 
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
@@ -101,7 +135,9 @@ def _shapes(poses: Poses) -> dict[str, tuple[int, ...]]:
 
 
 def _constants(poses: Poses) -> dict[str, np.ndarray]:
-    values = {key: getattr(poses, key) for key in (*_SCALARS, *_OTHERS)}
+    values = {key: getattr(poses, key) for key in (*_SCALARS, *_OTHERS)} | {
+        "format_version": _VERSION
+    }
     if poses.rig:
         values["rig"] = json.dumps(poses.rig.state(), default=np.ndarray.tolist)
     said = {key: v for key, v in values.items() if isinstance(v, np.ndarray) or v}

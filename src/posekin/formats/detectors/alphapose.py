@@ -34,7 +34,7 @@ def _people(content: Any) -> list[tuple[str, list[float], Any]]:
 
 def read(path: Path, options: ReadOptions) -> Poses:
     """Tracks if the pictures are a video's frames, and otherwise stills."""
-    people = _people(jsonfile.load_compactly(path, ["keypoints", *_LISTS.values()]))
+    people = _people(jsonfile.load(path, ["keypoints", *_LISTS.values()]))
     if not people:
         raise InputError(f"AlphaPose found nobody in {path}.")
     names, lists, tracks = zip(*people, strict=True)

@@ -36,7 +36,7 @@ def _entries(content: Any) -> list[dict[str, Any]]:
 
 def read(path: Path, options: ReadOptions) -> Poses:
     """A row for each entry that lists keypoints. They are stills unless the file has frames."""
-    content = jsonfile.load_compactly(path, ["keypoints", "keypoint_scores", *_PARTS])
+    content = jsonfile.load(path, ["keypoints", "keypoint_scores", *_PARTS])
     entries = _entries(content)
     if not entries:
         raise InputError(f"{path} has no annotations with keypoints.")

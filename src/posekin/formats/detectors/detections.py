@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from posekin.errors import InputError
+from posekin.formats.interpretation import interpreted
 from posekin.formats.options import ReadOptions
 from posekin.poses import layouts
+from posekin.poses.placeholders import placeholders
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import follow, person_names
 from posekin.wording import counted
@@ -37,50 +39,33 @@ def identities(numbers: Sequence[object]) -> np.ndarray | None:
     return np.array(numbers) if is_tracked else None
 
 
-def layout_of(
-    positions: np.ndarray, confidence: np.ndarray | None, options: ReadOptions, floor: float = 0.0
-) -> tuple[layouts.Layout, tuple[str, ...]]:
-    """The layout that was asked for, or else the one that the poses show, with a note."""
-    if positions.shape[1] > MAX_KEYPOINTS:
-        raise InputError(
-            f"A pose has {positions.shape[1]:,} points; the limit is {MAX_KEYPOINTS:,}."
-        )
-    if options.layout is not None:
-        return layouts.named(options.layout, positions.shape[1]), ()
-    spread = slice(None, None, max(1, len(positions) // 1000))
-    sample = positions[spread]
-    if confidence is not None:
-        sample = np.where(confidence[spread, :, None] < floor, np.nan, sample)
-    layout = layouts.recognise(sample)
-    return layout, (
-        f"The poses' proportions show the {layout.name} layout; --layout overrules it.",
-    )
-
-
 def unnamed(
-    positions: np.ndarray, confidence: np.ndarray | None, options: ReadOptions, floor: float = 0.0
+    positions: np.ndarray,
+    confidence: np.ndarray | None,
+    options: ReadOptions,
+    floor: float = 0.0,
+    *,
+    insist: bool = True,
 ) -> Poses:
-    """Stills, with their keypoints named by `layout_of`."""
-    layout, notes = layout_of(positions, confidence, options, floor)
-    return Poses(
-        positions,
-        layout.keypoints,
-        confidence=confidence,
-        min_confidence=floor,
-        edges=layout.edges,
-        units="px" if positions.shape[2] == 2 else None,
-        notes=notes,
+    """Stills, named by the layout that was asked for or that they show.
+
+    They are numbered if no layout has so many points or, unless we `insist`, if none shows.
+    """
+    n_points = positions.shape[1]
+    if n_points > MAX_KEYPOINTS:
+        raise InputError(f"A pose has {n_points:,} points; the limit is {MAX_KEYPOINTS:,}.")
+    layout = layouts.named("numbered" if options.layout is None else options.layout, n_points)
+    units = "px" if positions.shape[2] == 2 else None
+    poses = Poses(
+        positions, layout.keypoints, confidence=confidence, min_confidence=floor, units=units
     )
-
-
-def in_pixels(positions: np.ndarray, size: tuple[int, int] | None, what: str) -> np.ndarray:
-    """Positions that run from 0 to 1 across and down the picture, in pixels."""
-    if size is None:
-        raise InputError(
-            f"{what} are fractions of the picture's width and height, which are not stated. "
-            "Give --image-size, as in 1920x1080."
-        )
-    return positions * size
+    if options.layout is not None:
+        return poses.replace(edges=layout.edges)
+    sample = interpreted(poses[:: 1 + len(poses) // 1000], options)[0].usable()
+    if shown := layouts.recognise(sample, insist):
+        note = f"The poses' proportions show the {shown.name} layout; --layout overrules it."
+        return poses.replace(keypoints=shown.keypoints, edges=shown.edges).noting(note)
+    return poses.noting("The points have no names, so they were numbered. --layout names them.")
 
 
 def in_sequence(
@@ -136,6 +121,7 @@ def as_tracks(
         frame = frame - frame.min() + video * (int(np.ptp(frame)) + 10**6)
     floor = poses.min_confidence if options.min_confidence is None else options.min_confidence
     points = poses.replace(min_confidence=floor).usable()
+    points[placeholders(poses.positions, poses.confidence)] = np.nan
     doubted = np.isnan(points[..., 0]).all(axis=1)  # entirely, yet it is still somewhere
     points[doubted] = poses.positions[doubted]
     followed = follow(points, frame, options.fps or poses.fps)

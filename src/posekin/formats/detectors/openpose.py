@@ -12,13 +12,8 @@ from posekin.errors import InputError
 from posekin.formats.catalogue import FORMATS
 from posekin.formats.containers import jsonfile
 from posekin.formats.detect import names_in
-from posekin.formats.detectors.detections import (
-    identities,
-    in_pixels,
-    in_sequence,
-    layout_of,
-    split_scores,
-)
+from posekin.formats.detectors.detections import identities, in_sequence, split_scores, unnamed
+from posekin.formats.interpretation import in_pixels
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.formats.text import natural_key
 from posekin.formats.trackers.grid import Grid
@@ -47,7 +42,6 @@ class _Kept:
     files: list[str]
     rows: list[tuple[int, int]]
     columns: list[tuple[str, int]]
-    scale: np.ndarray
 
 
 def read(path: Path, options: ReadOptions) -> Poses:
@@ -58,11 +52,10 @@ def read(path: Path, options: ReadOptions) -> Poses:
     rows: list[tuple[int, int]] = []
     prefix = f"{folder}{os.sep}"
     for i, name in enumerate(tracked(files, "Reading", len(files))):
-        content = jsonfile.load(prefix + name)
-        if not isinstance(content, dict) or not isinstance(content.get("people"), list):
+        if (found := _people(jsonfile.load(prefix + name))) is None:
             raise InputError(f"{prefix}{name} has no list of people. Move it out of the folder.")
-        people += [{k: v for k, v in person.items() if v != []} for person in content["people"]]
-        rows += [(i, j) for j in range(len(content["people"]))]
+        people += [{k: v for k, v in person.items() if v != []} for person in found]
+        rows += [(i, j) for j in range(len(found))]
     keys, n_dims = _lists_in_use(people)
     if not keys:
         raise InputError(f"OpenPose found nobody in {path}.")
@@ -78,14 +71,11 @@ def read(path: Path, options: ReadOptions) -> Poses:
         columns += [(key, k) for k in range(positions.shape[1])]
         names += _PARTS[part][: positions.shape[1]]
     positions, confidence = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
-    scale = np.ones(n_dims)
     if n_dims == 2 and np.nanmax(np.abs(positions), initial=0) <= 1.5:
-        scale = _scale(positions, options)
-        positions *= scale
+        _check_fractions(positions, options)
     if "pose" in keys:
-        n_body = parts[0][0].shape[1]
-        layout, notes = layout_of(positions[:, :n_body], parts[0][1], options, _FLOOR)
-        names = [*layout.keypoints, *names]
+        body = unnamed(*parts[0], options, _FLOOR)
+        names, notes = [*body.keypoints, *names], body.notes
     poses = Poses(
         positions,
         names,
@@ -101,7 +91,13 @@ def read(path: Path, options: ReadOptions) -> Poses:
         poses, picture = poses[somebody], picture[somebody]
         people, rows = [people[i] for i in somebody], [rows[i] for i in somebody]
     poses = in_sequence(poses, files, picture, options, _identities(people))
-    return poses.replace(image=None, source=Source(_Kept(files, rows, columns, scale)))
+    return poses.replace(image=None, source=Source(_Kept(files, rows, columns)))
+
+
+def _people(content: Any) -> list[dict[str, Any]] | None:
+    """A frame's people. AlphaPose's `--format cmu` calls them bodies, with joints."""
+    found = content.get("people", content.get("bodies")) if isinstance(content, dict) else None
+    return found if isinstance(found, list) else None
 
 
 def _lists_in_use(people: list[dict[str, Any]]) -> tuple[dict[str, str], int]:
@@ -113,10 +109,10 @@ def _lists_in_use(people: list[dict[str, Any]]) -> tuple[dict[str, str], int]:
             keys["pose"] = f"body_keypoints{ending}"
         if found := {part: key for part, key in keys.items() if key in used}:
             return found, n_dims
-    return {}, 2
+    return {"pose": "joints"} if "joints" in used else {}, 2
 
 
-def _scale(positions: np.ndarray, options: ReadOptions) -> np.ndarray:
+def _check_fractions(positions: np.ndarray, options: ReadOptions) -> None:
     if np.isnan(positions).all():
         raise InputError("OpenPose found nobody: every point is missing.")
     if np.nanmin(positions) < -0.1:
@@ -124,7 +120,7 @@ def _scale(positions: np.ndarray, options: ReadOptions) -> np.ndarray:
             "The points run from -1 to 1 (OpenPose's --keypoint_scale 4). Run it with "
             "--keypoint_scale 0, for pixels."
         )
-    return in_pixels(np.ones(2), options.image_size, "The points")
+    in_pixels(np.ones(2), options.image_size, "The points")
 
 
 def _identities(people: list[dict[str, Any]]) -> np.ndarray | None:
@@ -137,7 +133,7 @@ def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Copy the frames, and rewrite those that have an edited point."""
     kept: _Kept = source.kept
     is_folder = source.path.is_dir()
-    points = jsonfile.scored_points(poses) / np.r_[kept.scale, 1]
+    points = jsonfile.scored_points(poses)
     edits: dict[int, list[tuple[int, int]]] = {}
     for row, k in np.argwhere(source.edited(poses)).tolist():
         edits.setdefault(kept.rows[row][0], []).append((row, k))
@@ -153,7 +149,7 @@ def patch(poses: Poses, source: Source, path: Path) -> list[str]:
         content = jsonfile.load(old)
         for row, k in edits[i]:
             (key, place), width = kept.columns[k], points.shape[2]
-            person = content["people"][kept.rows[row][1]]
+            person = (_people(content) or [])[kept.rows[row][1]]
             if not person.get(key):
                 person[key] = [0] * width * sum(other == key for other, _ in kept.columns)
             person[key][place * width : (place + 1) * width] = points[row, k].tolist()

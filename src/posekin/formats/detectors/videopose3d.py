@@ -13,6 +13,7 @@ from numpy.lib import format as npy
 from posekin.errors import InputError
 from posekin.formats.containers import plain_pickle
 from posekin.formats.detectors.detections import unnamed
+from posekin.formats.memory import coordinates_last, from_array
 from posekin.formats.options import ReadOptions
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
@@ -49,8 +50,6 @@ def _clips(content: dict[str, Any]) -> Iterator[tuple[str, np.ndarray, Any]]:
 def read(path: Path, options: ReadOptions) -> Poses:
     """A clip for each subject, action and camera."""
     if path.suffix.lower() == ".npy":
-        from posekin.formats.memory import from_array
-
         return from_array(np.array(npy.open_memmap(path, "r")), options)
     content = _load(path)
     clips = list(_clips(content))
@@ -80,8 +79,11 @@ def read(path: Path, options: ReadOptions) -> Poses:
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Write the file again, with the edited points."""
     if source.path.suffix.lower() == ".npy":
-        points = np.load(source.path)
-        points[..., : poses.n_dims] = poses.positions
+        points, edited = np.load(source.path), source.edited(poses)
+        view = coordinates_last(points)
+        view[edited.reshape(view.shape[:-1]), : poses.n_dims] = poses.positions[edited]
+        if poses.confidence is not None:
+            view[..., -1] = poses.confidence.reshape(view.shape[:-1])
         with path.open("wb") as file:
             np.save(file, points)
         return []

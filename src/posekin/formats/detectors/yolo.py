@@ -14,7 +14,8 @@ import numpy as np
 from posekin.errors import InputError
 from posekin.formats.catalogue import FORMATS
 from posekin.formats.detect import names_in
-from posekin.formats.detectors.detections import in_pixels, in_sequence, unnamed
+from posekin.formats.detectors.detections import in_sequence, unnamed
+from posekin.formats.interpretation import in_pixels
 from posekin.formats.options import ReadOptions
 from posekin.formats.text import natural_key, read_text
 from posekin.poses import layouts

@@ -2,20 +2,18 @@
 
 import codecs
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.tables.numerals import NUMERIC, format_rows, parse_numeric
+from posekin.formats.blocks import row_blocks
+from posekin.formats.tables.numerals import format_rows
 from posekin.formats.text import not_utf8
 from posekin.wording import counted
 
 MAX_POINTS = 200_000_000
-_CHUNK = 2**14  # numbers
-_FOREIGN = bytes(sorted(set(range(256)) - set(NUMERIC + b"\t\r")))
-_TO_COMMAS = bytes.maketrans(b"\t,\r" + _FOREIGN, b",. " + b"?" * len(_FOREIGN))
 
 
 def read_lines(path: Path) -> list[bytes]:
@@ -33,40 +31,13 @@ def filled_lines(lines: list[bytes], start: int) -> list[int]:
 
 def parse(lines: Sequence[bytes], chosen: Sequence[int], width: int) -> np.ndarray:
     """(len(chosen), width) numbers with blanks between them. A comma is a decimal point."""
-
-    def plain(some: list[bytes]) -> np.ndarray | None:
-        table = parse_plain([b"\n".join(map(bytes.strip, some)).replace(b" ", b"\t")], width)
-        return None if table is None or np.isnan(table).any() else table
-
-    return parse_cells(lines, chosen, width, plain, lambda line: line.replace(b",", b".").split())
-
-
-def parse_plain(lines: list[bytes], width: int) -> np.ndarray | None:
-    """Plainly spelled numbers with one tab between cells, quickly. None for anything else."""
-    data = b"".join(lines)
-    data = data.replace(b"NaN", b"") if b"N" in data else data
-    return parse_numeric(data.translate(_TO_COMMAS), width)
-
-
-def parse_cells(
-    lines: Sequence[bytes],
-    chosen: Sequence[int],
-    width: int,
-    plain: Callable[[list[bytes]], np.ndarray | None],
-    cells_of: Callable[[bytes], list[bytes]],
-) -> np.ndarray:
-    """(len(chosen), width) numbers: by `plain` where it can, and else by each line's cells."""
     table = np.empty((len(chosen), width))
-    step = 1 + _CHUNK // width
-    for first in range(0, len(chosen), step):
-        some = chosen[first : first + step]
-        part = plain([lines[i] for i in some])
-        if part is None or len(part) != len(some):
-            rows = [b" ".join([cell or b"nan" for cell in cells_of(lines[i])]) for i in some]
-            if (part := _parsed(rows, width)) is None:
-                bad = next(i for i, row in enumerate(rows) if _parsed([row], width) is None)
-                raise InputError(f"Line {some[bad] + 1:,} {_fault(rows[bad], width)}.")
-        table[first : first + step] = part
+    for block in row_blocks(len(chosen), width):
+        rows = [lines[i].rstrip().replace(b",", b".") or b"nothing" for i in chosen[block]]
+        if (part := _parsed(rows, width)) is None:
+            bad = next(i for i, row in enumerate(rows) if _parsed([row], width) is None)
+            raise InputError(f"Line {chosen[block][bad] + 1:,} {_fault(rows[bad], width)}.")
+        table[block] = part
     return table
 
 
@@ -101,9 +72,8 @@ def check_count(found: int, stated: int, line: int) -> list[str]:
 
 def formatted(table: np.ndarray, between: str, counts: bool = False) -> Iterator[bytes]:
     """Blocks of whole lines. With `counts`, the first column is written as whole numbers."""
-    step = 1 + _CHUNK // table.shape[1]
-    for first in range(0, len(table), step):
-        rows = format_rows(table[first : first + step] + 0.0, "NaN")  # no negative zeros
+    for block in row_blocks(*table.shape):
+        rows = format_rows(table[block] + 0.0, "NaN")  # no negative zeros
         if counts:
             rows = [row.replace(".0", "", 1) for row in rows]
         yield "\n".join([*rows, ""]).replace(",", between).encode()

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from posekin.errors import InputError
+from posekin.formats.blocks import row_blocks
 from posekin.formats.mocap import numberlines
 from posekin.formats.mocap.placing import (
     in_metric_units,
@@ -31,10 +32,11 @@ _HEADER_LINES = 50  # at most, with whatever stands above them
 
 @dataclass(frozen=True)
 class _File:
-    """A file whose header is understood. `value_line` and `rows` are indices of `lines`."""
+    """A file whose header is understood. The `_line`s and `rows` are indices of `lines`."""
 
     lines: list[bytes]
     header: dict[str, str]
+    key_line: int
     value_line: int
     names: list[str]
     rows: list[int]
@@ -56,7 +58,7 @@ class _File:
             raise InputError(f"DataRate and its value must stand above line {top + 1}.")
         if len(words[0]) != len(words[1]):  # a value is blank
             words = [_cells_as_text(lines[i]) for i in above]
-        header = {key.lower(): value for key, value in zip(*words, strict=False)}
+        header = {key.lower(): value for key, value in zip(*words, strict=False) if key}
         rows = numberlines.filled_lines(lines, top + 1)
         cells = _cells_as_text(lines[top])[2:]
         names = [cell for cell in cells if cell]
@@ -69,7 +71,7 @@ class _File:
         if rows and _AXES.match(lines[rows[0]]):
             n_labelled = len(lines[rows.pop(0)].split()) // 3
             names += [f"marker{i + 1}" for i in range(len(names), n_labelled)]
-        return cls(lines, header, above[1], plain_names(names, r"[\x00-\x1f]"), rows)
+        return cls(lines, header, above[0], above[1], plain_names(names, r"[\x00-\x1f]"), rows)
 
     @property
     def width(self) -> int:
@@ -86,20 +88,17 @@ class _File:
 
     def table(self) -> np.ndarray:
         """(n, width) frame numbers, times and the named markers' coordinates."""
-        width = self.width
-
-        def plain(lines: list[bytes]) -> np.ndarray | None:
-            n_cells = lines[0].count(b"\t") + 1  # one more than the width, after a final tab
-            if n_cells - width in (0, 1):
-                table = numberlines.parse_plain(lines, n_cells)
-                if table is not None and np.isnan(table[:, width:]).all():
-                    return table[:, :width]
-            rows = [b"\t".join(self.cells(line)[:width]) + b"\n" for line in lines]
-            return numberlines.parse_plain(rows, width)
-
-        return numberlines.parse_cells(
-            self.lines, self.rows, width, plain, lambda line: self.cells(line)[:width]
-        )
+        lines = self.lines.copy()
+        for i in self.rows:
+            line = lines[i].rstrip()
+            if (
+                line.count(b"\t") != self.width - 1
+                or b"\t\t" in line
+                or b'"' in line
+                or b" " in line
+            ):
+                lines[i] = b" ".join([cell or b"nan" for cell in self.cells(line)[: self.width]])
+        return numberlines.parse(lines, self.rows, self.width)
 
 
 def _cells_as_text(line: bytes) -> list[str]:
@@ -165,20 +164,8 @@ def read(path: Path, options: ReadOptions) -> Poses:
         frame=frame.astype(int),
         time=time.copy(),
         units=unit_named(file.header.get("units", "")),
-        notes=(*notes, *_zeros_note(positions, file.names)),
+        notes=tuple(notes),
     )
-
-
-def _zeros_note(positions: np.ndarray, names: list[str]) -> list[str]:
-    zero = positions[..., 0] == 0
-    zero[zero] = ~positions[zero].any(axis=1)
-    sometimes = (zero.sum(axis=0) > 1) & ~zero.all(axis=0)
-    if not sometimes.any():
-        return []
-    return [
-        f"Exactly at 0, 0, 0 in some frames: {listed(np.array(names)[sometimes])}. These were read "
-        "as real points, since a gap in TRC is blank or NaN."
-    ]
 
 
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
@@ -203,11 +190,13 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
         ("", "", *(f"{axis}{i + 1}" for i in range(len(names)) for axis in "XYZ")),
         (),
     )
-    cells = rounded(poses.usable()).reshape(n, -1)
-    table = np.column_stack([frame, poses.tracks().seconds.round(9), cells])
+    seconds = poses.tracks().seconds.round(9)
     with path.open("wb") as file:
         file.write("".join("\t".join(map(str, line)) + "\n" for line in header).encode())
-        file.writelines(numberlines.formatted(table, "\t", counts=True))
+        for rows in row_blocks(n, len(names)):
+            cells = rounded(poses[rows].usable()).reshape(-1, 3 * len(names))
+            table = np.column_stack([frame[rows], seconds[rows], cells])
+            file.writelines(numberlines.formatted(table, "\t", counts=True))
     return notes + more
 
 
@@ -216,7 +205,8 @@ def _write_back(poses: Poses, path: Path) -> list[str]:
     source = poses.source
     assert source
     file, edited = _File.open(source.path), source.edited(poses)
-    points = iter(b"".join(numberlines.formatted(poses.positions[edited], "\t")).splitlines())
+    places = np.pad(poses.positions[edited], ((0, 0), (0, 3 - poses.n_dims)))  # pixels have z = 0
+    points = iter(b"".join(numberlines.formatted(places, "\t")).splitlines())
     for row in np.flatnonzero(edited.any(axis=1)):
         place = file.rows[source.rows[row]]
         cells = file.cells(file.lines[place])
@@ -225,9 +215,15 @@ def _write_back(poses: Poses, path: Path) -> list[str]:
         # OpenSim drops one blank cell from the end of a row, so such a row ends with a tab.
         ending = b"\t" * (not cells[-1]) + numberlines.ending_of(file.lines[place])
         file.lines[place] = b"\t".join(cells) + ending
-    if not source.is_whole and "numframes" in file.header:
-        skipped = list(file.header.values())[: list(file.header).index("numframes")]
-        before = rb"^(\s*(?:\S+\s+){%d})\S+" % sum(map(bool, skipped))
+    if list(file.header) != [key.lower() for key in _KEYS]:  # OpenSim insists on these eight
+        rate = f"{poses.fps:.10g}"
+        usual = (rate, rate, "", len(file.names), poses.units, rate, 1, len(file.rows))
+        stated = file.header | {"numframes": str(len(poses))}
+        values = [stated.get(key.lower()) or v for key, v in zip(_KEYS, usual, strict=True)]
+        for i, row in zip((file.key_line, file.value_line), (_KEYS, values), strict=True):
+            file.lines[i] = "\t".join(map(str, row)).encode() + numberlines.ending_of(file.lines[i])
+    elif not source.is_whole:
+        before = rb"^(\s*(?:\S+\s+){%d})\S+" % sum(map(bool, list(file.header.values())[:2]))
         count = rb"\g<1>%d" % len(poses)
         file.lines[file.value_line] = re.sub(before, count, file.lines[file.value_line])
     numberlines.write_rows(path, file.lines, file.rows, source.rows)

@@ -1,15 +1,13 @@
 """A CSV file's cells: text that stays text, and numbers in the forms that people write."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.tables.numerals import parse_rows
 
-_MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "none", "null"}
+MISSING = ["", "NaN", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "none", "null"]
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
@@ -46,18 +44,17 @@ class NumberReader:
     comma: tuple[int, str] | None = None
     has_points: bool = False
 
-    def numbers(self, cells: Sequence[str], lines: np.ndarray) -> np.ndarray:
-        """The cells' values, NaN where they are empty or say that they are missing."""
-        joined = "\t".join(cells)
-        self.has_points = self.has_points or "." in joined
-        if "," in joined and not (self.comma and self.comma_is_decimal):
-            found = [(int(n), c.strip()) for n, c in zip(lines, cells, strict=True) if "," in c]
-            self.comma = self.comma or found[0]
-            self.comma_is_decimal |= not all(_COULD_BE_THOUSANDS.fullmatch(c) for _, c in found)
-        plain = joined.replace(",", ".").replace("\t", ",")
-        if (numbers := parse_rows(plain, len(cells))) is not None and len(numbers) == 1:
-            return numbers[0]
-        return np.array([_number(cell, line) for cell, line in zip(cells, lines, strict=True)])
+    def numbers(self, cells: np.ndarray, lines: np.ndarray, mark: str) -> np.ndarray:
+        """A column's values. Those that would not parse with this decimal `mark` come as text."""
+        if cells.dtype.kind in "fiub" and not np.isinf(cells).any():
+            self.has_points = self.has_points or (mark == "." and bool((cells % 1 > 0).any()))
+            return cells
+        found = list(zip(lines.tolist(), map(str, cells), strict=True))
+        self.has_points |= any("." in cell for _, cell in found)
+        if commas := [(line, cell.strip()) for line, cell in found if "," in cell]:
+            self.comma = self.comma or commas[0]
+            self.comma_is_decimal |= not all(_COULD_BE_THOUSANDS.fullmatch(c) for _, c in commas)
+        return np.array([_number(cell, line) for line, cell in found])
 
     def check(self) -> None:
         """Call when the whole file has been read."""
@@ -71,7 +68,7 @@ class NumberReader:
 def _number(cell: str, line: int) -> float:
     text = cell.strip().lower().replace(",", ".").replace("−", "-")
     try:
-        number = np.nan if text in _MISSING else float(text)
+        number = np.nan if text in MISSING else float(text)
     except ValueError:
         number = np.inf
     if number in (np.inf, -np.inf) or "_" in text:

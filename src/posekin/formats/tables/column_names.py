@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from posekin.formats.tables.columns import Arrays, Columns, Label
+from posekin.formats.tables.columns import MARKS, Arrays, Columns, Label
 
 # Column names, without case, spaces or punctuation. The first that a table has is used.
 _ROLES = {
     "frame": "frame frameidx frameindex frameid framenumber framenum frameno fnum frames",
-    "time": "time times timesec t seconds timestamps",
+    "time": "time times timesec t seconds",
+    "stamp": "timestamp timestamps datetime timestampus timestampns",
     "milliseconds": "timems timestampms",
     "still": "still",
     "unfamiliar": "unfamiliar",
@@ -21,12 +22,13 @@ _ROLES = {
     "clip": "clip video trial sequence",
     "image": "image imagename imageid img filename picture specimen",
     "keypoint": "keypoint keypoints keypointname bodypart bodyparts joint jointname landmark "
-    "landmarkname marker markername node part point name landmarkid keypointid jointid",
+    "landmarkname marker markername node part point name landmarkid keypointid jointid "
+    "landmarkindex landmarkidx keypointindex jointindex id idx",
 }
-TEXT_ROLES = ("individual", "clip", "image", "keypoint")
+TEXT_ROLES = ("individual", "clip", "image", "keypoint", "stamp")
 _BOXES = ("bbox", "bounding_box")
 _CONFIDENCE = "confidence|conf|likelihood|score|visibility|vis|probability|prob|c|p|v"
-_QUANTITY = rf"(?P<quantity>std_[xyz]|[xyz]|changed|{_CONFIDENCE})"
+_QUANTITY = rf"(?P<quantity>std_[xyz]|[xyz]|{'|'.join(MARKS)}|{_CONFIDENCE})"
 _UNITS = re.compile(r"(?i)[ _]*[(\[](px|pixels?|mm|cm|m)[)\]]$")
 _SPELLINGS = [
     re.compile(pattern, re.IGNORECASE | re.DOTALL)

@@ -10,9 +10,8 @@ from posekin.errors import InputError
 from posekin.formats.blocks import row_blocks
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
-from posekin.wording import counted
 
-_CORNER = 20  # pixels
+MARKS = ("changed", "suspicion", "contact")  # what `repair` and `lift` say of each point
 
 Arrays = dict[str, np.ndarray]
 Label = tuple[str, str, str]  # individual, keypoint, and x, y, z, confidence or another quantity
@@ -73,7 +72,7 @@ class Columns:
             for name, quantities in groups.items()
             if set(quantities) <= self.where.keys()
         }
-        for name in {"confidence", "changed"} & self.where.keys():
+        for name in {"confidence", *MARKS} & self.where.keys():
             arrays[name] = self._gather(numbers, [name])[..., 0]
         return arrays
 
@@ -112,29 +111,6 @@ def _as_slice(columns: np.ndarray) -> slice | np.ndarray:
     steps = set(np.diff(columns).tolist())
     is_even = len(steps) == 1 and min(steps) > 0 and columns[0] >= 0
     return slice(columns[0], columns[-1] + 1, steps.pop()) if is_even else columns
-
-
-def blank_placeholders(positions: np.ndarray, confidence: np.ndarray | None) -> tuple[str, ...]:
-    """Set to NaN the points that only hold a place, at 0, 0 or -1, -1, and say so."""
-    suspect = positions[..., 0] == 0 if confidence is None else confidence <= 0
-    rows, keypoints = np.divmod(np.flatnonzero(suspect), positions.shape[1])
-    points = positions[rows, keypoints]
-    blank = (points == 0).all(axis=1) | (points == -1).all(axis=1)
-    rows, keypoints = rows[blank], keypoints[blank]
-    if not len(rows) or (confidence is None and not _is_a_far_corner(positions, keypoints)):
-        return ()
-    positions[rows, keypoints] = np.nan
-    why = "0, 0, far from all others" if confidence is None else "0 or -1 with no confidence"
-    return (f"Taken as missing: {counted(len(rows), 'point')} at {why}.",)
-
-
-def _is_a_far_corner(positions: np.ndarray, keypoints: np.ndarray) -> bool:
-    """Whether the origin, where `keypoints` lie, is a picture's corner that no real point nears."""
-    if positions.shape[2] == 3 or np.isin(np.bincount(keypoints), (0, len(positions))).all():
-        return False  # an origin may be put on a keypoint, in every row
-    x, y = positions[..., 0], positions[..., 1]
-    n_near = ((x < _CORNER) & (y < _CORNER)).sum() - len(keypoints)
-    return bool(n_near <= 0.1 * len(keypoints))
 
 
 def frame_numbers(values: np.ndarray, lines: np.ndarray | None = None) -> np.ndarray:

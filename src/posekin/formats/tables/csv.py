@@ -11,6 +11,7 @@ from posekin.formats.blocks import row_blocks
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.formats.tables.cells import as_cell, as_cells
 from posekin.formats.tables.column_names import Header
+from posekin.formats.tables.columns import MARKS
 from posekin.formats.tables.named_columns import poses_of
 from posekin.formats.tables.numerals import format_rows
 from posekin.formats.tables.sheet import Sheet
@@ -23,8 +24,7 @@ from posekin.poses.tracking import frames_of
 class _Kept:
     sheet: Sheet[Header]
     lines: np.ndarray
-    cells: np.ndarray | None
-    scale: tuple[int, int] | None
+    cells: np.ndarray
 
 
 def _header(rows: list[list[str]]) -> tuple[Header, int] | None:
@@ -50,23 +50,19 @@ def read(path: Path, options: ReadOptions) -> Poses:
         )
     header = sheet.header
     body = sheet.body(header.numeric, header.textual, header.columns.ends, header.gather)
-    found = poses_of(header, body.arrays, body.texts, options, body.lines)
-    return found.poses.replace(source=Source(_Kept(sheet, body.lines, found.cells, found.scale)))
+    poses, cells = poses_of(header, body.arrays, body.texts, options, body.lines)
+    return poses.replace(source=Source(_Kept(sheet, body.lines, cells)))
 
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Copy the file, changing only the edited points' cells."""
     kept: _Kept = source.kept
     rows, keypoints = np.nonzero(source.edited(poses))
-    if kept.cells is None:
-        places, names = rows, keypoints
-    else:
-        places, names = kept.cells[rows, keypoints], np.zeros_like(rows)
-        if (places < 0).any():
-            write_chunks([poses], path)
-            return [f"{source.path.name} has no rows for some filled points, so it was made wide."]
-    if kept.scale:
-        poses = poses.replace(positions=poses.positions / kept.scale)
+    places = kept.cells[rows, keypoints]
+    if (places < 0).any():
+        write_chunks([poses], path)
+        return [f"{source.path.name} has no rows for some filled points, so it was made wide."]
+    names = keypoints * ("keypoint" not in kept.sheet.header.roles)
     cells = kept.sheet.header.columns.cells(poses, (rows, keypoints), places, (0, names))
     kept.sheet.copy_with(path, kept.lines[cells[0]], *cells[1:])
     return []
@@ -125,6 +121,5 @@ def _quantities(poses: Poses) -> dict[str, np.ndarray]:
         quantities["confidence"] = poses.confidence
     if poses.std is not None:
         quantities |= {f"std_{axis}": poses.std[..., i] for i, axis in enumerate(axes)}
-    if poses.changed is not None:
-        quantities["changed"] = poses.changed
-    return quantities
+    marks = {name: getattr(poses, name) for name in MARKS}
+    return quantities | {name: mark for name, mark in marks.items() if mark is not None}

@@ -2,32 +2,23 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.detectors.detections import MAX_KEYPOINTS, as_tracks, in_pixels
+from posekin.formats.detectors.detections import MAX_KEYPOINTS, as_tracks, unnamed
 from posekin.formats.options import ReadOptions
 from posekin.formats.tables.column_names import TEXT_ROLES, Header
-from posekin.formats.tables.columns import Arrays, blank_placeholders, frame_numbers
-from posekin.poses import layouts
+from posekin.formats.tables.columns import Arrays, frame_numbers
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import moves_smoothly
-from posekin.wording import listed
+from posekin.wording import counted, listed
 
 _WHOLE_NUMBER = r"0|-?[1-9][0-9]{0,17}"
 _LEAST_RUN = 4  # rows in a recording, on average; shuffled rows rise for two
+_STEPS = (0.0015, 0.9)  # seconds between a camera's frames
+_LONGEST = 86400  # seconds; later timestamps count from some epoch
 _MAX_SPARSENESS = 200  # points that a long table may leave missing for each that it lists
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Poses, the table's row for each point of a long table (n, K), and pixels per table unit."""
-
-    poses: Poses
-    cells: np.ndarray | None
-    scale: tuple[int, int] | None
 
 
 def poses_of(
@@ -36,8 +27,8 @@ def poses_of(
     texts: dict[int, np.ndarray],
     options: ReadOptions,
     lines: np.ndarray | None = None,
-) -> Reading:
-    """Poses from a table's columns, as `sheet.Body` holds them. `arrays` is used up."""
+) -> tuple[Poses, np.ndarray]:
+    """Poses from a table's columns, as `sheet.Body` holds them, and each point's row (n, K)."""
     about = {role: arrays.pop(role) for role in header.roles}
     labels = {role: texts[j] for role, j in header.roles.items() if role in TEXT_ROLES}
     about |= {role: about[role].astype(int) for role in labels}
@@ -45,10 +36,14 @@ def poses_of(
         about[role] = frame_numbers(about[role], lines)
     if "milliseconds" in about:
         about.setdefault("time", about.pop("milliseconds") / 1000)
+    if "stamp" in about:
+        index = about.pop("stamp")
+        if (seconds := _seconds(labels["stamp"], index, about.get("frame"))) is not None:
+            about.setdefault("time", seconds)
     lacks_times = "time" in about and np.isnan(about["time"]).any()
     if lacks_times:
         del about["time"]
-    names, cells = header.columns.keypoints, None
+    names, notes = header.columns.keypoints, tuple[str, ...]()
     if "keypoint" in about:
         names = labels["keypoint"].tolist()
         cells, first = _pivot(names, about.pop("keypoint"), about, lines)
@@ -56,8 +51,12 @@ def poses_of(
         for name in arrays:
             arrays[name] = arrays[name][:, 0].take(cells, axis=0)
             arrays[name][cells < 0] = np.nan
-    positions, confidence = arrays["positions"], arrays.get("confidence")
-    notes = blank_placeholders(positions, confidence)
+    else:
+        kept = np.flatnonzero(~_superseded(arrays, about))
+        if n_left := len(arrays["positions"]) - len(kept):
+            notes += (f"Left out: {counted(n_left, 'row')} predicted under a label.",)
+            arrays, about = ({k: v[kept] for k, v in some.items()} for some in (arrays, about))
+        cells = np.broadcast_to(kept[:, None], (len(kept), len(names)))
     if lacks_times:
         notes += ("The time column has empty cells, so it gives no frame rate. Give --fps.",)
     if header.unused:
@@ -67,9 +66,11 @@ def poses_of(
         f"{who[a]!r} and {who[b]!r} count as two individuals." for a, b in _lookalikes(who)
     )
     poses = Poses(
-        positions,
+        arrays["positions"],
         names,
-        confidence=confidence,
+        confidence=arrays.get("confidence"),
+        suspicion=arrays.get("suspicion"),
+        contact=arrays.get("contact"),
         changed=arrays["changed"] > 0 if "changed" in arrays else None,
         std=arrays.get("std"),
         unfamiliar=about["unfamiliar"] > 0 if "unfamiliar" in about else None,
@@ -78,10 +79,44 @@ def poses_of(
         units=header.units,
         notes=notes,
     )
-    poses, scale = _in_pixels(_named(poses, options), options)
     if "clip" in about and all(re.fullmatch(_WHOLE_NUMBER, name) for name in labels["clip"]):
         about["clip"] = labels["clip"].astype(np.int64)[about["clip"]]
-    return Reading(_in_time(poses, about, options), cells, scale)
+    return _in_time(_named(poses, options), about, options), cells
+
+
+def _seconds(stamps: np.ndarray, index: np.ndarray, frame: np.ndarray | None) -> np.ndarray | None:
+    """`stamps[index]` in seconds, from dates or in whichever unit gives a camera's rate."""
+    import pandas as pd
+
+    values = pd.to_numeric(stamps.astype(object), errors="coerce").astype(float)
+    if np.isnan(values).all():
+        dates = pd.to_datetime(stamps, errors="coerce", format="mixed", utc=True)
+        values = (dates - dates[0]).total_seconds().to_numpy()
+    steps = np.diff(values[index])
+    if frame is not None:
+        steps = steps / np.where(np.diff(frame) > 0, np.diff(frame), np.nan)
+    step = np.median(steps[steps > 0]) if (steps > 0).any() else 0
+    for unit in (1, 1e-3, 1e-6, 1e-9):
+        if _STEPS[0] < step * unit < _STEPS[1]:
+            start = values[0] if values[0] * unit > _LONGEST else 0
+            return (values[index] - start) * unit
+    return None
+
+
+def _superseded(arrays: Arrays, about: Arrays) -> np.ndarray:
+    """The predictions that a person has corrected. SLEAP lists both, the label with no scores."""
+    x = arrays["positions"][..., 0]
+    if "confidence" not in arrays or "frame" not in about:
+        return np.zeros(len(x), bool)
+    by_person = np.isnan(arrays["confidence"]).all(axis=1)
+    by_person[by_person] = ~np.isnan(x[by_person]).all(axis=1)
+    if not by_person.any():
+        return by_person
+    keys = np.column_stack([about[k] for k in ("frame", "clip", "individual") if k in about])
+    _, slot, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    n_labels = np.bincount(slot.ravel(), by_person)
+    is_alone = (counts - n_labels).max() == 1  # else nothing says whom the label corrects
+    return is_alone & ~by_person & (n_labels[slot.ravel()] > 0)
 
 
 def _pivot(
@@ -129,37 +164,10 @@ def _named(poses: Poses, options: ReadOptions) -> Poses:
     """Keypoints that are only numbered take the names of the layout that was given or shows."""
     if len({re.sub(r"\d+", "#", name) for name in poses.keypoints}) > 1:
         return poses
-    try:
-        if options.layout is not None:
-            layout = layouts.named(options.layout, len(poses.keypoints))
-        else:
-            layout = layouts.recognise(poses.positions[..., :2])
-            poses = poses.noting(f"The numbered points show the {layout.name} layout.")
-    except InputError:
-        if options.layout is not None:
-            raise
+    found = unnamed(poses.positions, poses.confidence, options, insist=False)
+    if found.edges is None:
         return poses
-    return poses.replace(keypoints=layout.keypoints, edges=layout.edges)
-
-
-def _in_pixels(poses: Poses, options: ReadOptions) -> tuple[Poses, tuple[int, int] | None]:
-    """Scale coordinates that are fractions of the picture, as MediaPipe's are."""
-    sample = poses.positions[:: max(1, len(poses) // 1000), :, :2]
-    sample = sample[~np.isnan(sample)]
-    is_fraction = (
-        sample.size and np.abs(sample).max() < 5 and np.mean(np.abs(sample - 0.5) <= 0.5) > 0.7
-    )
-    is_mediapipe = len(poses.keypoints) == 33 and poses.confidence is not None
-    if poses.units or options.units or not is_fraction or not (poses.n_dims == 2 or is_mediapipe):
-        return poses, None
-    if not (options.image_size or is_mediapipe):
-        note = "The points lie between 0 and 1. If that is across the picture, give --image-size."
-        return poses.noting(note), None
-    positions = in_pixels(poses.positions[..., :2], options.image_size, "The points")
-    note = "The points were fractions of the picture, and are now pixels."
-    if poses.n_dims == 3:
-        note += " MediaPipe's z is not on their scale, and was left out."
-    return poses.replace(positions=positions, units="px").noting(note), options.image_size
+    return poses.replace(keypoints=found.keypoints, edges=found.edges).noting(*found.notes)
 
 
 def _in_time(poses: Poses, about: dict[str, np.ndarray], options: ReadOptions) -> Poses:
@@ -212,7 +220,7 @@ def _frames_at(time: np.ndarray) -> np.ndarray:
 
 
 def _with_rate(poses: Poses, frame: np.ndarray, time: np.ndarray) -> Poses:
-    tracks = poses.tracks().split()
+    tracks = poses.tracks()
     first, last = tracks.order[tracks.bounds[:-1]], tracks.order[tracks.bounds[1:] - 1]
     n_frames, seconds = (frame[last] - frame[first]).sum(), (time[last] - time[first]).sum()
     if n_frames <= 0 or seconds <= 0:

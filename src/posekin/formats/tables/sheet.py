@@ -3,27 +3,24 @@
 import csv
 import io
 import itertools
-import sys
+import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TextIO, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.tables.cells import NumberReader, from_cell
+from posekin.formats.tables.cells import MISSING, NumberReader, from_cell
 from posekin.formats.tables.columns import Arrays
-from posekin.formats.tables.numerals import parse_rows
-from posekin.formats.text import not_utf8
+from posekin.formats.text import opened_text
 
 Header = TypeVar("Header")
-Codes = dict[int, dict[str, int]]  # by column, the index of each text
 
 _HEAD_LINES = 60  # in which the header must be
-_BLOCK = 2**18  # characters parsed at a time
-# Bytes from which the compiled loop is used. Loading numba takes half a second.
-_LONG, _LONG_IF_NUMBA_IS_LOADED = 2**24, 2**20
+_BLOCK = 2**22  # characters parsed at a time
 
 
 @dataclass(frozen=True)
@@ -55,11 +52,8 @@ class Sheet(Generic[Header]):
         cls, path: Path, understand: Callable[[list[list[str]]], tuple[Header, int] | None]
     ) -> "Sheet[Header] | None":
         """Look for the first rows that `understand` takes for a header of so many rows."""
-        try:
-            with path.open(encoding="utf-8-sig") as file:
-                head = list(itertools.islice(file, _HEAD_LINES))
-        except UnicodeDecodeError as error:
-            raise not_utf8(path) from error
+        with opened_text(path) as file:
+            head = list(itertools.islice(file, _HEAD_LINES))
         for start in range(len(head)):
             for delimiter in sorted(",;\t|", key=head[start].count, reverse=True)[:2]:
                 records = list(itertools.islice(_records(head[start:], delimiter, start + 1), 6))
@@ -82,108 +76,73 @@ class Sheet(Generic[Header]):
 
         `gather` takes what is wanted from each block of numbers, so the table is never held whole.
         """
+        import pandas as pd
+
         reader = NumberReader(comma_is_decimal=self.delimiter == ";")
-        codes: Codes = {j: {} for j in textual}
-        size, line = self.path.stat().st_size, self.n_header_lines + 1
-        is_long = size > _LONG or (size > _LONG_IF_NUMBA_IS_LOADED and "numba" in sys.modules)
-        piles: dict[str, _Pile] = {}
-        for block in self._blocks():
-            numbers = None
-            if is_long:
-                numbers = self._scan(block, line, numeric, codes, reader)
-            elif self.delimiter == "," and not textual:
-                numbers = parse_rows(block, self.width)
-                if numbers is not None and np.isnan(numbers).all(axis=1).any():  # an empty row
-                    numbers = None
-                reader.has_points |= numbers is not None and "." in block
-            if numbers is not None:
-                lines = line + np.arange(len(numbers))
-                line += len(numbers)
-            else:
-                columns, lines = self._columns(block, line, ends)
-                numbers = np.empty((len(lines), self.width))
-                for j in numeric:
-                    numbers[:, j] = reader.numbers(columns[j], lines)
-                for j in textual:
-                    numbers[:, j] = _coded(columns[j], codes[j])
-                line += block.count("\n")
-            for name, part in (gather(numbers) | {"lines": lines}).items() if len(lines) else ():
-                if name not in piles:  # room for the whole file, if the rest is like its start
-                    piles[name] = _Pile(part, max(1, 1.1 * size / len(block)))
-                piles[name].add(part)
-        if not piles:
+        codes: dict[int, dict[str, int]] = {j: {} for j in textual}
+        parts = defaultdict(list)
+        for text, lines in self._blocks(ends):
+            mark = "," if self.delimiter == ";" and "," in text and "." not in text else "."
+            table = pd.read_csv(
+                io.BytesIO(text.encode()), sep=self.delimiter, decimal=mark, header=None,
+                usecols=[*numeric, *textual], dtype=dict.fromkeys(textual, object),
+                na_values=dict.fromkeys(numeric, MISSING), keep_default_na=False,
+                skipinitialspace=True, skip_blank_lines=False, low_memory=False,
+            )  # fmt: skip
+            numbers = np.full((len(lines), self.width), np.nan, order="F")
+            for j in numeric:
+                numbers[:, j] = reader.numbers(table[j].to_numpy(), lines, mark)
+            for j, known in codes.items():
+                index, cells = table[j].factorize()
+                found = [known.setdefault(from_cell(cell), len(known)) for cell in cells.tolist()]
+                numbers[:, j] = np.array(found)[index]
+            if mark == ",":
+                reader.comma = reader.comma or (lines[0], mark)
+            for name, part in (gather(numbers) | {"lines": lines}).items():
+                parts[name].append(part)
+        if not parts:
             raise InputError(f"{self.path} has a header and no rows.")
         reader.check()
         self.has_decimal_commas = reader.comma is not None
-        arrays = {name: pile.array[: pile.length] for name, pile in piles.items()}
+        arrays = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
         lines = arrays.pop("lines")
         return Body(arrays, {j: np.array(list(codes[j]), str) for j in textual}, lines)
 
-    def _blocks(self) -> Iterator[str]:
-        """The text under the header, in whole lines, never cut inside a quoted cell."""
-        try:
-            with self.path.open(encoding="utf-8-sig") as file:
-                for _ in range(self.n_header_lines):
-                    file.readline()
-                while block := file.read(_BLOCK) + file.readline():
-                    for _ in range(_HEAD_LINES):
-                        if '"' not in block or block.count('"') % 2 == 0:
-                            break
-                        block += file.readline()
-                    yield block
-        except UnicodeDecodeError as error:
-            raise not_utf8(self.path) from error
+    def _blocks(self, ends: Collection[int]) -> Iterator[tuple[str, np.ndarray]]:
+        """Some full rows at a time, and their lines. pandas would take a damaged row silently."""
+        mark, line = self.delimiter, self.n_header_lines + 1
+        empty_row = re.compile(f"\n[{mark} ]*$", re.MULTILINE)
+        with opened_text(self.path) as file:
+            list(itertools.islice(file, self.n_header_lines))
+            while block := file.readlines(_BLOCK):
+                text, lines = "".join(block), line + np.arange(len(block))
+                counts = set(map(str.count, block, itertools.repeat(mark)))
+                is_full = counts == {self.width - 1} and '"' not in text
+                if not is_full or empty_row.search("\n" + text, endpos=len(text)):
+                    is_open = text.count('"') % 2
+                    while is_open and len(block) < len(lines) + _HEAD_LINES:  # in a quoted cell
+                        block.append(file.readline())
+                        is_open ^= block[-1].count('"') % 2
+                    text, lines = self._filled(block, line, ends)
+                if len(lines):
+                    yield text, lines
+                line += len(block)
 
-    def _scan(
-        self, block: str, line: int, numeric: Sequence[int], codes: Codes, reader: NumberReader
-    ) -> np.ndarray | None:
-        """The block's numbers through the compiled loop, if it is tidy."""
-        from posekin.formats.tables.scanning import NUMBER, SKIP, TEXT, scan
-
-        kinds = np.full(self.width, SKIP)
-        kinds[list(numeric)], kinds[list(codes)] = NUMBER, TEXT
-        data = block.encode()
-        if (found := scan(data, self.delimiter, kinds)) is None:
-            return None
-        numbers, texts, unusual = found
-        if not reader.has_points:
-            reader.has_points = bool((numbers[:, kinds == NUMBER] % 1 > 0).any())
-        if len(unusual):
-            cells = [data[start:stop].decode() for start, stop, _ in unusual.tolist()]
-            numbers.flat[unusual[:, 2]] = reader.numbers(cells, line + unusual[:, 2] // self.width)
-        for j, known in codes.items():
-            index = numbers[:, j].astype(int)
-            used = np.flatnonzero(np.bincount(index))
-            code = np.empty(len(texts))
-            code[used] = _coded([data[a:b].decode() for a, b in texts[used].tolist()], known)
-            numbers[:, j] = code[index]
-        return numbers
-
-    def _columns(
-        self, block: str, line: int, ends: Collection[int]
-    ) -> tuple[list[Sequence[str]], np.ndarray]:
-        """The block's cells, column by column, and the line of each row."""
-        mark, width = self.delimiter, self.width
-        if '"' not in block and not _has_empty_row(block, mark):
-            cells = block.removesuffix("\n").replace("\n", f"{mark}\n{mark}").split(mark)
-            n, rest = divmod(len(cells) + 1, width + 1)
-            if (
-                not rest
-                and cells[width :: width + 1].count("\n") == block.count("\n", 0, -1) == n - 1
-            ):
-                return [cells[j :: width + 1] for j in range(width)], line + np.arange(n)
-        rows, lines = [], []
-        last_line = line + block.count("\n")  # has no ending, so it may have been cut short
-        for first, last, row in _records(io.StringIO(block), mark, line):
-            is_trimmed = last != last_line and (len(row) in ends or not row[-1].strip())
+    def _filled(self, block: list[str], line: int, ends: Collection[int]) -> tuple[str, np.ndarray]:
+        """The rows that are not empty, each as wide as the header, and their lines."""
+        text, lines, width = io.StringIO(), [], self.width
+        writer = csv.writer(text, delimiter=self.delimiter, lineterminator="\n")
+        for first, last, row in _records(block, self.delimiter, line):
+            is_ended = block[last - line].endswith("\n")
+            is_trimmed = is_ended and (len(row) in ends or not row[-1].strip())
             if (len(row) < width and not is_trimmed) or "".join(row[width:]).strip():
                 raise InputError(
                     f"{self.path}, line {first}, has {len(row)} cells where the header has "
                     f"{width}. It may be damaged or cut short."
                 )
-            rows.append(row[:width] + [""] * (width - len(row)))
+            writer.writerow(row[:width] + [""] * (width - len(row)))
             lines.append(first)
-        return list(zip(*rows, strict=True)) or [()] * width, np.array(lines, int)
+        return text.getvalue(), np.array(lines, int)
 
     def copy_with(
         self, path: Path, lines: np.ndarray, columns: np.ndarray, values: np.ndarray
@@ -217,26 +176,8 @@ class Sheet(Generic[Header]):
                 number += reader.line_num - 1
 
 
-class _Pile:
-    """An array that grows at its end, with room at first for `times` as many rows as `like`."""
-
-    def __init__(self, like: np.ndarray, times: float) -> None:
-        self.array = np.empty((int(len(like) * times), *like.shape[1:]), like.dtype)
-        self.length = 0
-
-    def add(self, part: np.ndarray) -> None:
-        start, self.length = self.length, self.length + len(part)
-        if self.length > len(self.array):
-            self.array.resize((int(1.2 * self.length), *part.shape[1:]), refcheck=False)
-        self.array[start : self.length] = part
-
-
-def _has_empty_row(block: str, delimiter: str) -> bool:
-    return any(not line.strip(f"{delimiter} ") for line in block.removesuffix("\n").split("\n"))
-
-
 def _records(
-    lines: Sequence[str] | TextIO, delimiter: str, first_line: int
+    lines: Sequence[str], delimiter: str, first_line: int
 ) -> Iterator[tuple[int, int, list[str]]]:
     """The first line, last line and cells of each row that is not empty."""
     reader, done = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
@@ -247,9 +188,3 @@ def _records(
             done = reader.line_num
     except csv.Error as error:
         raise InputError(f"line {first_line + done} is damaged ({error}).") from error
-
-
-def _coded(cells: Sequence[str], known: dict[str, int]) -> np.ndarray:
-    """Each cell's index among the `known` texts, to which new ones are added."""
-    codes = {cell: known.setdefault(from_cell(cell), len(known)) for cell in dict.fromkeys(cells)}
-    return np.fromiter(map(codes.__getitem__, cells), int, len(cells))

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from posekin.errors import InputError
+from posekin.formats.mocap import numberlines
 from posekin.formats.options import ReadOptions
-from posekin.formats.tables.numerals import parse_rows
 from posekin.formats.text import read_text
 from posekin.poses import layouts
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
+from posekin.wording import counted
 
 _KEY = re.compile(r"\s*([A-Za-z]\w*)\s*=(.*)")
 
@@ -58,7 +59,11 @@ def read(path: Path, options: ReadOptions) -> Poses:
     names += [f"curve{c}_{k + 1}" for c, run in enumerate(runs[1:], 1) for k in range(len(run))]
     places = [i for one in specimens for run in one.runs[: len(runs)] for i in run]
     where = np.array(numbers)[places].reshape(len(specimens), len(names))
-    points = _points([lines[i] for i in places], where.ravel(), first.n_dims)
+    cells = [line.upper().replace("NAN", "NA").replace("NA", "nan").encode() for line in text]
+    points = numberlines.parse(cells, where.ravel().tolist(), first.n_dims)
+    if not ((points < 0) & (points != -1)).any() and (gaps := (points == -1).all(axis=1)).any():
+        points[gaps] = np.nan
+        notes.append(f"Taken as missing: {counted(int(gaps.sum()), 'point')} at -1, -1.")
     scale = np.ones((len(specimens), 1, 1))
     n_scaled = sum("SCALE" in one.keys for one in specimens)
     if n_scaled == len(specimens):
@@ -67,8 +72,6 @@ def read(path: Path, options: ReadOptions) -> Poses:
         notes.append(
             f"Only {n_scaled} of {len(specimens)} specimens have a SCALE; none was scaled."
         )
-    if (points == -1).all(axis=1).any() and not options.negative_missing:
-        notes.append("Some points are at -1, -1. If they are missing, give --negative-missing.")
     labels = {
         name: np.array([one.keys.get(key, "") for one in specimens])
         for name, key in (("individual", "ID"), ("image", "IMAGE"))
@@ -112,24 +115,6 @@ def _specimens(lines: list[str], numbers: list[int]) -> list[_Specimen]:
     if not specimens:
         raise InputError("No line starts a specimen with LM= or LM3=.")
     return specimens
-
-
-def _points(lines: list[str], numbers: np.ndarray, n_dims: int) -> np.ndarray:
-    text = "\n".join(lines).replace(",", ".")
-    tidy = text.replace("\t", " ").replace(" \n", "\n").replace(" ", ",")
-    points = parse_rows(tidy.replace("nan", ""), n_dims)
-    if points is not None and np.isnan(points).sum() == text.count("nan"):
-        return points
-    points = np.empty((len(lines), n_dims))
-    for i, line in enumerate(text.split("\n")):
-        try:
-            cells = [np.nan if cell.upper() == "NA" else float(cell) for cell in line.split()]
-            points[i] = np.reshape(cells, n_dims)
-        except ValueError as error:
-            raise InputError(
-                f"Line {numbers[i] + 1} has {lines[i][:40]!r} where {n_dims} numbers belong."
-            ) from error
-    return points
 
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.blocks import row_blocks
-from posekin.formats.tables.columns import Arrays, Columns, blank_placeholders, frame_numbers
+from posekin.formats.tables.columns import Arrays, Columns, frame_numbers
 from posekin.formats.trackers.grid import Grid
 from posekin.poses.poses import Poses
 
@@ -41,13 +41,23 @@ def columns_of(levels: Mapping[str, Sequence[str]], places: Sequence[int] = ()) 
 
 
 def poses_of(
-    columns: Columns, arrays: Arrays, index: np.ndarray, lines: np.ndarray | None = None
+    columns: Columns,
+    arrays: Arrays,
+    index: np.ndarray,
+    lines: np.ndarray | None = None,
+    name: str = "",
 ) -> Poses:
-    """A row for each individual in each row of the table. `index` is frames or picture names."""
+    """A row for each individual in each row of the table. `index` is frames or picture names.
+
+    Labels that were refined from predictions keep a likelihood that no longer holds. The file's
+    `name` shows them, as do points that lack one.
+    """
     positions, confidence = arrays["positions"], arrays.get("confidence")
-    notes = blank_placeholders(positions, confidence)
     n_rows, n_individuals = len(index), len(columns.individuals)
     is_video = index.dtype.kind in "iuf"
+    if not is_video and confidence is not None:
+        lacks_some = (np.isnan(confidence) > np.isnan(positions[..., 0])).any()
+        confidence = None if lacks_some or name.startswith("CollectedData") else confidence
     frame = frame_numbers(index, lines) if is_video else np.arange(n_rows)
     if not (np.diff(frame) > 0).all():
         distinct, counts = np.unique(frame, return_counts=True)
@@ -64,7 +74,6 @@ def poses_of(
         image=None if is_video else np.repeat(index, n_individuals),
         units="px" if columns.axes == "xy" else None,
         labelled=confidence is None and not is_video,
-        notes=notes,
     )
 
 

@@ -47,7 +47,7 @@ def read(path: Path, options: ReadOptions) -> Poses:
     cells = body.arrays.pop("index").T
     names = [body.texts[j][cells[i].astype(int)] for i, j in enumerate(textual)]
     rows = cells[0] if is_video else deeplabcut.joined_paths(names)
-    poses = deeplabcut.poses_of(columns, body.arrays, rows, body.lines)
+    poses = deeplabcut.poses_of(columns, body.arrays, rows, body.lines, path.name)
     scorer = sheet.header["scorer"][used[0]] if "scorer" in sheet.header else "posekin"
     return poses.replace(source=Source(_Kept(sheet, columns, body.lines, scorer)))
 

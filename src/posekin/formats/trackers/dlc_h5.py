@@ -50,7 +50,7 @@ def read(path: Path, options: ReadOptions) -> Poses:
     columns = deeplabcut.columns_of(levels, [order[label] for label in labels])
     arrays = columns.gather(values[0] if len(values) == 1 else np.concatenate(values, axis=1))
     del values
-    poses = deeplabcut.poses_of(columns, arrays, index)
+    poses = deeplabcut.poses_of(columns, arrays, index, name=path.name)
     scorer = str(levels.get("scorer", ["posekin"])[0])
     notes = [f"Of the file's {len(keys)} tables, {key} was read."] if len(keys) > 1 else []
     return poses.replace(source=Source(_Kept(blocks, columns, scorer))).noting(*notes)
