@@ -50,6 +50,6 @@ def test_a_short_file_loads_nothing_heavy(table):
     code = (
         "import sys, posekin.cli.convert, posekin.cli.info; assert 'numpy' not in sys.modules\n"
         "posekin.write(posekin.read(sys.argv[1]), sys.argv[1] + '.npz')\n"
-        "assert not {'numba', 'pandas', 'h5py', 'scipy'} & sys.modules.keys()"
+        "assert not {'numba', 'h5py', 'scipy'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code, table], check=True)

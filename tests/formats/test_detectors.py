@@ -186,14 +186,14 @@ def test_coco_pictures_named_by_text_are_in_natural_order(saved):
 
 
 @pytest.mark.parametrize("indent", [None, 2])
-def test_a_long_json_file_reads_like_a_short_one(indent, saved, walker, monkeypatch):
+def test_json_may_hold_nan_and_null(indent, saved, walker):
     entries = [{"image_id": i, "keypoints": flat(p, 0.7)} for i, p in enumerate(walker())]
     entries[1]["keypoints"][0], entries[2]["keypoints"][3] = np.nan, None
     entries[3]["remark"] = 'the "keypoints": [1, 2] of a ] joker'
     path = saved("a.json", text := json.dumps(entries, indent=indent))
-    assert_array_equal(
-        read(path).positions[5].ravel(), np.delete(entries[5]["keypoints"], np.s_[2::3])
-    )
+    expected = walker()
+    expected[1, 0] = expected[2, 1] = np.nan
+    assert_array_equal(read(path).usable(), expected)
     with pytest.raises(InputError, match="cut short at line"):
         read(saved("b.json", text[:-500]))
 

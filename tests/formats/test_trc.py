@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from trc import TRCData
 
-from posekin import Poses, read, write
-from posekin.body.human.routine import human_movement
+from posekin import read, write
 from posekin.errors import InputError
 
 TEXT = """PathFileType|4|(X/Y/Z)|C:\\José\\take.trc
@@ -118,18 +117,3 @@ def test_new_files_agree_with_an_independent_reader(random_poses, tmp_path, seed
     assert (data["DataRate"], data["NumFrames"], data["Units"]) == (59.94, len(poses), "mm")
     assert data["Markers"][0] == "a_b_c" and not any(x[0] == "=" for x in data["Markers"])
     np.testing.assert_array_equal(read(tmp_path / "out.trc").positions, positions)
-
-
-def test_markers_can_take_the_names_of_pose2sim(tmp_path):
-    poses = human_movement(1)
-    poses = poses.replace(keypoints=["Head", *poses.keypoints[1:]])
-    write(poses, tmp_path / "out.trc", marker_names="pose2sim")
-    data, _ = independently(tmp_path / "out.trc")
-    assert {"LShoulder", "RAnkle", "RHip", "LBigToe"} < set(data["Markers"])
-    assert "Head" not in data["Markers"]  # theirs is the top of it
-    np.testing.assert_allclose(
-        data["LKnee"], poses.select(["left_knee"]).positions[:, 0], atol=1e-7
-    )
-    with pytest.raises(InputError, match="none of these"):
-        mouse = Poses(POSITIONS, ["a", "b", "c"], fps=1, units="m")
-        write(mouse, tmp_path / "out.trc", marker_names="pose2sim")

@@ -51,13 +51,16 @@ def _writing(
     format: Annotated[
         str | None,
         option(
-            "The output's format, if its suffix does not say: npz, csv, trc, c3d, bvh, dlc-csv, "
-            "dlc-h5, sleap, sleap-analysis, coco, openpose.",
+            "The output's format, if its suffix does not say: npz, csv, trc, c3d, bvh, mot, "
+            "dlc-csv, dlc-h5, sleap, sleap-analysis, coco, openpose.",
             "NAME",
         ),
     ] = None,
     marker_names: Annotated[
         str | None, option("pose2sim: name a TRC's markers for its OpenSim models.", "SCHEME")
+    ] = None,
+    rig: Annotated[
+        str | None, option("Put a person's motion on this BVH file's rig.", "FILE.bvh")
     ] = None,
 ) -> None:
     """The options behind a command's `writing`."""

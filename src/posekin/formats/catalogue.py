@@ -82,6 +82,7 @@ FORMATS = {
         Format("mocap", "c3d", "C3D", ".c3d", dims=(3,), keeps=(*_MOTION, "changed"),
                one_body=True),
         Format("mocap", "bvh", "BVH", ".bvh", dims=(3,), keeps=_MOTION, one_body=True),
+        Format("mocap", "mot", "OpenSim motion", ".mot", dims=(3,), keeps=_MOTION, one_body=True),
         Format("mocap", "amc", "ASF/AMC", ".amc", writable=False, dims=(3,)),
         Format("trackers", "dlc-csv", "DeepLabCut CSV", ".csv", dims=_BOTH, min_confidence=0.1),
         Format("trackers", "dlc-h5", "DeepLabCut H5", ".h5", dims=_BOTH, min_confidence=0.1),

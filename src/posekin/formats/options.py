@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from posekin.errors import InputError
+from posekin.storage.archive import FilePath
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,9 +77,11 @@ class WriteOptions:
 
     Attributes:
         marker_names: "pose2sim" names a TRC's markers as Pose2Sim's OpenSim models do.
+        rig: A BVH file whose hierarchy a person's motion is put on.
     """
 
     marker_names: str | None = None
+    rig: FilePath | None = None
 
 
 def _image_size(size: str | Sequence[int]) -> tuple[int, int]:

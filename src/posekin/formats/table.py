@@ -116,6 +116,9 @@ def write(
     if not isinstance(poses, Poses):
         raise InputError(f"write takes Poses, then a path; it got a {type(poses).__name__} first.")
     target, parsed = target_of(path, format, poses), WriteOptions(**options)
+    if parsed.rig and target.name != "bvh":
+        raise InputError(f"--rig is for BVH output, and {path} is {target.title}.")
+    inputs = [*inputs, parsed.rig] if parsed.rig else inputs
     make = functools.partial(_write, poses, target=target, options=parsed)
     return _publish(Path(path), target, [*poses.files, *inputs], make)
 

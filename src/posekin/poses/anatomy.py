@@ -32,6 +32,7 @@ _CENTRAL = {
     "head_top": "headtop tophead headtopend headend headnub",
     "nose": "nose snout",
 }
+_RIGIFY = {"spine": "pelvis", "spine004": "neck", "spine006": "head", "spine006end": "head_top"}
 _FINGERS = ("thumb", "index", "middle", "ring", "pinky")
 _FINGER_ALIASES = {"forefinger": "index", "mid": "middle", "little": "pinky"}
 _KNUCKLES = {"mcp": 1, "pip": 2, "dip": 3, "proximal": 1, "intermediate": 2, "distal": 3,
@@ -105,6 +106,9 @@ def _central_joints(stems: Mapping[str, int], sided: set[str], is_rig: bool) -> 
         names += " root" * (joint == "pelvis" and "hip" in sided)
         if found := [stems[name] for name in names.split() if name in stems]:
             joints[found[0]] = joint
+    if "spine006" in stems and "head" not in stems:
+        free = {name: joint for name, joint in _RIGIFY.items() if joint not in joints.values()}
+        joints |= {stems[name]: joint for name, joint in free.items() if name in stems}
     # Halpe, BODY_25B, Pose2Sim and Human3.6M say `head` for the top of it.
     like_halpe = {"nose", "neck"} <= stems.keys() and "big_toe" in sided and "toe" not in sided
     like_h36m = {"spine", "thorax"} <= stems.keys() and len(stems) == 5 and len(sided) == 6
