@@ -18,8 +18,9 @@ STATE = {
 
 def test_a_rig_survives_json():
     rig = Rig.from_state(json.loads(json.dumps(STATE)))
-    assert rig.state() == STATE
+    assert json.loads(json.dumps(rig.state(), default=np.ndarray.tolist)) == STATE
     assert rig.children == [[1, 3], [2], [], [], [0]]
+    assert (rig.chain(2), rig.chain(3)) == ([0, 1, 2], [0, 3])
     assert rig.rotation_channels[3] == ("X", [9])
 
 

@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from posekin.errors import InputError
 from posekin.poses.poses import UP_AXES
+from posekin.storage.fields import Record, State
 
 MAX_JOINTS = 5000
 MAX_DEPTH = 500
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Rig:
+class Rig(Record):
     """Joints, depth first, that channels of motion move.
 
     Attributes:
@@ -72,6 +73,10 @@ class Rig:
         """For each joint, the letters of its rotation channels, and their places among all."""
         return self._channels_among("XYZ")
 
+    def chain(self, joint: int) -> list[int]:
+        """The joints from the root down to this one."""
+        return [*self.chain(int(self.parents[joint])), joint] if joint >= 0 else []
+
     def _channels_among(self, kind: str) -> list[tuple[str, list[int]]]:
         found, first = [], 0
         for letters in self.channels:
@@ -80,28 +85,11 @@ class Rig:
             first += len(letters)
         return found
 
-    def state(self) -> dict[str, Any]:
-        """The rig as plain data, for a model file."""
-        return {
-            "joints": list(self.joints),
-            "parents": self.parents.tolist(),
-            "offsets": self.offsets.tolist(),
-            "channels": list(self.channels),
-            "posture": self.posture.tolist(),
-            "up": self.up,
-        }
-
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        """The rig again."""
-        return cls(
-            tuple(map(str, state["joints"])),
-            np.array(state["parents"], int),
-            np.array(state["offsets"], float),
-            tuple(map(str, state["channels"])),
-            np.array(state["posture"], float),
-            state["up"],
-        )
+    def from_state(cls, state: State) -> Self:
+        """The rig again. A pose file holds its arrays as JSON lists."""
+        kinds = {"parents": int, "offsets": float, "posture": float}
+        return super().from_state(state | {k: np.array(state[k], kinds[k]) for k in kinds})
 
 
 def children_of(parents: np.ndarray | list[int]) -> list[list[int]]:

@@ -38,3 +38,10 @@ def pose(rig: Rig, values: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         order, columns = rig.rotation_channels[joint]
         turns[joint] = turned(turns[parent], order, values[columns]) if order else turns[parent]
     return places, turns
+
+
+def mover_of(rig: Rig) -> int:
+    """The joint that carries the body about: the root, or the hips below a fixed reference."""
+    fork = next(joint for joint, below in enumerate(rig.children) if len(below) != 1)
+    trunk = range(fork + 1 if rig.children[fork] else 0)
+    return max((joint for joint in trunk if rig.position_channels[joint][0]), default=0)

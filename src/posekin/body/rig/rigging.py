@@ -1,26 +1,29 @@
 """Build a rig for plain positions, such that rotations alone reproduce them.
 
-Each keypoint is a joint. Joints are added where rotations would not suffice: one at the start of
-each branch, so that branches move apart, and one in the middle of each link that stretches. On a
-person these are the collars, the spine and the neck, and the rest pose is a T.
+Each keypoint is a joint. A person gets a spine, collars and a neck, and one symmetric rest pose.
+Other skeletons get joints where rotations would not suffice: one at the start of each branch, so
+that branches move apart, and one in the middle of each link that stretches.
 """
 
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 
-from posekin.body.angles import LIMBS, SIDES
 from posekin.body.axes import is_animal
 from posekin.body.bones import find_bones
 from posekin.body.rig import rotations as rot
-from posekin.poses.names import canonical
+from posekin.body.rig.person import FACE, SIDES, SOLE, T_POSE, TRUNK, middle, trunk_turns
+from posekin.body.rig.posing import Series
+from posekin.poses.names import canonical, mirror_order
 from posekin.poses.poses import Poses
 from posekin.poses.rig import Rig, children_of
 
-_X, _Y, _Z = np.eye(3)[..., None]
+_X, _Y, _Z = rot.IDENTITY
 _STEADY = 2e-4  # a link whose length varies by less, as a share of the body's size, is a bone
-_HINGE_BEND = 30.0  # degrees
+_BENDS = {  # degrees about Z, X and Y that show which way each hinge goes
+    "left_knee": [0, 30, 0], "left_elbow": [0, 0, -30],
+    "right_knee": [0, 30, 0], "right_elbow": [0, 0, 30],
+}  # fmt: skip
 
 
 @dataclass
@@ -31,9 +34,7 @@ class _Tree:
     places: list[np.ndarray]  # (3, n), in the poses' own precision, to save memory
     parents: dict[int, int] = field(default_factory=dict)
     frames: dict[int, np.ndarray] = field(default_factory=dict)  # in which a link's rest is found
-    rests: dict[int, np.ndarray] = field(default_factory=dict)  # a link's direction, where fixed
-    bends: dict[int, list[float]] = field(default_factory=dict)  # postures other than rest
-    branches: dict[int, str | None] = field(default_factory=dict)  # None needs no joint of its own
+    parts: dict[int, str] = field(default_factory=dict)  # the joints that are in a person's T pose
 
     def add(self, name: str, place: np.ndarray) -> int:
         while name.lower() in map(str.lower, self.names):
@@ -48,26 +49,21 @@ class _Tree:
     def link(self, parent: int, child: int, frame: np.ndarray) -> None:
         self.parents[child], self.frames[child] = parent, frame
 
-    def link_by_two(self, parent: int, child: int, frame: np.ndarray, name: str) -> int:
-        """Join through a new joint, whose two equal bones fold backward as the link shortens."""
+    def add_between(self, parent: int, child: int, frame: np.ndarray, name: str) -> int:
+        """A new joint, whose two equal bones fold backward as the link shortens."""
         chord = self.span(parent, child)
         length = rot.norm(chord)
         direction = rot.unit(rot.rotate(rot.inverse(frame), chord))
         usual = _mean_direction(direction)
         back = rot.unit(rot.across(-_Z if abs(usual[2, 0]) < 0.8 else _Y, usual))
         back = rot.rotate(frame, rot.rotate(rot.swing(usual, direction), back))
-        middle = self.places[parent] + chord / 2 + back * _fold(length, 1.005)
-        joint = self.add(name, middle)
-        self.link(parent, joint, frame)
-        self.link(joint, child, frame)
-        return joint
+        return self.add(name, self.places[parent] + chord / 2 + back * _fold(length))
 
 
-def rig_for(poses: Poses, places: np.ndarray) -> tuple[Rig, np.ndarray, list[np.ndarray]]:
+def rig_for(poses: Poses, places: np.ndarray) -> tuple[Rig, Series]:
     """A rig for y-up poses whose keypoints are each seen sometime, and the targets to fit it to.
 
-    `places` (K, 3, n) is their positions without gaps. Returns the rig, and joints (M,) with a
-    place (3, n) for each. The first K of them are the keypoints.
+    `places` (K, 3, n) is their positions without gaps. The first K targets are the keypoints.
     """
     tree = _Tree(list(poses.keypoints), list(places))
     some = places[..., :: 1 + len(poses) // 1000].astype(float)
@@ -85,10 +81,10 @@ def rig_for(poses: Poses, places: np.ndarray) -> tuple[Rig, np.ndarray, list[np.
         np.ptp(lengths(*link)) <= _STEADY * size for link in links
     )
     if _has_trunk(joints, places) and not is_animal(poses) and not is_rigid:
-        frame = _link_person(tree, joints)
+        _link_person(tree, joints)
     else:
         typical = np.linalg.norm(some - np.median(some, axis=2)[..., None], axis=(0, 1)).argmin()
-        frame = rot.best_rotation(some[..., typical, None], places)
+        frame = rot.best_rotation(some[..., typical, None], places.astype(float))
     if len(places) > 1 and not set(range(len(places))) <= set(tree.parents):
         links = links if is_rigid else find_bones(poses).tree.tolist()
     if not tree.parents:
@@ -105,18 +101,24 @@ def rig_for(poses: Poses, places: np.ndarray) -> tuple[Rig, np.ndarray, list[np.
         for child in neighbours[parent]:
             if child not in tree.parents:
                 queue.append(child)
+                above, frame = parent, tree.frames[parent]
                 if np.ptp(lengths(parent, child)) > noise:
-                    tree.link_by_two(parent, child, tree.frames[parent], f"{tree.names[child]}_mid")
-                else:
-                    tree.link(parent, child, tree.frames[parent])
+                    above = tree.add_between(parent, child, frame, f"{tree.names[child]}_mid")
+                    tree.link(parent, above, frame)
+                tree.link(above, child, frame)
 
-    offsets = {}
+    offsets = np.zeros((len(tree.names), 3))
     for child, parent in tree.parents.items():
-        if parent >= 0:
+        if child in tree.parts:
+            offsets[child] = rot.unit(T_POSE[tree.parts[child]][1])[:, 0]
+        elif parent >= 0:
             bone = rot.rotate(rot.inverse(tree.frames[child]), tree.span(parent, child))
-            rest = tree.rests.get(child, _mean_direction(rot.unit(bone)))
-            offsets[child] = rest[:, 0] * np.median(lengths(parent, child))
-    return _assembled(tree, offsets, size)
+            offsets[child] = _mean_direction(rot.unit(bone))[:, 0]
+        offsets[child] *= np.median(lengths(parent, child))
+    if parts := list(tree.parts):
+        twins = np.take(parts, mirror_order(list(tree.parts.values())))
+        offsets[parts] = (offsets[parts] + np.copysign(offsets[twins], offsets[parts])) / 2
+    return _assembled(tree, dict(enumerate(offsets)), size)
 
 
 def _has_trunk(joints: dict[str, int], places: np.ndarray) -> bool:
@@ -128,44 +130,56 @@ def _has_trunk(joints: dict[str, int], places: np.ndarray) -> bool:
     return all(np.median(rot.norm(span)) > 0 for span in spans)
 
 
-def _link_person(tree: _Tree, joints: dict[str, int]) -> np.ndarray:
-    """Link the trunk, head and limbs. Returns the rotation of the pelvis."""
-    places = tree.places
-    hips, shoulders = ([joints[f"{side}_{part}"] for side in SIDES] for part in ("hip", "shoulder"))
-    low, high = (places[left] + tree.span(left, right) / 2 for left, right in (hips, shoulders))
-    pelvis = rot.frame_of(tree.span(hips[1], hips[0]), high - low)
-    span = tree.span(shoulders[1], shoulders[0])
-    thorax = rot.frame_of(span, high - low)
+def _link_person(tree: _Tree, keypoints: dict[str, int]) -> None:
+    """Add the joints of the T pose that the keypoints lack, and link all that it has."""
+    points = {name: tree.places[k] for name, k in keypoints.items()}
+    joints, turns = dict(keypoints), trunk_turns(points)
+    low, high = middle(points, "hip"), middle(points, "shoulder")
+    trunk, has_spine = np.median(rot.norm(high - low)), {"neck", "spine"} <= points.keys()
+    pelvis, thorax = turns["pelvis"], turns["thorax" if has_spine else "collars"]
+    if "pelvis" not in points or np.median(rot.norm(points["pelvis"] - low)) > 0.01 * trunk:
+        joints["pelvis"] = tree.add("Hips", low)
+    back = np.median(rot.norm(points["neck"] - points["spine"])) if has_spine else 0.4 * trunk
+    collar = {s: T_POSE[f"{s}_collar"][1] * back / T_POSE["neck"][1][1] for s in SIDES}
+    if "neck" not in points:  # the collars meet below the shoulders, and close as those do
+        width = rot.norm(points["left_shoulder"] - points["right_shoulder"]) - 2 * collar["left"][0]
+        rise = back - collar["left"][1] - _fold(width)
+        joints["neck"] = tree.add("Neck", high + thorax[:, 1] * rise)
+    base = points["spine"] if has_spine else tree.places[joints["neck"]] - thorax[:, 1] * back
+    joints["thorax"] = joints["spine"] if has_spine else tree.add("Chest", base)
+    waist = low + pelvis[:, 1] * np.median(rot.norm(base - low)) / 4
+    joints["lower_back"] = joints["mid_back"] = tree.add("LowerBack", waist)
+    if not has_spine:
+        joints["mid_back"] = tree.add_between(
+            joints["lower_back"], joints["thorax"], pelvis, "Spine"
+        )
+    for side, offset in collar.items():
+        if (name := f"{side}_collar") not in points:
+            joints[name] = tree.add(f"{side.title()}Collar", base + rot.rotate(thorax, offset))
+    if "head" not in points and (face := [name for name in FACE if name in points]):
+        each = [points[n] - rot.rotate(turns["head"], T_POSE[n][1] * trunk / TRUNK) for n in face]
+        joints["head"] = tree.add("Head", np.mean(each, axis=0))
+    joints["upper_neck"] = joints["neck"]
+    if "head" in joints and not {"head", "neck"} <= points.keys():
+        joints["upper_neck"] = tree.add_between(joints["neck"], joints["head"], thorax, "Neck1")
+    if "sacrum" not in points:  # then a `chest` is a rig's joint, and not a point on the sternum
+        joints.pop("chest", None)
 
-    root = joints["pelvis"] if "pelvis" in joints else tree.add("Hips", low)
-    tree.link(-1, root, pelvis)
-    # The collars meet below the shoulders' middle, and close like scissors as the shoulders do.
-    chest = tree.add("Chest", high - thorax[:, 1] * _fold(rot.norm(span), 1.04))
-    tree.branches[tree.link_by_two(root, chest, pelvis, "Spine")] = "LowerBack"
-    for (side, outward), hip, shoulder in zip(SIDES.items(), hips, shoulders, strict=True):
-        tree.link(root, hip, pelvis)
-        tree.link(chest, shoulder, thorax)
-        tree.branches[hip] = f"{side.title()}HipJoint" if "pelvis" in joints else None
-        tree.branches[shoulder] = f"{side.title()}Collar"
-        limbs = (-_Y, [0, _HINGE_BEND, 0]), (outward * _X, [0, 0, -outward * _HINGE_BEND])
-        for parts, (rest, bend) in zip(LIMBS, limbs, strict=True):
-            chain = [joints.get(f"{side}_{part}", -1) for part in parts]
-            for parent, child in pairwise(chain):
-                if child < 0:
-                    break
-                above = tree.frames[parent]
-                bone = rot.unit(rot.rotate(rot.inverse(above), tree.span(parent, child)))
-                tree.link(parent, child, rot.compose(above, rot.swing(rest, bone)))
-                tree.rests[child] = rest
-            tree.bends[chain[1]] = bend
-    if "head" in joints and "neck" not in joints:
-        tree.branches[tree.link_by_two(chest, joints["head"], thorax, "Neck1")] = "Neck"
-    return pelvis
+    tree.link(-1, joints["pelvis"], pelvis)
+    for name, (above, offset) in T_POSE.items():
+        child, parent = joints.get(name), joints.get(above)
+        if parent in tree.parents and child is not None and child != parent:
+            frame = turns.get(name, tree.frames[parent])
+            if name.endswith(("knee", "ankle", "elbow", "wrist")):
+                bone = rot.rotate(rot.inverse(frame), tree.span(parent, child))
+                frame = rot.compose(frame, rot.swing(rot.unit(offset), rot.unit(bone)))
+            tree.link(parent, child, frame)
+            tree.parts[child] = name
 
 
-def _fold(length: np.ndarray, slack: float) -> np.ndarray:
+def _fold(length: np.ndarray) -> np.ndarray:
     """How far to the side two equal bones meet that span `length` (n,), glitches aside."""
-    longest = slack * min(length.max(), 2 * np.median(length))
+    longest = 1.005 * min(length.max(), 2 * np.median(length))
     return np.sqrt(np.maximum(longest**2 - length**2, 0)) / 2
 
 
@@ -174,9 +188,7 @@ def _mean_direction(directions: np.ndarray) -> np.ndarray:
     return rot.unit(mean) if mean.any() else _Y
 
 
-def _assembled(
-    tree: _Tree, offsets: dict[int, np.ndarray], size: float
-) -> tuple[Rig, np.ndarray, list[np.ndarray]]:
+def _assembled(tree: _Tree, offsets: dict[int, np.ndarray], size: float) -> tuple[Rig, Series]:
     """The rig, depth first, with a joint for each branch and an End Site beyond each tip."""
     n_placed = len(tree.names)
     for parent, children in enumerate(children_of([tree.parents[i] for i in range(n_placed)])[:-1]):
@@ -184,12 +196,11 @@ def _assembled(
         if not children:
             tip = tree.add(f"{tree.names[parent]}_End", origin)
             tree.parents[tip] = parent
-            offsets[tip] = (
-                0.05 * size * _mean_direction(offsets.get(parent, _Y[:, 0])[:, None])[:, 0]
-            )
+            way = _Z if tree.parts.get(parent, "").endswith(SOLE) else offsets[parent][:, None]
+            offsets[tip] = 0.05 * size * _mean_direction(way)[:, 0]
         for child in children if len(children) > 1 else ():
-            if name := tree.branches.get(child, f"{tree.names[child]}_base"):
-                tree.parents[child] = base = tree.add(name, origin)
+            if child not in tree.parts:
+                tree.parents[child] = base = tree.add(f"{tree.names[child]}_base", origin)
                 tree.parents[base] = parent
     below = children_of([tree.parents[i] for i in range(len(tree.names))])
     order, stack = [], list(below[-1])
@@ -197,12 +208,12 @@ def _assembled(
         order.append(stack.pop())
         stack += reversed(below[order[-1]])
     rank = np.r_[np.argsort(order), -1]
+    bends = [_BENDS.get(tree.parts.get(i, ""), [0, 0, 0]) for i in order if below[i]]
     rig = Rig(
         tuple(tree.names[i] for i in order),
         rank[[tree.parents[i] for i in order]],
         np.array([offsets.get(i, np.zeros(3)) for i in order]),
         ("xyzZXY", *("ZXY" if below[i] else "" for i in order[1:])),
-        np.concatenate([np.zeros(3), *(tree.bends.get(i, [0, 0, 0]) for i in order if below[i])]),
+        np.concatenate([np.zeros(3), *bends]),
     )
-    placed = [i for i in range(len(order)) if below[i]]
-    return rig, rank[placed], [tree.places[i] for i in placed]
+    return rig, {int(rank[i]): place for i, place in enumerate(tree.places) if below[i]}

@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 
+from posekin.body.rig.character import Character
 from posekin.body.rig.kinematics import positions_of
 from posekin.body.rig.posing import edit_motion
 from posekin.errors import InputError
 from posekin.formats.mocap import numberlines
 from posekin.formats.mocap.bvh_hierarchy import format_hierarchy, parse_hierarchy
-from posekin.formats.mocap.placing import is_a_stretch, rounded, rows_per_second, turned_up
+from posekin.formats.mocap.placing import is_a_stretch, rounded, turned_up
 from posekin.formats.mocap.rigged import animated, miss_note, poses_of
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.poses.poses import Poses
@@ -39,14 +40,13 @@ class _File:
     @classmethod
     def open(cls, path: Path) -> Self:
         lines = numberlines.read_lines(path)
-        start = next((i for i, x in enumerate(lines) if x.strip().upper() == b"MOTION"), None)
-        if start is None:
+        start = _motion_line(lines)
+        if start == len(lines):
             raise InputError(
                 f"There is no MOTION in its {counted(len(lines), 'line')}: the file is cut short, "
                 "or is not BVH."
             )
-        head = b"\n".join(line.rstrip() for line in lines[:start])
-        rig = parse_hierarchy(head.decode(errors="replace"))
+        rig = parse_hierarchy(lines[:start])
         rows = numberlines.filled_lines(lines, start + 1)
         if not (counts := _COUNTS.fullmatch(b"".join(lines[i] for i in rows[:2]))):
             raise InputError(f"Frames and Frame Time must follow MOTION, in line {start + 1:,}.")
@@ -83,6 +83,23 @@ def read(path: Path, options: ReadOptions) -> Poses:
     return poses_of(file.rig, motion, file.fps, options.up or "y").noting(*notes)
 
 
+def _character(path: Path) -> Character:
+    """The rig of a file that need hold no motion. Its first frame, if any, is its posture."""
+    try:
+        lines = numberlines.read_lines(path)
+        rig = parse_hierarchy(lines[: (start := _motion_line(lines))])
+        if first := numberlines.filled_lines(lines, start)[3:4]:
+            posture = numberlines.parse(lines, first, len(rig.posture))[0]
+            rig = replace(rig, posture=np.nan_to_num(posture))
+        return Character.of(rig)
+    except InputError as error:
+        raise InputError(f"The rig {path}: {error}") from error
+
+
+def _motion_line(lines: list[bytes]) -> int:
+    return next((i for i, x in enumerate(lines) if x.strip().upper() == b"MOTION"), len(lines))
+
+
 def _rate(frame_time: bytes) -> float | None:
     """Frames per second: a round number, where the digits given cannot tell it from one."""
     seconds = float(frame_time)
@@ -96,16 +113,18 @@ def _rate(frame_time: bytes) -> float | None:
 
 
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
-    """Write onto the file or the rig that the poses came from, or else onto a rig made for them."""
-    if poses.source and poses.rig and is_a_stretch(poses.source):
+    """Write onto the rig asked for, or what the poses came from, or else a rig made for them."""
+    onto = _character(Path(options.rig)) if options.rig else None
+    if not onto and poses.source and poses.rig and is_a_stretch(poses.source):
         return _write_back(poses, path)
-    poses, notes = turned_up(poses, "bvh")
-    rig, blocks, more = animated(poses)
+    poses, notes = turned_up(poses.replace(rig=None) if onto else poses, "bvh")
+    rig, blocks, more = animated(poses, onto)
+    assert poses.fps
     is_angle = np.array([letter.isupper() for letter in "".join(rig.channels)])
-    if rig is not poses.rig:
+    if not onto and rig is not poses.rig:
         rig = replace(rig, offsets=rounded(rig.offsets))
     with path.open("wb") as file:
-        counts = f"MOTION\nFrames: {len(poses)}\nFrame Time: {1 / rows_per_second(poses):.10f}\n"
+        counts = f"MOTION\nFrames: {len(poses)}\nFrame Time: {1 / poses.fps:.10f}\n"
         file.write((format_hierarchy(rig) + counts).encode())
         for motion in blocks:
             shifts = rounded(motion[:, ~is_angle])

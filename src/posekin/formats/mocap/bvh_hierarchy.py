@@ -19,8 +19,9 @@ _STATEMENT = re.compile(
 _CONTROL = r"[\x00-\x1f\x7f-\x9f\u2028\u2029{}]"
 
 
-def parse_hierarchy(text: str) -> Rig:
-    """The rig that the text before MOTION declares. An End Site is named after its parent."""
+def parse_hierarchy(lines: list[bytes]) -> Rig:
+    """The rig that the lines before MOTION declare. An End Site is named after its parent."""
+    text = b"\n".join(line.rstrip() for line in lines).decode(errors="replace")
     names: list[str] = []
     parents: list[int] = []
     offsets: list[list[float]] = []

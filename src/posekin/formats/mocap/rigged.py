@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from posekin.body.bones import median
+from posekin.body.rig.character import Character
 from posekin.body.rig.kinematics import positions_of
-from posekin.body.rig.posing import away_from_lock, fit_motion
+from posekin.body.rig.posing import Goal, Series, away_from_lock, fit_motion
+from posekin.body.rig.retargeting import retarget
 from posekin.body.rig.rigging import rig_for
 from posekin.errors import InputError
 from posekin.formats.mocap.numberlines import MAX_POINTS
 from posekin.formats.text import plain_names
+from posekin.numerics.medians import median
 from posekin.poses.names import match
 from posekin.poses.poses import Poses
 from posekin.poses.rig import Rig, edges_of
@@ -41,12 +43,16 @@ def poses_of(rig: Rig, motion: np.ndarray, fps: float | None, up: str = "y") -> 
     )
 
 
-def animated(poses: Poses) -> tuple[Rig, Iterable[np.ndarray], list[str]]:
-    """The poses' own rig or a new one, blocks of rows (m, C) of channels for it, and notes."""
-    poses, notes = _with_usable_points(poses)
+def animated(poses: Poses, onto: Character | None) -> tuple[Rig, Iterable[np.ndarray], list[str]]:
+    """A rig, blocks of rows (m, C) of its channels, and notes.
+
+    The rig is the character `onto`, or else the poses' own, or else one made for them.
+    """
+    poses, places, notes = _without_gaps(poses)
     assert poses.fps
-    places, rig = _without_gaps(poses), poses.rig
-    if rig:
+    if onto:
+        return onto.rig, fit_motion(onto.rig, retarget(poses, places, onto), poses.fps), notes
+    if rig := poses.rig:
         joints = match(
             rig.joints, poses.keypoints, parents=rig.parents, wanted_parents=poses.parents
         )
@@ -56,32 +62,28 @@ def animated(poses: Poses) -> tuple[Rig, Iterable[np.ndarray], list[str]]:
             notes.append("Too few keypoints are joints of the rig, so a new rig was made.")
             rig = None
     if rig:
-        if (joints < 0).any():
-            notes.append(
-                f"The rig has no joint for {listed(np.array(poses.keypoints)[joints < 0])}."
-            )
+        if lost := np.array(poses.keypoints)[joints < 0].tolist():
+            notes.append(f"The rig has no joint for {listed(lost)}.")
         kept = np.flatnonzero(joints >= 0)
-        joints, targets = joints[kept], [places[k] for k in kept]
-        if (scale := _scale_onto(rig, joints, targets)) != 1:
+        targets = {int(joints[k]): places[k] for k in kept}
+        if (scale := _scale_onto(rig, targets)) != 1:
             notes.append(f"The poses were scaled by {scale:.4g} to the size of the rig.")
-            targets = [scale * place for place in targets]
+            places *= scale
     else:
         plain = plain_names(poses.keypoints, r"[\s\x00-\x1f\x7f{}]")
         if renamed := [new for new in plain if new not in poses.keypoints]:
             notes.append(f"Some joints were renamed, to suit BVH: {listed(renamed)}.")
-        rig, joints, targets = rig_for(poses.replace(keypoints=plain), places)
+        rig, targets = rig_for(poses.replace(keypoints=plain), places)
         kept, scale = np.arange(len(plain)), 1.0
 
-    step = 1 + len(poses) * len(rig.posture) // _CHECKED
-    some = [place[:, ::step] for place in targets]
-    sample = np.concatenate(list(fit_motion(rig, joints, some, poses.fps / step)))
-    units = None
+    goal, step = Goal.at(rig, targets), 1 + len(poses) * len(rig.posture) // _CHECKED
+    sample, units = np.concatenate(list(fit_motion(rig, goal[::step], poses.fps / step))), None
     if rig is not poses.rig:
         rig, units = away_from_lock(rig, sample), poses.units
-    named = joints[: len(kept)]
+    named = list(targets)[: len(kept)]
     reached, wanted = positions_of(rig, sample)[:, named], scale * poses[::step].usable()[:, kept]
     notes += miss_note(reached, wanted, np.array(rig.joints)[named], units)
-    return rig, [sample] if step == 1 else fit_motion(rig, joints, targets, poses.fps), notes
+    return rig, [sample] if step == 1 else fit_motion(rig, goal, poses.fps), notes
 
 
 def miss_note(
@@ -98,26 +100,22 @@ def miss_note(
     ]
 
 
-def _with_usable_points(poses: Poses) -> tuple[Poses, list[str]]:
-    """`poses` without the keypoints that are never seen, and what will become of the gaps."""
-    missing = np.isnan(poses.usable()[..., 0])
-    never, notes = missing.all(axis=0), []
+def _without_gaps(poses: Poses) -> tuple[Poses, np.ndarray, list[str]]:
+    """The poses of the keypoints that are ever seen, their places (K, 3, n), and notes.
+
+    Gaps are interpolated about the body's path, so that they travel with it.
+    """
+    never, notes = np.isnan(poses.usable()[..., 0]).all(axis=0), []
     if never.all():
         raise InputError("Every point is missing, and BVH has no gaps. Write .trc or .npz.")
     if never.any():
         notes.append(f"Never seen, and left out: {listed(np.array(poses.keypoints)[never])}.")
         poses = poses.select(np.flatnonzero(~never)).replace(rig=poses.rig)
-    if n_gaps := int(missing[:, ~never].sum()):
-        notes.append(f"BVH has no gaps; interpolation filled {counted(n_gaps, 'missing point')}.")
-    return poses, notes
-
-
-def _without_gaps(poses: Poses) -> np.ndarray:
-    """Places (K, 3, n), with gaps interpolated about the body's path, so they travel with it."""
     places = np.ascontiguousarray(poses.usable().transpose(1, 2, 0))
     missing = np.isnan(places[:, 0])
-    if not missing.any():
-        return places
+    if not (n_gaps := int(missing.sum())):
+        return poses, places, notes
+    notes.append(f"BVH has no gaps; interpolation filled {counted(n_gaps, 'missing point')}.")
     travel = sum(np.nan_to_num(np.diff(place.astype(float))) for place in places)
     n_moving = np.maximum(np.count_nonzero(~missing[:, 1:] & ~missing[:, :-1], axis=0), 1)
     path = np.pad(np.cumsum(travel / n_moving, axis=1), ((0, 0), (1, 0)))
@@ -125,24 +123,19 @@ def _without_gaps(poses: Poses) -> np.ndarray:
         gaps, known = np.flatnonzero(missing[keypoint]), np.flatnonzero(~missing[keypoint])
         for series, along in zip(places[keypoint], path, strict=True):
             series[gaps] = along[gaps] + np.interp(gaps, known, series[known] - along[known])
-    return places
+    return poses, places, notes
 
 
-def _scale_onto(rig: Rig, joints: np.ndarray, places: list[np.ndarray]) -> float:
-    """What to multiply `places` (3, n) by, so that their bones are as long as the rig's."""
-    rest = positions_of(rig, rig.posture[None])[0]
-    column = {joint: k for k, joint in enumerate(joints.tolist())}
-    some = [place[:, :: 1 + place.shape[1] // 200] for place in places]
-    lengths = []
-    for joint, k in column.items():
-        above, is_bone = rig.parents[joint], True
-        while above >= 0 and above not in column:
-            above, is_bone = rig.parents[above], is_bone and not rig.offsets[above].any()
+def _scale_onto(rig: Rig, places: Series) -> float:
+    """What to multiply `places` by, so that their bones are as long as the rig's."""
+    rest, lengths = positions_of(rig, rig.posture[None])[0], []
+    for joint, place in places.items():
+        above, weight = rig.parents[joint], 1.0
+        while above >= 0 and above not in places:  # a link that can bend hardly counts
+            above, weight = rig.parents[above], 1e-6 if rig.offsets[above].any() else weight
         if above >= 0:
-            seen = np.median(np.linalg.norm(some[k] - some[column[above]], axis=0))
-            lengths.append(
-                (np.linalg.norm(rest[joint] - rest[above]), seen, 1 if is_bone else 1e-6)
-            )
+            seen = np.median(np.linalg.norm(place - places[above], axis=0))
+            lengths.append((np.linalg.norm(rest[joint] - rest[above]), seen, weight))
     own, seen, weights = np.array(lengths, float).reshape(-1, 3).T
     if not (weights @ own > 0 and weights @ seen > 0):
         return 1.0

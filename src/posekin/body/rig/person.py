@@ -1,0 +1,97 @@
+"""A person's rest pose, and how the trunk, head and feet are turned from it.
+
+The rest pose is a T with y up and x to the person's left, so it faces +z.
+"""
+
+import numpy as np
+
+from posekin.body.rig import rotations as rot
+
+Points = dict[str, np.ndarray]  # (3, n), by standard name
+
+SIDES = ("left", "right")
+LIMBS = [
+    (f"{side}_{upper}", f"{side}_{hinge}", f"{side}_{end}")
+    for upper, hinge, end in (("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist"))
+    for side in SIDES
+]
+FACE = ("nose", "left_ear", "right_ear", "left_eye", "right_eye", "head_top")
+SOLE = ("heel", "toe", "big_toe", "small_toe")
+TRUNK = 510  # mm from the hips to the shoulders of the adult below
+
+# Each joint's parent, and its offset in mm: about the mean of the built-in human's library.
+_LEFT_AND_MIDDLE = {
+    "lower_back": ("pelvis", 0, 60, 0), "mid_back": ("lower_back", 0, 95, 0),
+    "thorax": ("mid_back", 0, 95, 0), "neck": ("thorax", 0, 320, 0),
+    "upper_neck": ("neck", 0, 55, 0), "head": ("upper_neck", 0, 55, 0),
+    "sacrum": ("pelvis", 0, 80, -102), "chest": ("thorax", 0, 174, 115),
+    "nose": ("head", 0, 34, 112), "head_top": ("head", 0, 162, 0),
+    "left_ear": ("head", 75, 25, 2), "left_eye": ("head", 32, 60, 85),
+    "left_collar": ("thorax", 30, 272, 0), "left_shoulder": ("left_collar", 154, 0, 0),
+    "left_elbow": ("left_shoulder", 294, 0, 0), "left_wrist": ("left_elbow", 260, 0, 0),
+    "left_hip": ("pelvis", 104, 0, 0), "left_knee": ("left_hip", 0, -416, 0),
+    "left_ankle": ("left_knee", 0, -405, 0), "left_heel": ("left_ankle", -3, -43, -42),
+    "left_toe": ("left_ankle", 0, -36, 125), "left_big_toe": ("left_ankle", -3, -43, 168),
+    "left_small_toe": ("left_ankle", 38, -43, 138),
+}  # fmt: skip
+T_POSE = {
+    name.replace("left", side): (parent.replace("left", side), np.array([[sign * x], [y], [z]]))
+    for name, (parent, x, y, z) in _LEFT_AND_MIDDLE.items()
+    for side, sign in zip(SIDES, (1.0, -1.0), strict=True)
+}
+
+_PRIOR = 0.002  # the weight of the neighbouring segment, for what a segment's points leave open
+_FLAT = 25.0  # degrees: the most by which a flat foot's toe and ankle are tilted from the T pose's
+
+
+def middle(points: Points, part: str) -> np.ndarray:
+    """(3, n) halfway between the left and the right `part`."""
+    return np.add(points[f"left_{part}"], points[f"right_{part}"], dtype=float) / 2
+
+
+def trunk_turns(points: Points) -> Points:
+    """Rotations (3, 3, n) of pelvis, thorax, collars, neck and head, given hips and shoulders."""
+    low, high = middle(points, "hip"), middle(points, "shoulder")
+    pelvis = rot.frame_of(points["left_hip"] - low, high - low)
+    back = points["neck"] - points["spine"] if {"neck", "spine"} <= points.keys() else high - low
+    collars = rot.frame_of(points["left_shoulder"] - high, back)
+    thorax = neck = _with_y(collars, back)
+    if "head" in points:
+        neck = _with_y(thorax, points["head"] - points.get("neck", high))
+    pelvis = _fitted(points, ["left_hip", "right_hip", "sacrum"], pelvis)
+    head = _fitted(points, FACE, neck, origin="head")
+    return {"pelvis": pelvis, "thorax": thorax, "collars": collars, "neck": neck, "head": head}
+
+
+def foot_turn(points: Points, side: str, pelvis: np.ndarray) -> np.ndarray:
+    """The rotation (3, 3, n) of one foot, given its leg in y-up axes."""
+    hip, knee, ankle = (points[f"{side}_{part}"].astype(float) for part in ("hip", "knee", "ankle"))
+    hinge = rot.cross(rot.unit(knee - hip), rot.unit(ankle - knee)) + pelvis[:, 0] / 2
+    shank = _with_y(rot.frame_of(hinge, knee - ankle), knee - ankle)
+    sole = [name for part in SOLE if (name := f"{side}_{part}") in points]
+    if len(sole) > 1 and f"{side}_heel" in sole:
+        return _fitted(points, sole, shank)
+    # Skeletons put the ankle at various heights above the toe. The lowest frames show a flat foot.
+    foot = _fitted(points, sole, shank, origin=f"{side}_ankle")
+    pitch = np.degrees(np.arcsin(foot[1, 2].clip(-1, 1)))
+    flat = pitch[(ankle[1] <= np.quantile(ankle[1], 0.3)) & (np.abs(pitch) < _FLAT)]
+    return rot.turned(foot, "X", np.array([[np.median(flat) if len(flat) else 0]]))
+
+
+def _with_y(turn: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    return rot.compose(rot.swing(turn[:, 1], rot.unit(direction.astype(float))), turn)
+
+
+def _fitted(
+    points: Points, names: list[str] | tuple[str, ...], prior: np.ndarray, origin: str = ""
+) -> np.ndarray:
+    """The rotation that best takes one segment's points from the T pose. `origin` is its joint."""
+    found = [name for name in (*names, origin) if name in points]
+    if len(found) < 2:
+        return prior
+    rest = np.array([T_POSE[name][1] * (name != origin) for name in found])
+    seen = np.array([points[name] for name in found], float)
+    rest, seen = rest - rest.mean(axis=0), seen - seen.mean(axis=0)
+    weight = _PRIOR * np.linalg.norm(rest) * np.linalg.norm(seen, axis=(0, 1)) + 1e-30
+    starts, ends = (rest, rot.IDENTITY), (seen, weight * rot.inverse(prior))
+    return rot.best_rotation(np.concatenate(starts), np.concatenate(ends))
