@@ -26,7 +26,7 @@ def rows(n, **fields):
 )
 def test_rows_that_were_seen_together_share_a_moment(fields, expected):
     moments = moments_of(rows(4, **fields))
-    assert [moments.rows(i, i + 1)[0].tolist() for i in range(len(moments))] == expected
+    assert [part.tolist() for part in np.split(moments.order, moments.bounds[1:-1])] == expected
 
 
 @pytest.mark.parametrize(

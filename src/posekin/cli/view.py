@@ -22,6 +22,15 @@ def check_video(video: Path | None, plan: "Plan") -> None:
         raise InputError("--video goes with --report, and with a single recording.")
 
 
+def match_video(video: Path | None, poses: "Poses", reading: Options) -> None:
+    """Refuse footage that `poses` did not come from. Call it as soon as they are read."""
+    if video:
+        from posekin.report.backdrops import check_footage
+
+        is_whole = reading.get("end") is None and reading.get("person") is None
+        check_footage(video, poses, is_whole=is_whole)
+
+
 @shared_options
 def view(
     files: Annotated[
@@ -54,6 +63,7 @@ def view(
     recordings = [read(paths[0], **reading), *(read(path, **later) for path in paths[1:])]
     observed, repaired, lifted = _stages(recordings)
     backdrop = footage[0] if footage else None
+    match_video(backdrop, observed or recordings[0], reading)
     write_report(output, observed=observed, repaired=repaired, lifted=lifted, footage=backdrop)
     print(f"Wrote {output}.")
 

@@ -9,7 +9,7 @@ import numpy as np
 from posekin.errors import InputError
 from posekin.poses.poses import Poses
 from posekin.progress import tracked
-from posekin.report.moments import Moments
+from posekin.report.moments import Moments, moments_of
 from posekin.vision.footage import Footage, open_footage
 from posekin.vision.opencv import cv2
 
@@ -17,6 +17,41 @@ MOST_PICTURES = 3000
 
 _PIXELS_IN_ALL = 450e6  # about 35 MB of JPEG
 _MOST_PIXELS = 960 * 540
+_SLACK = 0.02  # by which a header's count of frames, or a scaled copy's shape, may be off
+_FRACTION = 2  # coordinates that all lie below it are not pixels
+_MOST_OUTSIDE = 0.1  # the share of points that a detector may put beyond its picture
+
+
+def check_footage(path: Path, poses: Poses, *, is_whole: bool = False) -> None:
+    """Refuse footage of another size or length. With `is_whole`, it may not be longer."""
+    if poses.n_dims == 3:
+        raise InputError(f"{path} can go only behind 2D keypoints. Give those too.")
+    footage, moments = open_footage(path), moments_of(poses)
+    if any(path.resolve() == file.resolve() for file in poses.files):
+        return  # they were detected in it
+    numbers, cure = _numbers(footage, poses, moments), "Give the footage that they came from"
+    if numbers.max() < 0:
+        raise InputError(f"{path} has none of the pictures that the poses name. {cure}.")
+    first, needed = int(np.argmax(numbers >= 0)), numbers.max() + 1
+    if _is_named(footage, poses):  # then each picture has a size of its own
+        poses = poses[moments.of_rows() == first]
+    elif abs(len(footage) - needed) > _SLACK * needed + 1:
+        lengths = f"{path} has {len(footage):,} frames, and the poses run over {needed:,}. {cure}"
+        if len(footage) < needed:
+            raise InputError(f"{lengths}.")
+        if is_whole and (np.diff(numbers) == 1).all():  # what skips frames may skip the last too
+            raise InputError(f"{lengths}, or if nobody is in the rest, --end {needed - 1}.")
+    height, width = next(footage.pick([numbers[first] * _is_named(footage, poses)])).shape[:2]
+    size, points = f"{path} is {width} x {height} pixels", poses.usable().reshape(-1, 2)
+    if poses.image_size:
+        wide, high = poses.image_size
+        if abs(wide * height / (high * width) - 1) > _SLACK:
+            raise InputError(f"{size}, and the poses are from {wide} x {high}. {cure}.")
+    elif (points > (width, height)).any(1).sum() > _MOST_OUTSIDE * np.isfinite(points[:, 0]).sum():
+        reach = "{:.0f} x {:.0f}".format(*np.nanmax(points, axis=0))
+        raise InputError(f"{size}, and the poses reach {reach}. {cure}, or its --image-size.")
+    elif not (points > _FRACTION).any():
+        raise InputError(f"{size}, and the poses seem to be fractions of it. Give --image-size.")
 
 
 def backdrops(
@@ -25,46 +60,38 @@ def backdrops(
     """Yield moments and their pictures. Of too many: an even spread, and the worst repairs."""
     footage = open_footage(path)
     numbers = _numbers(footage, poses, moments)
-    chosen = np.flatnonzero(numbers >= 0)
+    chosen = np.flatnonzero((numbers >= 0) & (numbers < len(footage)))
     if len(chosen) > MOST_PICTURES:
-        worst = chosen[np.argsort(-severity[chosen], kind="stable")[: MOST_PICTURES // 3]]
-        worst = worst[severity[worst] > 0]
+        worst = np.add.reduceat(severity.sum(axis=1)[moments.order], moments.bounds[:-1])[chosen]
+        worst = chosen[np.argsort(-worst)[: min(np.count_nonzero(worst), MOST_PICTURES // 3)]]
         spread = np.linspace(0, len(chosen) - 1, MOST_PICTURES - len(worst)).astype(int)
         chosen = np.union1d(chosen[spread], worst)
     chosen = chosen[np.argsort(numbers[chosen], kind="stable")]
     pixels = min(_MOST_PIXELS, _PIXELS_IN_ALL / max(len(chosen), 1))
     pictures = tracked(footage.pick(numbers[chosen].tolist()), "Adding pictures", len(chosen))
-    n_found = 0
     for moment, picture in zip(chosen.tolist(), pictures, strict=False):
-        n_found += 1
         yield moment, {"size": picture.shape[1::-1], "jpeg": _jpeg(picture, pixels)}
-    if not n_found:
-        raise InputError(
-            f"{path} has none of the frames that the poses are in. Give the footage they came from."
-        )
+
+
+def _is_named(footage: Footage, poses: Poses) -> bool:
+    return "image" in footage.labels and poses.image is not None
 
 
 def _numbers(footage: Footage, poses: Poses, moments: Moments) -> np.ndarray:
     """Each moment's picture in the footage, or -1: by name where both have names."""
-    names = footage.labels.get("image")
-    if names is None or poses.image is None:
-        is_one_after_another = moments.clip.any() and poses.frame is None
-        numbers = (
-            np.arange(len(poses))[moments.first_rows] if is_one_after_another else moments.frame
-        )
-        if moments.clip.any() and not is_one_after_another:
-            numbers = np.where(moments.clip == 0, numbers, -1)
-        return numbers if names is None else np.where(numbers < len(footage), numbers, -1)
+    rows = moments.first_rows
+    if poses.image is None or not _is_named(footage, poses):
+        if moments.clip.any() and poses.frame is None:
+            return rows
+        frame = np.where(moments.clip[rows] == 0, moments.frame[rows], -1)
+        return frame - (frame.max() == len(footage) and 0 not in frame)  # if counted from 1
     # Labels name a picture from some other folder, so the longest shared ending decides.
     by_ending: dict[tuple[str, ...], int] = {}
-    for number, name in enumerate(names):
+    for number, name in enumerate(footage.labels["image"]):
         for ending in _endings(name):
             by_ending[ending] = -1 if ending in by_ending else number
-    found = (
-        next((by_ending[ending] for ending in _endings(name) if ending in by_ending), -1)
-        for name in poses.image[moments.first_rows]
-    )
-    return np.fromiter(found, int)
+    endings = map(_endings, poses.image[rows])
+    return np.array([next((by_ending[e] for e in own if e in by_ending), -1) for own in endings])
 
 
 def _endings(name: object) -> list[tuple[str, ...]]:

@@ -5,11 +5,13 @@ import numpy as np
 from posekin.body.axes import guess_up, to_y_up
 from posekin.body.bones import find_bones
 from posekin.body.upright import is_lifted
+from posekin.numerics.medians import median_within
 from posekin.poses.layouts import FACE, Layout
 from posekin.poses.names import canonical, side_pairs, views
 from posekin.poses.poses import Poses
 
 MIDDLE, LEFT, RIGHT = range(3)
+N_HYPOTHESES = 5  # that are drawn
 
 _MOST_TO_MEASURE = 200  # keypoints; measuring their distances takes the square of this
 _TRUNK = ("left_shoulder", "right_shoulder", "right_hip", "left_hip")
@@ -66,11 +68,9 @@ def trunk(poses: Poses) -> list[int]:
 def verticals(poses: Poses) -> np.ndarray:
     """(n, 3) unit vectors that point up, one for each whole track of 3D poses."""
     if poses.up is None and poses.vertical is not None:
-        tracks = poses.tracks().split()
-        sums = np.add.reduceat(np.nan_to_num(poses.vertical[tracks.order]), tracks.bounds[:-1])
-        sums[~sums.any(axis=1), 1] = -1
-        up = np.empty((len(poses), 3))
-        up[tracks.order] = np.repeat(sums, np.diff(tracks.bounds), axis=0)
+        tracks = poses.tracks()
+        up = median_within(poses.vertical[tracks.order], tracks.bounds)[np.argsort(tracks.order)]
+        up[~np.nan_to_num(up).any(axis=1)] = 0, -1, 0
         return up / np.linalg.norm(up, axis=1, keepdims=True)
     axis = poses.up or ("-y" if is_lifted(poses) else guess_up(poses)) or "z"
     return np.broadcast_to(np.array([0, 1, 0]) @ to_y_up(axis).T, (len(poses), 3))

@@ -1,12 +1,12 @@
 """Line up files of one recording that went through formats with other rows or names."""
 
 import numpy as np
+import pandas as pd
 
 from posekin.errors import InputError
 from posekin.poses.names import match
 from posekin.poses.poses import ROW_FIELDS, Poses
 from posekin.poses.tracking import bodies
-from posekin.report.moments import numbered
 
 
 def with_rows(poses: Poses, like: Poses) -> Poses:
@@ -53,27 +53,15 @@ def _renumbered(poses: Poses, like: Poses) -> Poses:
 
 def _rows(poses: Poses, like: Poses) -> np.ndarray:
     """For each row of `like`, its row in `poses`, or -1."""
-    labels = [
-        np.concatenate([getattr(poses, name), getattr(like, name)])
-        for name in ("frame", "individual")
-        if getattr(poses, name) is not None and getattr(like, name) is not None
-    ]
-    is_one_body = poses.individual is None and like.individual is not None
-    if len(poses) == len(like):
-        n = len(poses)
-        is_in_order = all(np.array_equal(label[:n], label[n:]) for label in labels)
-        if is_in_order or len(labels) < 2:
-            return np.arange(n)
+    names = sorted({"frame", "individual"} & poses.row_arrays().keys() & like.row_arrays().keys())
+    own, wanted = (pd.DataFrame({name: getattr(p, name) for name in names}) for p in (poses, like))
+    if len(poses) == len(like) and (len(names) < 2 or own.equals(wanted)):
+        return np.arange(len(like))
     rows = np.full(len(like), -1)
-    if poses.frame is None or like.frame is None:
-        return rows
-    key = np.zeros(len(poses) + len(like), np.int64)
-    for label in labels:
-        key = key * len(key) + numbered(label, len(key))
-    own, wanted = np.split(key, [len(poses)])
-    order = np.argsort(own)
-    found = order[np.searchsorted(own, wanted, sorter=order).clip(max=len(own) - 1)]
-    # A one-body file, such as a TRC, holds the most prominent individual.
-    allowed = bodies(like)[0][1] if is_one_body else np.arange(len(like))
-    rows[allowed] = np.where(own[found] == wanted, found, -1)[allowed]
+    if "frame" in names:
+        found = wanted.merge(own.drop_duplicates().reset_index(), how="left", on=names)["index"]
+        # A one-body file, such as a TRC, holds the most prominent individual.
+        is_one_body = poses.individual is None and like.individual is not None
+        allowed = bodies(like)[0][1] if is_one_body else slice(None)
+        rows[allowed] = found.fillna(-1).to_numpy(int)[allowed]
     return rows

@@ -32,8 +32,7 @@ def save_story(
     canvas = Figure(figsize=(15, 4.3), dpi=110, facecolor=colour("page"))
     panels = canvas.subplots(1, 3)
     canvas.subplots_adjust(0.008, 0.1, 0.992, 0.975, wspace=0.025)
-    flat, solid = (Skeleton(poses, colour("middle")) for poses in (repaired, lifted))
-    up = figure.verticals(lifted)
+    flat = Skeleton(repaired, colour("middle"))
     for place, row in enumerate(rows):
         shift = np.array([_SPACING * (place - (len(rows) - 1) / 2), 0])
         centre, height = _box(after[row])
@@ -44,9 +43,7 @@ def save_story(
         draw_lines(panels[1], moves, color=colour("repair"), linewidth=1, linestyle=":")
         flat.draw(panels[1], new, width=3)
         draw_rings(panels[1], new[changed[row]])
-        _draw_solid(
-            panels[2], solid, lifted[row], None if truth is None else truth[row], up[row], shift
-        )
+        _draw_solid(panels[2], lifted[row], None if truth is None else truth[row], shift)
 
     for ax, heading in zip(panels, _HEADINGS, strict=True):
         reach = _SPACING * _N_POSES / 2
@@ -79,18 +76,12 @@ def _box(points: np.ndarray) -> tuple[np.ndarray, float]:
     return (low + high) / 2, float((high - low).max())
 
 
-def _draw_solid(
-    ax: Any,
-    skeleton: Skeleton,
-    pose: Poses,
-    truth: np.ndarray | None,
-    up: np.ndarray,
-    shift: np.ndarray,
-) -> None:
+def _draw_solid(ax: Any, pose: Poses, truth: np.ndarray | None, shift: np.ndarray) -> None:
+    skeleton, up = Skeleton(pose, colour("middle")), figure.verticals(pose)[0]
     east = np.eye(3)[0] - up[0] * up
     east /= np.linalg.norm(east)
     level = np.array([east, up, np.cross(east, up)])
-    camera = (turn(0, _PITCH[None]) @ turn(1, _YAW[None]))[0, :2]
+    camera = (turn(0, _PITCH[None]) @ turn(1, _YAW[None]))[0, :2].T
     points = pose.positions[0]
     centre, height = _box(points @ level.T)
 
@@ -99,15 +90,11 @@ def _draw_solid(
 
     floor = np.nanmin(placed(points)[:, 1]) - 0.02
     grid = [[(at, floor, -0.24), (at, floor, 0.24)] for at in np.linspace(-0.24, 0.24, 5)]
-    lines = np.concatenate([grid, np.flip(grid, axis=2)]) @ camera.T + shift
+    lines = np.concatenate([grid, np.flip(grid, axis=2)]) @ camera + shift
     draw_lines(ax, lines, color=colour("line"), linewidth=1)
     if pose.hypotheses is not None and pose.weights is not None:
-        draw_hypotheses(
-            ax, skeleton, placed(pose.hypotheses[0]) @ camera.T + shift, pose.weights[0]
-        )
-    skeleton.draw(ax, placed(points) @ camera.T + shift, width=3)
+        draw_hypotheses(ax, skeleton, placed(pose.hypotheses[0]) @ camera + shift, pose.weights[0])
+    skeleton.draw(ax, placed(points) @ camera + shift, width=3)
     if truth is not None:  # one camera cannot tell distance, so the two share their centre
-        true = placed(truth + np.nanmean(points - truth, axis=0)) @ camera.T + shift
-        skeleton.draw_outline(
-            ax, true, color=colour("doubt"), linewidth=1.2, linestyle="--", zorder=1.5
-        )
+        true = placed(truth + np.nanmean(points - truth, axis=0)) @ camera + shift
+        draw_lines(ax, true[skeleton.edges], color=colour("doubt"), lw=1.2, ls="--", zorder=1.5)

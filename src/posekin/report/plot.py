@@ -10,7 +10,6 @@ from posekin.poses.poses import Z_90, Poses
 from posekin.poses.tracking import bodies
 from posekin.report import figure
 from posekin.report.assets import colour
-from posekin.report.layers import MOST_HYPOTHESES
 
 _N_SHOWN = 6  # rows of each body
 _MOST_BODIES = 20
@@ -58,10 +57,6 @@ class Skeleton:
             draw_lines(ax, points[self.edges[self.edge_sides == side]], linewidth=width, **style)
             ax.plot(*points[self.joint_sides == side].T, "o", ms=1.9 * width, mew=0, **style)
 
-    def draw_outline(self, ax: Any, points: np.ndarray, **style: Any) -> None:
-        """Bones alone, in one colour."""
-        draw_lines(ax, points[self.edges], **style)
-
 
 def draw_lines(ax: Any, ends: np.ndarray, **style: Any) -> None:
     """Separate lines, from `ends` (n, 2, C)."""
@@ -76,11 +71,10 @@ def draw_rings(ax: Any, points: np.ndarray) -> None:
 
 def draw_hypotheses(ax: Any, skeleton: Skeleton, points: np.ndarray, weights: np.ndarray) -> None:
     """Outlines (T, K, C), as strong as their weights."""
-    for hypothesis, weight in zip(
-        points[:MOST_HYPOTHESES], np.nan_to_num(weights).clip(0, 1), strict=False
-    ):
+    weights = np.nan_to_num(weights[: figure.N_HYPOTHESES]).clip(0, 1)
+    for hypothesis, weight in zip(points, weights, strict=False):
         style = {"color": colour("hypothesis"), "alpha": 0.3 + 0.6 * weight, "linewidth": 1}
-        skeleton.draw_outline(ax, hypothesis, **style)
+        draw_lines(ax, hypothesis[skeleton.edges], **style)
 
 
 def _draw_in_full(ax: Any, skeleton: Skeleton, pose: Poses) -> None:

@@ -1,29 +1,30 @@
-// The words: facts about the recording, what happened in this frame, and the worst stretches.
+// The words: facts about the recording, its worst stretches, and what happened in this frame.
 
 const MOST_LISTED = 6;
+const EPISODE = 0.5; // seconds; one individual's repairs that lie closer are one episode
 
 function showFacts(recording) {
-  const { title, length, stride, isVideo, fps, pace, individuals, clips, layers, notes } = recording;
-  const { nRows, nUnfamiliar } = recording;
+  const { title, length, stride, isVideo, isTimed, fps, duration, individuals, clips, layers } = recording;
+  const { nRows, nUnfamiliar, notes, isProposal } = recording;
   const { keypoints, reasons, byReason } = layers[0];
-  const bold = (text) => make("b", {}, text);
   const facts = [
-    [bold(counted(length, isVideo ? "frame" : "still")), stride > 1 ? `, one in ${stride}` : ""],
-    fps && [bold(clockText((length * pace) / fps, 0)), ` at ${+fps.toFixed(2)} fps`],
+    [bold(counted(length, isVideo ? "frame" : "still")), stride > 1 && `, one in ${stride}`],
+    isTimed && [
+      bold(duration < 60 ? `${rounded(duration)} s` : clockText(duration, 0)),
+      fps && ` at ${+fps.toFixed(2)} fps`,
+    ],
     clips && [bold(counted(clips.length, "clip"))],
-    individuals.length > 1 && [bold(counted(individuals.length, "individual"))],
+    individuals.length > 1 && recording.isNamed && [bold(counted(individuals.length, "individual"))],
     [bold(counted(keypoints.length, "keypoint"))],
   ];
   if (reasons) {
-    const total = byReason.reduce((sum, n) => sum + n);
-    const ofAll = share(total, nRows * keypoints.length);
-    const kinds = reasons.map((reason, i) => byReason[i] && `${reason}: ${byReason[i]}`);
-    const fact = key(COLOURS.repair, bold(`${counted(total, "point")} repaired`), ` (${ofAll})`);
-    facts.push([Object.assign(fact, { title: kinds.filter(Boolean).join("\n") })]);
+    const total = byReason.reduce((sum, n) => sum + n, 0);
+    const text = `${counted(total, "point")} ${repairWords(recording).done}`;
+    const caveat = isProposal ? "; proposed only, and no file is changed" : "";
+    facts.push([key(COLOURS.repair, bold(text), ` (${percent(total / (nRows * keypoints.length))}${caveat})`)]);
   }
   if (nUnfamiliar !== null) {
-    const text = ` (${share(nUnfamiliar, nRows)})`;
-    facts.push([key(COLOURS.doubt, bold(counted(nUnfamiliar, "unfamiliar pose")), text)]);
+    facts.push([key(COLOURS.doubt, bold(counted(nUnfamiliar, "unfamiliar pose")), ` (${percent(nUnfamiliar / nRows)})`)]);
   }
   document.title = `${title} · posekin`;
   $("#title").textContent = $("#title").title = title;
@@ -32,32 +33,80 @@ function showFacts(recording) {
   $("#notes ul").append(...notes.map((note) => make("li", {}, note)));
 }
 
-function row(tag, properties, ...cells) {
-  const spans = cells.map((cell) => (cell instanceof Node ? cell : make("span", {}, cell)));
-  return make(tag, { className: "row", ...properties }, ...spans);
+/** The worst runs, leaving out those that belong to the episode of a worse one. */
+function worstEpisodes(runs, rank, { marks: { seconds, clip }, isVideo }) {
+  const episodes = [];
+  for (const run of [...runs].sort((a, b) => rank(b) - rank(a))) {
+    const [from, to] = [seconds[run.start], seconds[run.last]];
+    const episode = episodes.find(
+      (other) =>
+        isVideo && other.run.who === run.who && clip[other.run.start] === clip[run.start] &&
+        from < other.to + EPISODE && to > other.from - EPISODE,
+    );
+    if (episode) Object.assign(episode, { from: Math.min(from, episode.from), to: Math.max(to, episode.to) });
+    else if (episodes.push({ run, from, to }) === MOST_LISTED) break;
+  }
+  return episodes.map(({ run }) => run);
 }
 
-/** The largest repairs and the longest doubts, as buttons that go there. */
+/** The largest repairs and the longest doubts, as buttons that go there, and the reasons' counts. */
 function showWorst(player) {
-  const { marks, layers } = player.recording;
-  const { keypoints, reasons } = layers[0];
+  const { recording } = player;
+  const { keypoints, reasons, byReason } = recording.layers[0];
+  const { noun } = repairWords(recording);
+  const name = ({ who }) => make("small", {}, nameOf(recording, who));
   const list = (heading, runs, rank, cells) => {
-    const worst = [...runs].sort((a, b) => rank(b) - rank(a)).slice(0, MOST_LISTED);
-    const buttons = worst.map((run) => {
-      const onclick = () => player.visit(run.peak);
-      return row("button", { onclick }, ...cells(run), `frame ${marks.frame[run.peak]}`);
+    const buttons = worstEpisodes(runs, rank, recording).map((run) => {
+      const onclick = () => {
+        player.visit(run, run.peak);
+        $("#player").scrollIntoView({ block: "nearest" });
+      };
+      return row("button", { onclick }, ...cells(run), frameText(recording, run.peak));
     });
-    if (worst.length) $("#worst").append(make("h2", {}, heading), ...buttons);
+    if (buttons.length) $("#worst").append(make("h2", {}, heading), ...buttons);
   };
-  list("Largest repairs", player.runs.repairs, ({ peak }) => marks.severity[peak], ({ peak }) => [
-    key(COLOURS.repair, keypoints[marks.keypoint[peak]]),
-    reasons[marks.cause[peak] - 1],
+  list(`Largest ${noun}s`, recording.runs.repairs, (run) => run.severity, (run) => [
+    key(COLOURS.repair, keypoints[run.keypoint], " ", name(run)),
+    reasons[run.cause - 1],
   ]);
-  const length = ({ start, stop }) => stop - start;
-  list("Longest doubts", player.runs.unfamiliar, length, (run) => [
-    key(COLOURS.doubt, counted(length(run), "frame")),
+  const length = ({ start, last }) => last - start + 1;
+  list("Longest doubts", recording.runs.doubts, length, (run) => [
+    key(COLOURS.doubt, counted(length(run), "frame"), " ", name(run)),
   ]);
+  const counts = byReason.flatMap((n, i) =>
+    n ? [row("div", {}, capitalised(reasons[i]), counted(n, "point")), make("small", {}, EXPLANATIONS[reasons[i]])] : [],
+  );
+  $("#reasons").hidden = !counts.length;
+  $("#reasons").append(...counts);
 }
+
+/** The meaning of each mark that this page has. */
+function showMarks(recording) {
+  const has = (name) => recording.layers.some((layer) => layer.has[name]);
+  const hollow = Object.assign(key(COLOURS.middle, "Hollow: a confidence too low to use."), { className: "key hollow" });
+  const marks = [
+    has("cause") && key(COLOURS.repair, `Ring, dot or bar: points ${repairWords(recording).done}.`),
+    has("suspicion") && key(COLOURS.suspicion, "Glow: suspicion, the chance that the point came in far off."),
+    has("logConfidence") && hollow,
+    has("unfamiliar") && key(COLOURS.doubt, "Doubt: a pose unlike anything in the model's library."),
+    has("hypotheses") && key(COLOURS.hypothesis, "Hypothesis: another pose that fits the picture."),
+    has("std") && key(COLOURS.error, "Error bar: the 90 % interval on each axis, about the body's root."),
+    has("contact") && key(COLOURS.contact, "Disc: on the floor. Bars under a chart: each side's contact."),
+    recording.runs.events.length && key(COLOURS.contact, "▼ a foot strike or landing, ▲ a foot off or take-off."),
+    key(COLOURS.quiet, "Grey on the timeline: missing or unsure points."),
+    recording.individuals.length > 1 && key(COLOURS.quiet, "Line under the timeline: where the chosen individual is."),
+  ];
+  $("#marks ul").append(...marks.filter(Boolean).map((mark) => make("li", {}, mark)));
+}
+
+/** One individual's events at a moment. */
+function eventsAt({ runs, events }, moment, who) {
+  const [first, stop] = [0, 1].map((d) => firstWhere(runs.events.length, (i) => runs.events[i].start >= moment + d));
+  return runs.events.slice(first, stop).filter((run) => run.who === who).map((run) => events[run.number]);
+}
+
+const listed = (names) =>
+  names.slice(0, MOST_LISTED).join(", ") + (names.length > MOST_LISTED ? ` and ${names.length - MOST_LISTED} more` : "");
 
 class Details {
   constructor(player) {
@@ -65,53 +114,75 @@ class Details {
   }
 
   draw(_, body) {
-    const { recording, moment, who } = this.player;
-    if (this.shown === `${moment} ${who}`) return;
-    this.shown = `${moment} ${who}`;
-    const name = recording.individuals[body.who];
-    const heading = ["This frame", recording.individuals.length > 1 && name].filter(Boolean);
-    $("#now").replaceChildren(make("h2", {}, heading.join(" · ")), ...this.findings(body));
-    $("#hypotheses").replaceChildren(...this.weights(body));
-    this.player.hypothesis = null;
+    const { recording, moment, who, visited } = this.player;
+    const state = [moment, who, visited].join();
+    if (state === this.state) return;
+    this.state = state;
+    const heading = joined(capitalised(frameText(recording, moment)), nameOf(recording, who));
+    const when = recording.isVideo ? whenText(recording, moment) : "";
+    $("#now").replaceChildren(
+      row("h2", { title: heading }, heading, visited ?? when),
+      ...(body ? this.findings(body) : [this.absence()]),
+    );
+  }
+
+  absence() {
+    const { player } = this;
+    const { recording, moment, who } = player;
+    const text = `Go to ${frameText(recording, recording.nearestWith(who, moment))}`;
+    return make("p", {}, `${absenceText(recording, who)}.`, make("button", { onclick: () => player.choose(who) }, text));
   }
 
   findings(body) {
-    const { layers } = this.player.recording;
-    const [layer] = layers;
-    const [points, before] = [body.get(layer, "points"), body.get(layer, "before")];
-    const found = [];
-    if (body.get(layers.at(-1), "unfamiliar")?.[0]) {
-      found.push(make("p", {}, key(COLOURS.doubt, "Unlike anything in the library: trust it less.")));
-    }
-    body.get(layer, "cause")?.forEach((cause, k) => {
-      if (!cause) return;
-      const own = (values) => values.subarray(k * layer.dims, (k + 1) * layer.dims);
-      const moved = before && Math.hypot(...own(points).map((value, c) => value - own(before)[c]));
-      const cells = [layer.reasons[cause - 1], ...(moved ? [distanceText(moved, layer)] : [])];
-      found.push(row("div", {}, key(COLOURS.repair, layer.keypoints[k]), ...cells));
-    });
-    if (layer.reasons && !found.length) found.push(make("p", {}, "Nothing was repaired."));
-    const missing = layer.keypoints.filter((_, k) => body.get(layer, "missing")[k]);
-    const more = missing.length > MOST_LISTED ? ` and ${missing.length - MOST_LISTED} more` : "";
-    const names = missing.slice(0, MOST_LISTED).join(", ");
-    if (missing.length) found.push(make("p", {}, `Missing or unsure: ${names}${more}.`));
-    return found.length ? found : [make("p", {}, "Every keypoint is present.")];
+    const { recording, moment } = this.player;
+    const [layer, last] = [recording.layers[0], recording.layers.at(-1)];
+    const line = (...children) => make("p", {}, ...children);
+    const where = (test, own = layer) => own.keypoints.filter((_, k) => test(k));
+    const repairs = (layer.reasons ?? []).map((reason) => this.repairs(body, layer, reason));
+    const suspicion = body.get(layer, "suspicion") ?? [];
+    const suspects = layer.keypoints.flatMap((name, k) =>
+      suspicion[k] >= SUSPECT && !body.cause(layer, k) ? [`${name} (${percent(suspicion[k])})`] : [],
+    );
+    const resting = where((k) => body.get(last, "contact")?.[k] > 0.5, last);
+    const missing = where((k) => body.isMissing(layer, k));
+    const found = [
+      recording.images && line(recording.images[moment]),
+      ...repairs,
+      ...eventsAt(recording, moment, body.who).map(({ name, measures }) =>
+        make("div", {}, key(COLOURS.contact, bold(name)), ...measures.map((cells) => row("div", {}, ...cells))),
+      ),
+      body.get(last, "unfamiliar")?.[0] && line(key(COLOURS.doubt, "Unlike anything in the library: trust it less.")),
+      suspects.length && line(key(COLOURS.suspicion, `Suspect, but left alone: ${listed(suspects)}.`)),
+      layer.reasons && !repairs.some(Boolean) && line(`No ${repairWords(recording).noun}s here.`),
+      line(missing.length ? `Missing or unsure: ${listed(missing)}.` : "Every keypoint is present."),
+      resting.length && line(key(COLOURS.contact, `On the floor: ${listed(resting)}.`)),
+      body.get(last, "weights")?.[0] >= 0 && line(key(COLOURS.hypothesis, this.weights(body, last))),
+    ];
+    return found.filter(Boolean);
   }
 
-  /** One bar, shared by weight. Pointing at a part singles out its hypothesis in the 3D view. */
-  weights(body) {
+  /** The points that were changed for one reason, each a button that plots it. */
+  repairs(body, layer, reason) {
     const { player } = this;
-    const weights = body.get(player.recording.layers.at(-1), "weights");
-    if (!(weights?.[0] >= 0)) return [];
-    const parts = [...weights].map((weight, t) => {
-      const percent = Math.round(100 * weight);
-      const part = make("span", { style: `width: ${percent}%` }, percent >= 10 ? `${percent}` : "");
-      part.title = `Hypothesis ${t + 1}: ${percent} %`;
-      part.onpointerenter = () => player.change(() => (player.hypothesis = t));
-      return part;
+    const words = repairWords(player.recording);
+    const rows = layer.keypoints.flatMap((name, k) => {
+      if (body.cause(layer, k) !== reason) return [];
+      const [old, now] = [layer.has.oldPoints, false].map((isOld) => body.place(layer, k, isOld));
+      const moved = Math.hypot(...now.map((value, c) => value - old[c]));
+      const did = Number.isNaN(now[0]) ? "blank" : Number.isNaN(moved) ? words.filled : `${words.moved} ${distanceText(moved, layer)}`;
+      const onclick = () => player.pick(body.who, layer, k);
+      const trust = trustText(body, layer, k, layer.has.oldPoints);
+      return [row("button", { onclick }, name, layer.has.oldPoints && did), trust && make("small", {}, trust)];
     });
-    const onpointerleave = () => player.change(() => (player.hypothesis = null));
-    const bar = make("div", { className: "weights", onpointerleave }, ...parts);
-    return [make("h2", {}, "Hypotheses, weight in %"), bar];
+    const heading = key(COLOURS.repair, bold(`${capitalised(reason)}. `), EXPLANATIONS[reason]);
+    return rows.length && make("div", {}, make("p", {}, heading), ...rows);
+  }
+
+  weights(body, layer) {
+    const weights = [...body.get(layer, "weights")];
+    const drawn = weights.length < layer.nWeights ? `; ${weights.length} are drawn` : "";
+    return weights.every((weight) => Math.abs(weight - 1 / layer.nWeights) < 0.002)
+      ? `${layer.nWeights} equally likely hypotheses${drawn}.`
+      : `Weights of the hypotheses: ${weights.map((weight) => Math.round(100 * weight)).join(", ")} %.`;
   }
 }

@@ -1,57 +1,18 @@
-// Elements, words and strokes. Text goes in as text nodes only, so names from files stay text.
+// Colours, and strokes on a canvas.
 
-const $ = (selector, within = document) => within.querySelector(selector);
-const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
-
+const STYLE = getComputedStyle(document.body);
 const COLOURS = Object.fromEntries(
-  "page line text quiet middle left right repair doubt hypothesis error"
+  "page line text quiet middle left right repair doubt hypothesis error suspicion contact"
     .split(" ")
-    .map((name) => [name, getComputedStyle(document.body).getPropertyValue(`--${name}`).trim()]),
+    .map((name) => [name, STYLE.getPropertyValue(`--${name}`).trim()]),
 );
 const SIDE_COLOURS = [COLOURS.middle, COLOURS.left, COLOURS.right];
-const FONT = `11px ${getComputedStyle(document.body).fontFamily}`;
-const Z90 = 1.645; // standard deviations in a 90 % interval
-
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
-
-/** Text after a coloured dot. */
-function key(colour, ...children) {
-  const element = make("span", { className: "key" }, ...children);
-  element.style.setProperty("--key", colour);
-  return element;
-}
-
-const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-const rounded = (value) => String(Math.abs(value) >= 100 ? Math.round(value) : +value.toPrecision(2));
-const share = (part, whole) => `${rounded((100 * part) / whole)} %`;
-
-function distanceText(value, { units, size }) {
-  return units === "m" && size < 10 ? `${rounded(1000 * value)} mm` : `${rounded(value)} ${units}`;
-}
-
-function clockText(seconds, digits) {
-  const rest = Math.abs(+seconds.toFixed(digits));
-  const text = (rest % 60).toFixed(digits).padStart(digits ? digits + 3 : 2, "0");
-  return `${seconds < 0 ? "−" : ""}${Math.floor(rest / 60)}:${text}`;
-}
+const FONT = `11px ${STYLE.fontFamily}`;
 
 /** The least of 1, 2, 5, 10, 20... that is at least `least`. */
 function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(least));
   return power * [1, 2, 5, 10].find((factor) => factor * power >= least * 0.999999);
-}
-
-function showTip(event, text) {
-  const tip = $("#tip");
-  tip.hidden = !text;
-  if (!text) return;
-  tip.textContent = text;
-  tip.style.left = `${Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8)}px`;
-  tip.style.top = `${Math.max(4, event.clientY - tip.offsetHeight - 10)}px`;
 }
 
 /** Draws on a canvas in CSS pixels. Points are arrays that start with x and y. */
@@ -126,10 +87,35 @@ class Pen {
   }
 
   text(text, x, y, colour = COLOURS.quiet, align = "left") {
-    const context = this.begin(colour, 1);
-    Object.assign(context, { textAlign: align, strokeStyle: "#0f131dcc", lineWidth: 3 });
-    context.setLineDash([]);
-    context.strokeText(text, x, y);
-    context.fillText(text, x, y);
+    Object.assign(this.begin(colour, 1), { textAlign: align }).fillText(text, x, y);
+  }
+
+  measure(text) {
+    return this.context.measureText(text).width;
+  }
+
+  /** Labels on dark plates, inside the canvas. One that would cover an earlier one is left out. */
+  labels(labels) {
+    const taken = [];
+    for (const { text, at, colour } of labels) {
+      const [wide, high] = [this.measure(text) + 12, 18];
+      const x = clamp(at[0] - wide / 2, 6, this.width - wide - 6);
+      const y = clamp(at[1] - high / 2, 6, this.height - high - 6);
+      if (taken.some(([a, b, own]) => x < a + own && a < x + wide && Math.abs(y - b) < high)) continue;
+      taken.push([x, y, wide]);
+      this.begin(COLOURS.page, 0.78).roundRect(x, y, wide, high, 5);
+      this.context.fill();
+      this.text(text, x + 6, y + 13, colour);
+    }
+  }
+
+  /** Do `draw` with everything outside a box left as it is. */
+  within(box, draw) {
+    this.context.save();
+    this.context.beginPath();
+    this.context.rect(...box);
+    this.context.clip();
+    draw();
+    this.context.restore();
   }
 }

@@ -2,66 +2,71 @@
 
 class FlatView extends View {
   static camera(_, { crowd, pictures }) {
-    return { zoom: 1, x: 0, y: 0, follows: crowd === 1 && !pictures.length };
+    return { ...UNMOVED, follows: crowd === 1 && !pictures.length };
   }
 
   constructor(player, layer, camera, stage) {
     super(player, layer, camera, stage);
-    const { fps, pictures, length, clips } = player.recording;
-    if (stage === "Before") return;
-    this.addSwitch("Follow", "follows");
-    if (fps && !clips && pictures.length < length && window === top) {
-      this.addButtons(["Open video…", () => player.footage.choose()]);
+    const { isTimed, pictures, length, clips } = player.recording;
+    this.down = layer.isYUp ? -1 : 1;
+    this.addButtons(".camera", ["Follow", () => this.follow(), () => camera.follows]);
+    if (stage !== "Before" && isTimed && !clips && pictures.length < length && window === top) {
+      this.addButtons(".shown", ["Open video…", () => player.footage.choose()]);
     }
   }
 
-  drag(dx, dy) {
-    this.camera.x -= dx / this.scale;
-    this.camera.y -= dy / this.scale;
+  /** Switch between the chosen body and the whole scene. Either fills the view again. */
+  follow() {
+    Object.assign(this.camera, UNMOVED, { follows: !this.camera.follows });
+  }
+
+  drag(_, shift) {
+    this.pan(shift);
   }
 
   project([x, y]) {
-    const { pen, centre, scale } = this;
-    return [pen.width / 2 + (x - centre[0]) * scale, pen.height / 2 + (y - centre[1]) * scale, 0];
+    const { pen, camera, centre, scale, down } = this;
+    const [dx, dy] = [(x - centre[0]) * scale, (y - centre[1]) * scale * down];
+    return [pen.width / 2 + camera.x + dx, pen.height / 2 + camera.y + dy, 0];
   }
 
-  /** What to show along an axis: the chosen body, a whole photograph, or all of the action. */
-  range(axis, chosen, pictureSize) {
+  /** What to show along an axis: a body, a whole photograph, or all of the action. */
+  range(axis, body) {
     const { bounds, size } = this.layer;
-    const focus = chosen.get(this.layer, "focus");
-    if (this.camera.follows) return [-1.42, 1.42].map((side) => focus[axis] + side * focus[2]);
-    const [low, high] = [bounds[0][axis] - 0.4 * size, bounds[1][axis] + 0.4 * size];
-    if (!pictureSize) return [low, high];
-    const whole = pictureSize[axis];
+    const focus = body.get(this.layer, "focus");
+    if (this.camera.follows) return [-1.35, 1.35].map((side) => focus[axis] + side * focus[2]);
+    const [low, high] = [bounds[0][axis] - 0.3 * size, bounds[1][axis] + 0.3 * size];
+    if (!this.picture) return [low, high];
+    const whole = this.pictureSize[axis];
     const span = this.player.recording.isVideo ? clamp(high - low, whole / 2, whole) : whole;
     const start = clamp((low + high - span) / 2, 0, whole - span);
     return [start, start + span];
   }
 
-  drawScene(bodies, chosen) {
+  aim(body) {
     const { pen, layer, camera, player } = this;
-    const picture = player.footage.at(player.moment);
-    const size = picture && (layer.imageSize ?? picture.size);
-    const [across, down] = [0, 1].map((axis) => this.range(axis, chosen, size));
-    const [wide, tall] = [across, down].map(([low, high]) => high - low);
-    this.scale = camera.zoom * Math.min(pen.width / wide, pen.height / tall);
-    this.centre = [across[0] + wide / 2 + camera.x, down[0] + tall / 2 + camera.y];
+    this.picture = player.footage.at(player.moment);
+    this.pictureSize = layer.imageSize ?? this.picture?.size;
+    const [[left, right], [low, high]] = [0, 1].map((axis) => this.range(axis, body));
+    this.scale = camera.zoom * Math.min(pen.width / (right - left), pen.height / (high - low));
+    this.centre = [(left + right) / 2, (low + high) / 2];
+  }
 
-    if (picture) this.drawPicture(picture, size);
+  drawScene(bodies, chosen) {
+    if (this.picture) this.drawPicture();
     else this.drawGrid();
-    for (const body of [...bodies.filter((body) => body !== chosen), chosen]) {
-      this.drawBody(body, body.get(layer, "focus")[2] * this.scale, body === chosen);
+    for (const body of [...bodies].sort((a, b) => (a === chosen) - (b === chosen))) {
+      this.drawBody(body, body.get(this.layer, "focus")[2] * this.scale, body === chosen);
     }
   }
 
-  drawPicture({ image, moment }, [width, height]) {
-    const { pen, player, scale } = this;
-    const { marks } = player.recording;
+  drawPicture() {
+    const { pen, player, scale, picture, pictureSize: [width, height] } = this;
     // A picture of another frame is faint, lest the points be judged against it.
-    const isLeftOut = moment !== player.moment && !player.footage.decoded.has(player.moment);
-    const [x, y] = this.project([0, 0]);
-    pen.picture(image, x, y, width * scale, height * scale, isLeftOut ? 0.3 : 0.72);
-    if (isLeftOut) this.remark(`picture of frame ${marks.frame[moment]}`);
+    const isLeftOut = picture.moment !== player.moment && !player.footage.decoded.has(player.moment);
+    const [x, y] = this.project([0, this.down > 0 ? 0 : height]);
+    pen.picture(picture.image, x, y, width * scale, height * scale, isLeftOut ? 0.3 : 0.72);
+    if (isLeftOut) this.remark(`picture of ${frameText(player.recording, picture.moment)}`);
   }
 
   drawGrid() {

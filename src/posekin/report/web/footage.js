@@ -54,7 +54,7 @@ class Footage {
   follow(seconds, speed) {
     const { video } = this;
     if (!video || video.seeking) return;
-    const halfFrame = 0.5 / this.recording.fps;
+    const halfFrame = 0.5 / (this.recording.fps ?? 1 / this.recording.period);
     const lag = seconds + halfFrame - video.currentTime;
     if (speed) video.playbackRate = clamp(speed * (1 + 2 * lag), 0.0625, 16);
     if (speed && video.paused && seconds < video.duration) video.play().catch(() => {});

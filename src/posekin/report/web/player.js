@@ -1,24 +1,37 @@
-// What is being shown, the clock that moves it on, and the controls that change it.
+// What is being shown, and the clock that moves it on.
 
-const STILLS_PER_SECOND = 2;
-const USUAL_FPS = 30;
-const [LEAST_SPAN, USUAL_SPAN, MOST_SPAN] = [30, 400, 3200]; // moments that the charts show
+const [LEAST_SPAN, USUAL_SPAN, MOST_SPAN] = [20, 240, 3200]; // usual steps that the charts show
 
 class Player {
   constructor(recording) {
-    const { marks, length } = recording;
-    Object.assign(this, { recording, moment: 0, who: 0, stage: "Both", hypothesis: null });
-    this.window = [0, length <= 1.5 * USUAL_SPAN ? length : USUAL_SPAN];
-    this.runs = {
-      repairs: runsOf(marks.repairs ?? [], marks.severity),
-      unfamiliar: runsOf(marks.unfamiliar ?? []),
-    };
-    this.parts = []; // each has `draw(bodies, chosen)`
-    this.charts = [];
-    this.isPlaying = false;
-    this.footage = new Footage(recording, () => this.change());
+    const [from, to] = recording.extent;
+    Object.assign(this, {
+      recording,
+      footage: new Footage(recording, () => this.change()),
+      parts: [], // each has `draw(bodies, chosen)`
+      views: [],
+      charts: [],
+      moment: 0,
+      who: 0,
+      isPlaying: false,
+      window: [from, to - from < 1.5 * USUAL_SPAN ? to : from + USUAL_SPAN], // of the axis
+      view: null, // the one that a small screen shows
+      stage: "Both",
+      hypothesis: "all", // or "none", or its number from 1
+      showsErrors: true,
+      picked: null, // a keypoint to plot and name: `{layer, k, isNew}`
+      pointed: null, // what the tip is about: `{part, subject, at}`
+      visited: null, // such as "repair 3 of 52", after a jump
+    });
     recording.onload = () => this.change();
     new ResizeObserver(() => this.change()).observe($("#views"));
+    for (const type of ["pointerdown", "keydown", "scroll"]) {
+      addEventListener(type, () => this.pointed && this.change(() => (this.pointed = null)), true);
+    }
+  }
+
+  get span() {
+    return this.window[1] - this.window[0];
   }
 
   /** Do something, and draw the outcome at the screen's next refresh. */
@@ -37,17 +50,17 @@ class Player {
   }
 
   advance(time) {
-    const { isVideo, fps, pace, length } = this.recording;
-    const rate = isVideo ? (fps ?? USUAL_FPS) / pace : STILLS_PER_SECOND;
+    const { period, axis, extent } = this.recording;
     const seconds = Math.min((time - (this.time ?? time)) / 1000, 0.25);
     this.time = time;
-    this.position = (this.position + seconds * rate * $("#speed").value) % length;
-    this.moment = Math.floor(this.position);
+    this.position = (this.position + (seconds * $("#speed").value) / period) % (extent[1] - extent[0]);
+    this.moment = firstWhere(axis.length, (m) => axis[m] > this.position) - 1;
     this.reveal(0.6);
   }
 
   play(isPlaying = !this.isPlaying) {
-    this.change(() => Object.assign(this, { isPlaying, position: this.moment, time: null }));
+    const position = this.recording.axis[this.moment];
+    this.change(() => Object.assign(this, { isPlaying, position, time: null, visited: null }));
   }
 
   go(moment) {
@@ -56,116 +69,69 @@ class Player {
     this.reveal();
   }
 
-  /** Go to a marked moment, and choose the individual that the mark is about. */
-  visit(moment) {
-    this.who = this.recording.marks.who[moment];
-    this.go(moment);
-  }
-
-  /** Go to the start of the next run of a mark, or with a `direction` of -1, of the one before. */
-  jump(name, direction) {
-    const starts = this.runs[name].map((run) => run.start);
-    const ahead = starts.filter((start) => (start - this.moment) * direction > 0);
-    if (starts.length) this.visit((ahead.length ? ahead : starts).at(direction > 0 ? 0 : -1));
+  /** Choose an individual, and go to them if they are not in this frame. */
+  choose(who) {
+    const moment = this.recording.nearestWith(who, this.moment);
+    this.change(() => Object.assign(this, { who, visited: null }));
+    if (moment !== this.moment) this.go(moment);
   }
 
   pick(who, layer, k) {
-    this.who = who;
-    this.change(() => plotKeypoint(this.charts, layer, k));
+    this.change(() => Object.assign(this, { who, picked: { layer, k, isNew: true } }));
+  }
+
+  /** Go to a run, and choose its individual. A repair's keypoint is plotted. */
+  visit(run, moment) {
+    this.who = run.who;
+    this.go(moment);
+    if (run.cause) this.pick(run.who, this.recording.layers[0], run.keypoint);
+  }
+
+  /** Go to where the next run of a kind begins, or with a `direction` of -1, the one before. */
+  jump({ name, noun }, direction) {
+    const runs = this.recording.runs[name];
+    const order = (i) => runs[i].start - this.moment || runs[i].who - this.who;
+    const next = firstWhere(runs.length, (i) => (direction > 0 ? order(i) > 0 : order(i) >= 0));
+    const index = (next - (direction < 0) + runs.length) % runs.length;
+    this.visit(runs[index], runs[index].start);
+    this.visited = `${noun} ${(index + 1).toLocaleString("en")} of ${runs.length.toLocaleString("en")}`;
   }
 
   /** Centre the charts on the playhead if it has left them, or scroll once it is past `most`. */
-  reveal(most = 1, span = this.window[1] - this.window[0]) {
-    let [start, stop] = this.window;
-    const isInside = start <= this.moment && this.moment < stop && span === stop - start;
-    start = isInside ? Math.max(start, this.moment - most * span) : this.moment - span / 2;
-    start = clamp(Math.round(start), 0, this.recording.length - span);
-    this.window = [start, start + span];
+  reveal(most = 1) {
+    const { span, window: [from, to] } = this;
+    const position = this.recording.axis[this.moment];
+    const isInside = from <= position && position <= to;
+    this.showTime(isInside ? Math.max(from, position - most * span) : position - span / 2, span);
   }
 
-  zoom(factor) {
-    const span = clamp(Math.round((this.window[1] - this.window[0]) * factor), LEAST_SPAN, MOST_SPAN);
-    this.change(() => this.reveal(1, Math.min(span, this.recording.length)));
+  /** Magnify the charts about a place on the axis. */
+  zoomTime(factor, about = this.recording.axis[this.moment]) {
+    const span = clamp(this.span / factor, LEAST_SPAN, MOST_SPAN);
+    this.change(() => this.showTime(about - ((about - this.window[0]) * span) / this.span, span));
+  }
+
+  showTime(from, span) {
+    const [first, last] = this.recording.extent;
+    from = clamp(from, first, last - span);
+    this.window = [from, Math.min(from + span, last)];
   }
 
   draw() {
-    const { recording, moment, isPlaying, footage } = this;
+    const { recording, moment, isPlaying, footage, picked, pointed } = this;
     $("#play").ariaLabel = isPlaying ? "Pause" : "Play";
-    recording.keep(...this.window);
+    const [start, stop] = recording.between(this.window);
+    recording.keep(Math.min(start, moment), Math.max(stop, moment));
     const bodies = recording.bodies(moment);
     if (!bodies) return; // the last picture stays until the block has been unpacked
-    footage.follow(recording.seconds(moment), isPlaying * $("#speed").value);
-    // While the chosen individual is out of view, the most prominent one stands in.
-    const chosen = recording.body(moment, this.who) ?? bodies[0];
+    footage.follow(recording.marks.seconds[moment], isPlaying * $("#speed").value);
+    // Among stills, or with one body at a time, the choice passes to whoever is shown.
+    const passes = !recording.isVideo || recording.crowd === 1;
+    const chosen = recording.body(moment, this.who) ?? (passes ? bodies[0] : undefined);
+    this.who = chosen?.who ?? this.who;
+    if (picked?.isNew && chosen) plotKeypoint(this.charts, picked, chosen);
     for (const part of this.parts) part.draw(bodies, chosen);
-  }
-}
-
-/** The buttons under the views, and the keyboard. */
-class Transport {
-  constructor(player) {
-    const { recording } = player;
-    this.player = player;
-    $("#play").onclick = () => player.play();
-    $("#back").onclick = () => player.go(player.moment - 1);
-    $("#forward").onclick = () => player.go(player.moment + 1);
-    $("#frame").onchange = ({ target }) => player.go(recording.momentOf(+target.value, player.moment));
-    $("#zoom").hidden = recording.length <= LEAST_SPAN;
-    $("#zoom :first-child").onclick = () => player.zoom(2);
-    $("#zoom :last-child").onclick = () => player.zoom(0.5);
-    $("#overview canvas").ariaValueMax = recording.length - 1;
-
-    const menu = $("#individual");
-    menu.hidden = recording.individuals.length < 2 || recording.individuals.length > 2000;
-    if (!menu.hidden) menu.append(...recording.individuals.map((name) => make("option", {}, name)));
-    menu.onchange = () => player.change(() => (player.who = menu.selectedIndex));
-
-    for (const { name, label, colour } of MARKS.filter(({ name }) => player.runs[name].length)) {
-      const button = (direction, ariaLabel, text) =>
-        make("button", { ariaLabel, onclick: () => player.jump(name, direction) }, text);
-      const previous = button(-1, `Previous ${label.toLowerCase()}`, "‹");
-      const next = button(1, `Next ${label.toLowerCase()}`, key(colour, `${label} ›`));
-      $("#jumps").append(make("span", { className: "group" }, previous, next));
-    }
-    onkeydown = (event) => this.press(event);
-    // After a click the space bar should play, not press that button again.
-    onclick = ({ target, detail }) => detail && target.closest("button")?.blur();
-  }
-
-  press(event) {
-    const { player } = this;
-    const { key: pressed, target, shiftKey } = event;
-    const isTheirs = target.matches(pressed === " " ? "input, select, button, summary" : "input, select");
-    const stride = shiftKey ? 10 : 1;
-    const action = {
-      " ": () => player.play(),
-      arrowleft: () => player.go(player.moment - stride),
-      arrowright: () => player.go(player.moment + stride),
-      home: () => player.go(0),
-      end: () => player.go(Infinity),
-      b: () => (player.stage = STAGES[(STAGES.indexOf(player.stage) + 1) % STAGES.length]),
-      ...Object.fromEntries(
-        MARKS.map(({ name, shortcut }) => [shortcut, () => player.jump(name, shiftKey ? -1 : 1)]),
-      ),
-    }[pressed.toLowerCase()];
-    if (!action || isTheirs || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    player.change(action);
-  }
-
-  draw() {
-    const { recording, moment, who } = this.player;
-    const { frame, clip } = recording.marks;
-    const seconds = recording.seconds(moment);
-    $("#overview canvas").ariaValueNow = moment;
-    if (document.activeElement !== $("#frame")) $("#frame").value = frame[moment];
-    $("#individual").selectedIndex = who;
-    $("#clock").textContent = [
-      Number.isFinite(seconds) && clockText(seconds, 2),
-      recording.clips && `clip ${recording.clips[clip[moment]]}`,
-      recording.images?.[moment],
-    ]
-      .filter(Boolean)
-      .join(" · ");
+    if (picked) picked.isNew = false;
+    showTip(pointed?.at, pointed?.subject && pointed.part.describe(pointed.subject));
   }
 }

@@ -11,42 +11,47 @@ const cross = (a, b) => [1, 2, 0].map((i) => a[i] * b[(i + 1) % 3] - a[(i + 1) %
 
 class SolidView extends View {
   static camera({ tallness }) {
-    return { zoom: 1, yaw: 0.6, pitch: tallness < 0.6 ? 0.5 : 0.24, hypotheses: true, errors: true };
+    return { ...UNMOVED, yaw: 0.6, pitch: tallness < 0.6 ? 0.5 : 0.24 };
   }
 
   constructor(player, layer, camera, stage) {
     super(player, layer, camera, stage);
-    if (stage === "Before") return;
-    if (layer.hasHypotheses) {
-      this.addSwitch("Hypotheses", "hypotheses");
-      this.addKeys(key(COLOURS.hypothesis, "hypotheses"));
+    if (layer.has.std) {
+      const toggle = () => (player.showsErrors = !player.showsErrors);
+      this.addButtons(".shown", [key(COLOURS.error, "Error bars"), toggle, () => player.showsErrors]);
     }
-    if (layer.hasErrors) {
-      this.addSwitch("Error bars", "errors");
-      this.addKeys(key(COLOURS.error, "90 % on each axis"));
+    if (layer.nHypotheses) {
+      const onchange = () => player.change(() => (player.hypothesis = menu.value));
+      const menu = make("select", { ariaLabel: "Hypotheses", onchange }, new Option("Hypotheses", "all"));
+      for (let t = 1; t <= layer.nHypotheses; t++) menu.append(new Option(`Hypothesis ${t}`, t));
+      menu.append(new Option("Pose alone", "none"));
+      this.updates.push(() => menu.value !== player.hypothesis && (menu.value = player.hypothesis));
+      $(".shown", this.figure).prepend(menu);
     }
     this.addButtons(
+      ".camera",
       ...Object.entries(ANGLES).map(([name, [yaw, pitch]]) => [
         name,
-        () => Object.assign(camera, { yaw, pitch }),
+        () => Object.assign(camera, { yaw, pitch, x: 0, y: 0 }),
         () => camera.yaw === yaw && camera.pitch === pitch,
       ]),
     );
   }
 
-  drag(dx, dy) {
+  drag(_, [dx, dy], isSecondary) {
+    if (isSecondary) return this.pan([dx, dy]);
     this.camera.yaw -= dx / 120;
     this.camera.pitch = clamp(this.camera.pitch + dy / 120, -Math.PI / 2, Math.PI / 2);
   }
 
   /** Screen x and y, depth in pixels, and pixels per unit. NaN for a point behind the eye. */
   project(point) {
-    const { pen, centre, axes, scale, distance } = this;
+    const { pen, camera, centre, axes, scale, distance } = this;
     const offset = [point[0] - centre[0], point[1] - centre[1], point[2] - centre[2]];
     const depth = -dot(offset, axes[2]);
     const own = depth > -0.9 * distance ? (scale * distance) / (distance + depth) : NaN;
     const [x, y] = [dot(offset, axes[0]) * own, dot(offset, axes[1]) * own];
-    return [pen.width / 2 + x, pen.height / 2 - y, depth * scale, own];
+    return [pen.width / 2 + camera.x + x, pen.height / 2 + camera.y - y, depth * scale, own];
   }
 
   /** Point the camera at a body. At a yaw of 0, x runs to the right, as it does for a real camera. */
@@ -65,8 +70,8 @@ class SolidView extends View {
     this.centre = [x, y, z];
     this.radius = radius;
     const tall = clamp(layer.tallness + Math.abs(Math.sin(pitch)) / 2, 0.6, 1);
-    this.scale = (zoom * Math.min(pen.width, (pen.height - 50) / tall)) / (2.75 * radius);
-    this.distance = (EYE_DISTANCE * radius) / Math.min(zoom, 1);
+    this.scale = (zoom * Math.min(pen.width, (pen.height - 20) / tall)) / (2.8 * radius);
+    this.distance = EYE_DISTANCE * radius;
   }
 
   onFloor(point) {
@@ -75,16 +80,16 @@ class SolidView extends View {
   }
 
   drawScene(bodies, chosen) {
-    const { layer, camera } = this;
-    this.aim(chosen);
+    const { layer, player } = this;
     this.drawFloor();
-    this.drawTrail(chosen.who);
+    if (chosen) this.drawTrail(chosen.who);
     const placed = bodies.map((body) => [body, this.project(body.get(layer, "focus"))]);
     for (const [body] of placed) this.drawShadow(body);
     for (const [body, [, , , scale]] of placed.sort((a, b) => b[1][2] - a[1][2])) {
       if (!(scale > 0)) continue;
-      if (body === chosen && layer.hasErrors && camera.errors) this.drawErrors(body);
-      if (body === chosen && layer.hasHypotheses && camera.hypotheses) this.drawHypotheses(body);
+      if (layer.has.contact) this.drawContacts(body);
+      if (body === chosen && layer.has.std && player.showsErrors) this.drawErrors(body);
+      if (body === chosen && layer.nHypotheses && player.hypothesis !== "none") this.drawHypotheses(body);
       this.drawBody(body, body.get(layer, "focus")[3] * scale, body === chosen);
     }
   }
@@ -113,31 +118,47 @@ class SolidView extends View {
 
   drawTrail(who) {
     const { recording, moment } = this.player;
-    const { clip } = recording.marks;
-    if (!recording.isVideo) return;
     const path = [];
-    for (let m = moment; m >= Math.max(0, moment - TRAIL) && clip[m] === clip[moment]; m--) {
+    for (let m = moment, later = m; m >= Math.max(0, moment - TRAIL) && recording.isContinuous(m, later); m--) {
       const body = recording.body(m, who);
-      if (!body) break;
+      if (!body) continue;
       path.push(this.onFloor(body.get(this.layer, "focus")));
+      later = m;
     }
     this.pen.lines([path], COLOURS.middle, 1.5, 0.3, [1, 5]);
   }
 
   drawShadow(body) {
-    const values = body.get(this.layer, "points");
-    const points = this.layer.keypoints.map((_, k) => this.onFloor(values.subarray(3 * k, 3 * k + 3)));
+    const points = this.layer.keypoints.map((_, k) => this.onFloor(body.place(this.layer, k)));
     this.pen.lines(this.bones(points), "#000", clamp((this.radius * this.scale) / 22, 2, 12), 0.38);
+  }
+
+  /** A level disc under each point that rests on the floor, as strong as that is likely. */
+  drawContacts(body) {
+    const { layer, pen, camera } = this;
+    body.get(layer, "contact").forEach((share, k) => {
+      if (!(share > 0.1)) return;
+      const point = this.project(body.place(layer, k));
+      const wide = 0.11 * this.radius * point[3];
+      const shape = [wide, wide * Math.max(Math.abs(Math.sin(camera.pitch)), 0.3), 0];
+      pen.ellipse(point, shape, COLOURS.contact, 0.3 * share);
+      pen.ellipse(point, shape, COLOURS.contact, share, 1.5);
+    });
   }
 
   drawHypotheses(body) {
     const { layer, pen, player } = this;
-    const [points, offsets] = [body.get(layer, "points"), body.get(layer, "hypotheses")];
+    const offsets = body.get(layer, "hypotheses");
     body.get(layer, "weights").forEach((weight, t) => {
-      const own = this.onScreen(points.map((value, i) => value + offsets[t * points.length + i]));
-      const isShown = player.hypothesis === t;
-      const alpha = isShown ? 1 : player.hypothesis === null ? 0.25 + 0.7 * weight : 0.08;
-      pen.lines(this.bones(own), COLOURS.hypothesis, isShown ? 4 : 1.8, alpha);
+      const own = layer.keypoints.map((_, k) => {
+        const offset = offsets.subarray(3 * (t * layer.keypoints.length + k));
+        return this.project(mixed(1, body.place(layer, k), 1, offset));
+      });
+      const isPicked = +player.hypothesis === t + 1;
+      const alpha = isPicked ? 1 : player.hypothesis === "all" ? 0.35 + 0.6 * weight : 0.08;
+      pen.lines(this.bones(own), COLOURS.hypothesis, isPicked ? 4 : 1.5, alpha);
+      const text = `hypothesis ${t + 1} of ${layer.nWeights}, weight ${percent(weight)}`;
+      if (isPicked && weight >= 0) this.label(text, [0, Infinity], COLOURS.hypothesis);
     });
   }
 
@@ -145,7 +166,7 @@ class SolidView extends View {
   drawErrors(body) {
     const { layer, pen } = this;
     const std = body.get(layer, "std");
-    this.onScreen(body.get(layer, "points")).forEach((point, k) => {
+    this.onScreen(body).forEach((point, k) => {
       const [x, y] = [0, 1].map((axis) => this.axes[axis].map((part, i) => part * std[3 * k + i]));
       const [xx, yy, xy] = [dot(x, x), dot(y, y), -dot(x, y)];
       const spread = Math.hypot((xx - yy) / 2, xy);

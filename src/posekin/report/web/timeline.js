@@ -1,124 +1,153 @@
-// Strips along time, which scrub when dragged, and the marks on them.
+// Canvases along time, which scrub when dragged, and the timeline of the whole recording.
 
-const MARKS = [
-  { name: "repairs", label: "Repair", plural: "repairs", colour: COLOURS.repair, shortcut: "r" },
-  { name: "unfamiliar", label: "Doubt", plural: "doubts", colour: COLOURS.doubt, shortcut: "d" },
-];
-const MISSING = { name: "missing", plural: "gaps", colour: COLOURS.quiet };
+const TICK_ROOM = 90; // pixels between labels, at least
 
-/**
- * Each unbroken run of marked moments: its `start`, `stop`, and `peak` by `severity`.
- * Where a count rises, another fault has begun, and so does another run.
- */
-function runsOf(values, severity = values) {
-  const runs = [];
-  values.forEach((value, moment) => {
-    if (!value) return;
-    if (value > (values[moment - 1] ?? 0)) runs.push({ start: moment, peak: moment });
-    const run = runs.at(-1);
-    run.stop = moment + 1;
-    if (severity[moment] > severity[run.peak]) run.peak = moment;
-  });
-  return runs;
-}
-
-/** A canvas that spans the moments `range()`. */
+/** Spans `range()` of the recording's axis, from `left` pixels to `right` short of its edge. */
 class Strip {
   constructor(player, canvas, range) {
-    Object.assign(this, { player, range, pen: new Pen(canvas) });
-    const scrub = (event) => {
-      const [start, stop] = range();
-      const along = clamp(event.offsetX / canvas.clientWidth, 0, 0.99999);
-      player.go(start + Math.floor(along * (stop - start)));
-    };
-    canvas.onpointerdown = (event) => {
-      canvas.setPointerCapture(event.pointerId);
-      scrub(event);
-    };
-    canvas.onpointermove = (event) => canvas.hasPointerCapture(event.pointerId) && scrub(event);
+    Object.assign(this, { player, range, pen: new Pen(canvas), left: 0, right: 0 });
+    listen(player, this);
   }
 
-  /** Where a moment's left edge is. */
-  x(moment) {
-    const [start, stop] = this.range();
-    return ((moment - start) / (stop - start)) * this.pen.width;
+  get width() {
+    return this.pen.width - this.left - this.right;
   }
 
-  drawPlayhead() {
-    this.pen.box(this.x(this.player.moment + 0.5) - 1, 0, 2, this.pen.height, COLOURS.text);
+  /** Where a moment is, or something `offset` usual steps from it. */
+  x(moment, offset = 0) {
+    const [from, to] = this.range();
+    return this.left + ((this.player.recording.axis[moment] + offset - from) / (to - from)) * this.width;
+  }
+
+  /** The place on the axis at a point. */
+  position([x]) {
+    const [from, to] = this.range();
+    return from + clamp((x - this.left) / this.width, 0.0001, 0.9999) * (to - from);
+  }
+
+  at(point) {
+    return { moment: nearest(this.player.recording.axis, this.position(point)) };
+  }
+
+  tap(point) {
+    this.player.go(this.at(point).moment);
+  }
+
+  drag(point) {
+    this.tap(point);
+  }
+
+  /** A box over the moments from `start` to `last`. */
+  span(pen, { start, last }, y, height, colour) {
+    const left = Math.floor(this.x(start, -0.5));
+    pen.box(left, y, Math.ceil(this.x(last, 0.5)) - left, height, colour);
+  }
+
+  /** The heading of a tip. */
+  when(moment) {
+    const { recording } = this.player;
+    return joined(capitalised(frameText(recording, moment)), whenText(recording, moment));
+  }
+
+  /** The x and label of round times where those are known, or else frames, or else clips. */
+  ticks() {
+    const { recording } = this.player;
+    const { frame, seconds, clip } = recording.marks;
+    const [start, stop] = recording.between(this.range());
+    if (start >= stop) return [];
+    const isOneClip = clip[start] === clip[stop - 1];
+    const isTimed = isOneClip && recording.isTimed;
+    const value = (m) => (isTimed ? seconds[m] : isOneClip ? frame[m] : m);
+    const least = ((value(stop - 1) - value(start)) * TICK_ROOM) / this.width;
+    let step = roundStep(Math.max(least, isTimed ? 0.01 : 1));
+    if (isTimed && least > 10) step = least > 30 ? 60 * Math.ceil(roundStep(least / 60)) : 30;
+    const ticks = [];
+    for (let i = Math.ceil(value(start) / step); i * step <= value(stop - 1); i++) {
+      const m = start + firstWhere(stop - start - 1, (j) => value(start + j) >= i * step - 1e-4);
+      const early = isTimed ? (seconds[m] - i * step) / recording.period : 0;
+      let label = isTimed ? clockText(i * step, step < 0.1 ? 2 : step < 1 ? 1 : 0) : String(frame[m]);
+      if (!isOneClip) label = `clip ${recording.clips[clip[m]]}`.slice(0, 12);
+      const x = this.x(m, -early);
+      const isInPause = m > 0 && x < this.x(m - 1);
+      if (!isInPause && !(x - ticks.at(-1)?.x < TICK_ROOM / 2)) ticks.push({ x, label });
+    }
+    return ticks;
   }
 }
 
-/** Repairs as bars, unfamiliar frames as a band, and missing points in grey. */
-class MarkStrip extends Strip {
-  constructor(player, canvas, range) {
-    super(player, canvas, range);
+/** Repairs as bars over missing points in grey. Below: doubts, and where the chosen individual is. */
+class Timeline extends Strip {
+  constructor(player) {
+    super(player, $("#timeline"), () => player.recording.extent);
     this.backing = new Pen(make("canvas", {}));
+    const { frame } = player.recording.marks;
+    this.pen.canvas.setAttribute("aria-valuemin", frame.reduce((a, b) => Math.min(a, b)));
+    this.pen.canvas.setAttribute("aria-valuemax", frame.reduce((a, b) => Math.max(a, b)));
+  }
+
+  describe({ moment }) {
+    const { recording } = this.player;
+    const [repairs, doubts, missing] = ["repairs", "doubts", "missing"].map((k) => recording.marks[k]?.[moment]);
+    return [
+      this.when(moment),
+      repairs && key(COLOURS.repair, `${counted(repairs, "point")} ${repairWords(recording).done}`),
+      doubts && key(COLOURS.doubt, counted(doubts, "unfamiliar pose")),
+      missing && key(COLOURS.quiet, `${counted(missing, "point")} missing or unsure`),
+    ];
   }
 
   draw() {
     const { pen, backing, player } = this;
+    const { axis, extent, marks } = player.recording;
+    pen.canvas.setAttribute("aria-valuenow", marks.frame[player.moment]);
     pen.clear();
     if (!pen.width) return;
-    const state = [pen.width, devicePixelRatio, ...this.range()].join();
+    const state = [pen.width, pen.height, devicePixelRatio, player.who].join();
     if (state !== this.state) this.drawMarks(); // for an hour, too slow to do at every frame
     this.state = state;
+    const [left, right] = player.window.map((end) => this.x(0, end - axis[0]));
+    if (player.span < extent[1] - extent[0]) pen.box(left, 0, right - left, pen.height, COLOURS.text, 0.09);
+    const x = this.x(player.moment);
+    pen.box(x - 1, 14, 2, pen.height, COLOURS.text); // under the marks, so that it hides none
     pen.picture(backing.canvas, 0, 0, pen.width, pen.height);
-    const [left, right] = player.window.map((moment) => this.x(moment));
-    if (right - left < pen.width - 1) pen.box(left, 0, right - left, pen.height, COLOURS.text, 0.13);
-    this.drawPlayhead();
+    pen.polygon([[x - 5, 12], [x + 5, 12], [x, 19]], COLOURS.text, 1);
   }
 
   drawMarks() {
     const { backing: pen } = this;
-    const { repairs, missing, unfamiliar, clip } = this.player.recording.marks;
-    const [start, stop] = this.range();
+    const { recording, who } = this.player;
+    const { marks, runs, extent: [from, to] } = recording;
     pen.clear(this.pen.width, this.pen.height);
-    const n = Math.min(stop - start, Math.floor(pen.width / 2));
-    const wide = pen.width / n;
-    const edge = (i) => start + Math.floor((i * (stop - start)) / n);
-    const means = (values) =>
-      Array.from({ length: values ? n : 0 }, (_, i) => {
-        const part = values.subarray(edge(i), edge(i + 1));
-        return part.reduce((sum, value) => sum + value) / part.length;
-      });
-    const [floor, room] = [pen.height - 6, pen.height - 21];
-    const bars = (heights, colour, alpha, least) => {
-      const most = Math.max(least, ...heights);
-      heights.forEach((value, i) => {
-        const tall = 2 + (room - 2) * Math.sqrt(value / most);
-        if (value) pen.box(i * wide, floor - tall, wide - (wide > 4), tall, colour, alpha);
+    const isCrowded = to - from > pen.width / 2; // then moments share a bar
+    const n = isCrowded ? Math.floor(pen.width / 2) : recording.length;
+    const bins = Array.from({ length: n }, (_, i) =>
+      isCrowded ? recording.between([i, i + 1].map((j) => from + ((to - from) * j) / n)) : [i, i + 1],
+    );
+    const [floor, room] = [pen.height - 7, pen.height - 23];
+    const wide = Math.max(pen.width / (to - from), 2);
+    const bars = (values, colour, alpha, least) => {
+      if (!values) return;
+      const means = bins.map(([a, b]) => values.subarray(a, b).reduce((sum, each) => sum + each / (b - a), 0));
+      const most = Math.max(least, ...means);
+      means.forEach((mean, i) => {
+        const tall = 3 + (room - 3) * Math.sqrt(mean / most);
+        const x = isCrowded ? (i * pen.width) / n : this.x(i, -0.5);
+        if (mean) pen.box(x, floor - tall, wide - (wide > 4), tall, colour, alpha);
       });
     };
-    bars(means(missing), MISSING.colour, 0.3, this.player.recording.layers[0].keypoints.length);
-    bars(means(repairs), COLOURS.repair, 0.9, 1);
-    means(unfamiliar).forEach((value, i) => {
-      if (value) pen.box(i * wide, floor + 1, wide, 5, COLOURS.doubt, 0.5 + Math.min(value, 0.5));
-    });
-    for (let i = 1; i < n && clip[stop - 1] - clip[start] < n / 3; i++) {
-      if (clip[edge(i)] !== clip[edge(i - 1)]) pen.box(i * wide, 14, 1, floor - 8, COLOURS.quiet, 0.6);
+    bars(marks.missing, COLOURS.quiet, 0.22, recording.layers[0].keypoints.length * recording.crowd);
+    bars(marks.repairs, COLOURS.repair, 0.9, 1);
+    for (const run of runs.doubts) this.span(pen, run, floor + 1, 3, COLOURS.doubt);
+    for (const run of recording.individuals.length > 1 ? runs.presence : []) {
+      if (run.who === who) this.span(pen, run, floor + 5, 2, COLOURS.quiet);
     }
-    this.drawTicks();
-  }
-
-  /** Times where they are known and run on; else frame numbers. */
-  drawTicks() {
-    const { backing: pen } = this;
-    const { recording } = this.player;
-    const { frame, clip } = recording.marks;
-    const [start, stop] = this.range();
-    const isOneClip = clip[start] === clip[stop - 1];
-    const isTimed = recording.seconds(stop - 1) > recording.seconds(start);
-    const value = (m) => (!isOneClip ? m : isTimed ? recording.seconds(m) : frame[m]);
-    const least = ((value(stop - 1) - value(start)) * 110) / pen.width;
-    let step = roundStep(Math.max(least, isOneClip && isTimed ? 0.1 : 1));
-    if (isOneClip && isTimed && least > 10) step = least > 30 ? 60 * Math.ceil(roundStep(least / 60)) : 30;
-    for (let i = Math.ceil(value(start) / step); i * step <= value(stop - 1); i++) {
-      const m = start + firstWhere(stop - start - 1, (j) => value(start + j) >= i * step - 1e-4);
-      let label = isTimed ? clockText(i * step, step < 1 ? 1 : 0) : String(frame[m]);
-      if (!isOneClip) label = `clip ${recording.clips[clip[m]]}`.slice(0, 16);
-      pen.box(this.x(m + 0.5), 0, 1, 11, COLOURS.quiet, 0.6);
-      pen.text(label, this.x(m + 0.5) + 4, 11);
+    for (let m = 1; m < recording.length && marks.clip.at(-1) < pen.width / 6; m++) {
+      if (marks.clip[m] !== marks.clip[m - 1]) pen.box(this.x(m, -0.5), 14, 1, floor - 8, COLOURS.quiet, 0.6);
+    }
+    for (const { x, label } of this.ticks()) {
+      if (x + 4 + pen.measure(label) > pen.width) continue;
+      pen.box(x, 0, 1, 11, COLOURS.line);
+      pen.text(label, x + 4, 11);
     }
   }
 }

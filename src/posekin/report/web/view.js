@@ -1,127 +1,137 @@
-// What the 2D and 3D views share: their frame, the pointer, and how a skeleton is drawn.
+// What the 2D and 3D views share: their frame, their camera's zoom and pan, and the skeleton.
 
 const STAGES = ["Before", "After", "Both"];
+const UNMOVED = { zoom: 1, x: 0, y: 0 }; // the pan is in pixels
+const SUSPECT = 0.2; // the suspicion from which a point is pointed out
 
 class View {
   /** `stage` fixes the view on "Before" or "After". Views of one layer share a `camera`. */
   constructor(player, layer, camera, stage) {
-    Object.assign(this, { player, layer, camera, fixedStage: stage, buttons: [], drawn: [] });
-    this.figure = $("#view").content.firstElementChild.cloneNode(true);
-    $("#views").append(this.figure);
+    Object.assign(this, { player, layer, camera, fixedStage: stage, home: { ...camera } });
+    Object.assign(this, { figure: fromTemplate("#view"), updates: [], drawn: [] });
+    const words = repairWords(player.recording);
+    const named = (name) => (name === "After" ? words.after : name);
+    this.tab = stage ? named(stage) : `${layer.dims}D`;
     this.pen = new Pen($("canvas", this.figure));
-    this.pen.canvas.ariaLabel = $("h2", this.figure).textContent = stage ?? layer.title;
-    if (layer.hasBefore && !stage) {
-      this.addButtons(
-        ...STAGES.map((name) => [name, () => (player.stage = name), () => player.stage === name]),
-      );
+    this.pen.canvas.ariaLabel = $("h2", this.figure).textContent = stage ? this.tab : layer.title;
+    if (layer.has.oldPoints && !stage) {
+      const button = (name) => [named(name), () => (player.stage = name), () => player.stage === name];
+      this.addButtons(".shown", ...STAGES.map(button));
     }
-    if (layer.sides.some(Boolean)) this.addKeys(key(COLOURS.left, "left"), key(COLOURS.right, "right"));
-    if (layer.reasons) this.addKeys(key(COLOURS.repair, stage === "Before" ? "faulty" : "repaired"));
-    this.listen();
+    const keys = layer.sides.some(Boolean) ? [key(COLOURS.left, "left"), key(COLOURS.right, "right")] : [];
+    if (layer.reasons) keys.push(key(COLOURS.repair, stage === "Before" ? "faulty" : words.done));
+    $(".legend", this.figure).append(...keys);
+    const reset = make("button", { onclick: () => player.change(() => this.reset()) }, "Reset");
+    this.updates.push(() => (reset.disabled = Object.keys(camera).every((k) => camera[k] === this.home[k])));
+    $(".camera", this.figure).append(reset);
+    $("#views").append(this.figure);
+    listen(player, this);
   }
 
   get stage() {
-    return this.fixedStage ?? (this.layer.hasBefore ? this.player.stage : "After");
+    return this.fixedStage ?? (this.layer.has.oldPoints ? this.player.stage : "After");
   }
 
-  /** A group of buttons, each given as `[label, action, isPressed]`. */
-  addButtons(...buttons) {
+  /** A group of buttons, each given as `[label, action, isPressed]`, first in a part of the frame. */
+  addButtons(place, ...buttons) {
     const group = make("span", { className: "group" });
     for (const [label, action, isPressed] of buttons) {
       const button = make("button", { onclick: () => this.player.change(action) }, label);
-      if (isPressed) this.buttons.push([button, isPressed]);
+      if (isPressed) this.updates.push(() => button.setAttribute("aria-pressed", isPressed()));
       group.append(button);
     }
-    $(".controls", this.figure).append(group);
+    $(place, this.figure).prepend(group);
   }
 
-  addSwitch(label, name) {
-    const { camera } = this;
-    this.addButtons([label, () => (camera[name] = !camera[name]), () => camera[name]]);
+  reset() {
+    Object.assign(this.camera, this.home);
   }
 
-  addKeys(...keys) {
-    $(".legend", this.figure).append(...keys);
+  pan([dx, dy]) {
+    this.camera.x += dx;
+    this.camera.y += dy;
   }
 
-  listen() {
-    const { canvas } = this.pen;
-    const { player, camera } = this;
-    const initial = { ...camera };
-    let last = null;
-    let travel = 0;
-    canvas.onpointerdown = (event) => {
-      canvas.setPointerCapture(event.pointerId);
-      [last, travel] = [event, 0];
-    };
-    canvas.onpointermove = (event) => {
-      if (!last) return showTip(event, this.describe(this.pointAt(event)));
-      const [dx, dy] = [event.clientX - last.clientX, event.clientY - last.clientY];
-      [last, travel] = [event, travel + Math.hypot(dx, dy)];
-      player.change(() => this.drag(dx, dy));
-    };
-    canvas.onpointerup = canvas.onpointercancel = (event) => {
-      const found = travel < 4 && this.pointAt(event);
-      if (found) player.pick(found.body.who, this.layer, found.k);
-      last = null;
-    };
-    canvas.onpointerleave = (event) => showTip(event, "");
-    canvas.ondblclick = () => player.change(() => Object.assign(camera, initial));
-    canvas.onwheel = (event) => {
-      if (window !== top && !event.ctrlKey) return; // let a notebook scroll
-      event.preventDefault();
-      player.change(() => (camera.zoom = clamp(camera.zoom * 0.998 ** event.deltaY, 0.05, 60)));
-    };
+  /** Zoom so that what is at `point` stays there, and then pan by `shift`. */
+  zoom([x, y], factor, shift) {
+    const { camera, pen } = this;
+    const growth = clamp(camera.zoom * factor, 0.1, 60) / camera.zoom - 1;
+    camera.zoom *= 1 + growth;
+    this.pan([(pen.width / 2 + camera.x - x) * growth, (pen.height / 2 + camera.y - y) * growth]);
+    this.pan(shift);
   }
 
-  pointAt({ offsetX, offsetY }) {
-    let found = null;
-    let least = 12;
+  /** The keypoint that is drawn nearest to a point, if one is within a finger's width. */
+  at([atX, atY]) {
+    let [found, least] = [null, 20];
     for (const { body, points } of this.drawn) {
       points.forEach(([x, y], k) => {
-        const distance = Math.hypot(x - offsetX, y - offsetY);
-        if (distance < least) [least, found] = [distance, { body, k }];
+        const distance = Math.hypot(x - atX, y - atY);
+        if (distance < least) [least, found] = [distance, { who: body.who, k }];
       });
     }
     return found;
   }
 
-  describe(found) {
-    if (!found) return "";
-    const { layer } = this;
-    const { body, k } = found;
-    const own = (values) => [...values.subarray(k * layer.dims, (k + 1) * layer.dims)];
-    const place = own(this.stage === "Before" ? body.before(layer) : body.get(layer, "points"));
-    const digits = clamp(Math.ceil(2.5 - Math.log10(layer.size)), 0, 8);
-    const [confidence, cause] = ["confidence", "cause"].map((name) => body.get(layer, name)?.[k]);
-    const std = body.get(layer, "std");
-    return [
-      [layer.keypoints[k], this.player.recording.individuals[body.who]].filter(Boolean).join(" · "),
-      `${place.map((value) => value.toFixed(digits)).join(", ")} ${layer.units}`,
-      std && `± ${own(std).map((value) => distanceText(Z90 * value, layer)).join(", ")}`,
-      confidence >= 0 && this.stage !== "Before" && `confidence ${confidence.toFixed(2)}`,
-      cause && layer.reasons[cause - 1],
-    ]
-      .filter(Boolean)
-      .join("\n");
+  tap(point) {
+    const found = this.at(point);
+    if (found) this.player.pick(found.who, this.layer, found.k);
   }
 
+  describe({ who, k }) {
+    const { layer } = this;
+    const { recording, moment } = this.player;
+    const [body, isOld] = [recording.body(moment, who), this.stage === "Before"];
+    if (!body) return [];
+    const place = [...body.place(layer, k, isOld)];
+    const std = body.get(layer, "std")?.subarray(k * layer.dims, (k + 1) * layer.dims);
+    const [cause, contact] = [body.cause(layer, k), body.get(layer, "contact")?.[k]];
+    const was = this.stage === "Both" && cause ? body.confidence(layer, k, true) : NaN;
+    return [
+      joined(layer.keypoints[k], nameOf(recording, who)),
+      !Number.isNaN(place[0]) && `${place.map((x) => fixed(x, digitsFor(layer.size / 3))).join(", ")} ${layer.units}`,
+      std && `± ${[...std].map((value) => distanceText(Z90 * value, layer)).join(", ")} (90 %)`,
+      trustText(body, layer, k, isOld),
+      contact > 0 && `on the floor: ${percent(contact)}`,
+      cause && key(COLOURS.repair, joined(cause, was >= 0 && `confidence was ${rounded(was)}`)),
+    ];
+  }
+
+  /** `chosen` is undefined where that individual is absent. The camera then follows another. */
   draw(bodies, chosen) {
-    for (const [button, isPressed] of this.buttons) button.ariaPressed = String(isPressed());
-    this.pen.clear();
-    this.drawn = [];
+    const { pen, player, layer } = this;
+    this.figure.classList.toggle("current", player.view === this);
+    for (const update of this.updates) update();
+    pen.clear();
+    [this.drawn, this.labels] = [[], []];
+    if (!pen.width) return;
+    if (!chosen) this.label(absenceText(player.recording, player.who), [pen.width / 2, 0], COLOURS.text);
+    this.aim(chosen ?? bodies[0]);
+    if (chosen && player.picked?.isNew && player.picked.layer === layer) this.reveal(chosen);
     this.drawScene(bodies, chosen);
+    pen.labels(this.labels.sort((a, b) => a.isMinor - b.isMinor));
+  }
+
+  /** Pan to the picked keypoint if it is out of view. */
+  reveal(body) {
+    const { pen, layer, player } = this;
+    const [x, y] = this.project(body.place(layer, player.picked.k));
+    if (x < 0 || y < 0 || x > pen.width || y > pen.height) this.pan([pen.width / 2 - x, pen.height / 2 - y]);
+  }
+
+  /** Words to draw over everything else. */
+  label(text, at, colour = COLOURS.quiet) {
+    this.labels.push({ text, at, colour, isMinor: colour === COLOURS.quiet });
   }
 
   /** A few words in the corner. */
   remark(text) {
-    this.pen.text(text, this.pen.width - 12, this.pen.height - 14, COLOURS.quiet, "right");
+    this.label(text, [Infinity, Infinity]);
   }
 
-  /** The screen points of a flat array of coordinates. */
-  onScreen(values) {
-    const { dims, keypoints } = this.layer;
-    return keypoints.map((_, k) => this.project(values.subarray(k * dims, (k + 1) * dims)));
+  /** Where a body's keypoints are on the screen. */
+  onScreen(body, isOld) {
+    return this.layer.keypoints.map((_, k) => this.project(body.place(this.layer, k, isOld)));
   }
 
   bones(points) {
@@ -131,35 +141,45 @@ class View {
   /** One body, with its repairs. `radius` is its size on the screen. */
   drawBody(body, radius, isChosen) {
     const { pen, layer, stage } = this;
-    const { recording } = this.player;
-    const after = this.onScreen(body.get(layer, "points"));
-    const before = stage === "After" ? null : this.onScreen(body.before(layer));
-    const points = stage === "Before" ? before : after;
-    const cause = body.get(layer, "cause") ?? [];
-    const changed = layer.keypoints.map((_, k) => k).filter((k) => cause[k]);
+    const isOld = stage === "Before";
+    const points = this.onScreen(body, isOld);
+    const changed = [...layer.keypoints.keys()].filter((k) => body.cause(layer, k));
     const width = clamp(radius / 42, 1.5, 7);
     const alpha = isChosen ? 1 : 0.55;
 
+    const suspect = stage === "Both" ? this.onScreen(body, true) : points; // as the points came in
+    if (stage !== "After" || !layer.has.oldPoints) {
+      body.get(layer, "suspicion")?.forEach((share, k) => {
+        if (share >= SUSPECT) pen.circle(suspect[k], 2 * width + 7, COLOURS.suspicion, 0.4 * share * alpha);
+      });
+    }
     if (stage === "Both") {
-      const faulty = layer.edges.filter(([a, b]) => cause[a] || cause[b]);
-      const paths = faulty.map(([a, b]) => [before[a], before[b]]);
-      pen.lines(paths, COLOURS.repair, width / 2.5, 0.45 * alpha);
-      pen.lines(changed.map((k) => [before[k], after[k]]), COLOURS.repair, 1.3, alpha, [2, 4]);
-      for (const k of changed) pen.circle(before[k], width * 0.7, COLOURS.repair, 0.8 * alpha);
+      const faulty = layer.edges.filter((edge) => edge.some((k) => changed.includes(k)));
+      pen.lines(faulty.map(([a, b]) => [suspect[a], suspect[b]]), COLOURS.repair, width / 2.5, 0.45 * alpha);
+      pen.lines(changed.map((k) => [suspect[k], points[k]]), COLOURS.repair, 1.3, alpha, [2, 4]);
+      for (const k of changed) {
+        pen.circle(suspect[k], width * 0.7 + 1, COLOURS.repair, 0.8 * alpha, body.isMissing(layer, k, true));
+      }
     }
-    const sizes = this.drawSkeleton(points, body.get(layer, "missing"), width, alpha);
+    const sizes = this.drawSkeleton(points, body.get(layer, isOld ? "oldMissing" : "missing"), width, alpha);
     for (const k of changed) pen.circle(points[k], sizes[k] + 4, COLOURS.repair, alpha, 2);
-
-    const seen = points.filter(([x, y]) => Number.isFinite(x + y));
-    const isUnfamiliar = body.get(layer, "unfamiliar")?.[0];
-    const name = recording.crowd > 1 && recording.individuals[body.who];
-    if (seen.length && (name || isUnfamiliar)) {
-      const [x, y] = seen.reduce((highest, point) => (point[1] < highest[1] ? point : highest));
-      const label = [name, isUnfamiliar && "unfamiliar pose"].filter(Boolean).join(" · ");
-      const colour = isUnfamiliar ? COLOURS.doubt : isChosen ? COLOURS.text : COLOURS.quiet;
-      pen.text(label, x, y - 16, colour, "center");
-    }
+    this.labelBody(body, points, isChosen);
     this.drawn.push({ body, points });
+  }
+
+  /** Its name above it, and the picked keypoint's below that point. */
+  labelBody(body, points, isChosen) {
+    const { pen, layer } = this;
+    const { recording, picked } = this.player;
+    const isInside = ([x, y]) => x > 0 && y > 0 && x < pen.width && y < pen.height;
+    if (isChosen && picked?.layer === layer && isInside(points[picked.k])) {
+      const [x, y] = points[picked.k];
+      this.label(layer.keypoints[picked.k], [x, y + 24], COLOURS.text);
+    }
+    if (isChosen && body.get(layer, "unfamiliar")?.[0]) this.label("unfamiliar pose", [0, 0], COLOURS.doubt);
+    const [top] = points.filter(isInside).sort((a, b) => a[1] - b[1]);
+    const colour = isChosen ? COLOURS.text : COLOURS.quiet;
+    if (top && recording.crowd > 1) this.label(nameOf(recording, body.who), [top[0], top[1] - 22], colour);
   }
 
   /** Bones and joints, from the farthest. Returns each joint's radius. */
@@ -189,7 +209,7 @@ class View {
     points.forEach((point, k) => {
       const colour = SIDE_COLOURS[sides[k]];
       const draw = () => {
-        if (missing[k]) return pen.circle(point, width * 0.6, colour, 0.6 * alpha, 1);
+        if (missing[k]) return pen.circle(point, width * 0.6 + 1, colour, 0.8 * alpha, 1);
         pen.circle(point, sizes[k] + 1.5, COLOURS.page, 0.7 * alpha);
         pen.circle(point, sizes[k] + 0.5, colour, alpha);
       };
