@@ -190,3 +190,41 @@ def test_zeros_without_confidence_are_missing_only_far_from_real_points(xs, n_mi
 def test_a_time_column_with_gaps_is_not_dropped_in_silence(saved):
     poses = read(saved("a.csv", "frame,time,a_x,a_y\n0,0,1,2\n1,,1,2\n2,0.2,1,2\n"))
     assert poses.fps is None and "time column" in poses.notes[0]
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [lambda t: t, lambda t: round(1000 * t), lambda t: 1.7e9 + t, lambda t: int(1e9 * (1.7e9 + t)),
+     lambda t: f"2024-05-01 12:00:{t:09.6f}"],
+    ids=["seconds", "ms", "epoch", "epoch ns", "date"],
+)  # fmt: skip
+def test_a_timestamp_gives_the_rate_in_any_unit(stamp, saved):
+    rows = "".join(f"{i},{stamp(i / 30)},{i + 30},40\n" for i in range(31))
+    assert read(saved("a.csv", "frame,timestamp,a_x,a_y\n" + rows)).fps == pytest.approx(30, 1e-5)
+
+
+@pytest.mark.parametrize("stamps", [(0, 1), ("early", "late"), ("", "")])
+def test_a_timestamp_that_shows_no_rate_gives_none(stamps, saved):
+    text = "frame,timestamp,a_x,a_y\n0,{},30,40\n1,{},31,40\n".format(*stamps)
+    assert read(saved("a.csv", text)).fps is None
+
+
+def test_a_label_replaces_the_prediction_in_sleaps_table(saved, tmp_path):
+    text = (
+        "track,frame_idx,a.x,a.y,a.score\nm,0,30,40,0.9\nm,1,31,41,\nm,1,90,90,0.9\nm,2,32,42,0.9\n"
+    )
+    poses = read(saved("a.csv", text))
+    assert poses.usable()[:, 0, 0].tolist() == [30, 31, 32] and len(poses.tracks()) == 1
+    poses.positions[2, 0] = (7.5, 8.5)
+    write(poses, tmp_path / "b.csv")
+    assert (tmp_path / "b.csv").read_text() == text.replace("32,42", "7.5,8.5")
+
+
+@pytest.mark.parametrize(
+    ("name", "second", "labelled"),
+    [("CollectedData_me", "0.9", True), ("mine", "", True), ("predictions", "0.9", False)],
+)
+def test_refined_labels_have_no_floor(name, second, labelled, saved):
+    text = "scorer,me,me,me\nbodyparts,a,a,a\ncoords,x,y,likelihood\na.png,30,40,0.01\nb.png,5,6,"
+    poses = read(saved(f"{name}.csv", f"{text}{second}\n"))
+    assert poses.labelled == labelled == (not np.isnan(poses.usable()).any())

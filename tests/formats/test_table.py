@@ -1,5 +1,8 @@
 import os
 import pickle
+import subprocess
+import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -242,3 +245,83 @@ def test_a_long_file_is_written_read_and_edited_like_a_short_one(
     assert long.positions[1, 0].tolist() == [7, 8] and (long.positions < 0).any()
     for name, array in short.row_arrays().items():
         assert_array_equal(getattr(long, name), array)
+
+
+def test_a_start_keeps_the_numbers_of_frames_that_had_none(tmp_path):
+    np.savez(tmp_path / "a.npz", positions=np.ones((9, 1, 2)), keypoints=["a"], fps=30)
+    assert read(tmp_path / "a.npz", start=5).frame.tolist() == [5, 6, 7, 8]
+
+
+def test_the_pose_file_has_a_version(tmp_path):
+    path, arrays = tmp_path / "a.npz", {"positions": np.ones((1, 2, 2)), "keypoints": ["a", "b"]}
+    np.savez(path, **arrays, contact=["a user's own"])
+    write(read(path), tmp_path / "b.npz")
+    assert np.load(tmp_path / "b.npz")["format_version"] == 2
+    np.savez(path, **arrays, format_version=3)
+    with pytest.raises(InputError, match="Upgrade posekin"):
+        read(path)
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.csv"])
+def test_suspicion_and_contact_are_kept(name, random_poses, tmp_path):
+    poses = random_poses(0)
+    write(
+        poses.replace(suspicion=poses.confidence / 2, contact=poses.confidence / 3), tmp_path / name
+    )
+    back = read(tmp_path / name)
+    assert_array_equal([back.suspicion, back.contact], [poses.confidence / 2, poses.confidence / 3])
+
+
+def test_many_hypotheses_stay_on_disk_until_they_are_used(tmp_path, monkeypatch):
+    monkeypatch.setattr("posekin.formats.containers.npz._MOST_LOADED", 0)
+    hypotheses = np.random.default_rng(0).random((8, 2, 3, 3), np.float32)
+    write(two_bodies().replace(hypotheses=hypotheses), tmp_path / "a.npz")
+    mapped = read(tmp_path / "a.npz").hypotheses
+    assert isinstance(mapped.base, np.memmap)
+    mapped[0] = 0
+    assert_array_equal(mapped[1:], hypotheses[1:])
+    assert_array_equal(read(tmp_path / "a.npz").hypotheses, hypotheses)
+
+
+@pytest.fixture
+def fragments():
+    """Two animals, each with a new track every 4 frames."""
+    frame, who = np.divmod(np.arange(24_000), 2)
+    track = frame // 4 * 2 + who
+    positions = np.random.default_rng(0).uniform(30, 500, (len(frame), 2, 2))
+    return Poses(positions, "ab", frame=frame, clip=track, individual=track.astype(str))
+
+
+@pytest.mark.parametrize("format", ["dlc-h5", "dlc-csv", "sleap-analysis"])
+def test_a_table_that_would_be_nearly_empty_is_refused(format, fragments, tmp_path):
+    with pytest.raises(InputError, match=r"6,000 tracks.*\.slp.*--individuals"):
+        write(fragments, tmp_path / "a.h5", format=format)
+
+
+@pytest.mark.parametrize("name", ["a.slp", "a.json"])
+def test_a_sparse_format_takes_memory_by_the_row(name, fragments, tmp_path):
+    write(fragments[:4], tmp_path / name)
+    tracemalloc.start()
+    write(fragments, tmp_path / name)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2000 * len(fragments)  # a cell for each track in each frame would take 24,000
+    assert_array_equal(read(tmp_path / name).positions, fragments.positions)
+
+
+def test_a_full_disk_is_named_and_does_not_crash_hdf5(tmp_path):
+    pytest.importorskip("resource")
+    code = """if True:
+        import resource, numpy, posekin
+        poses = posekin.Poses(numpy.random.rand(5000, 2, 2), "ab", fps=30)
+        for size in (0, 3000, 100_000):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (size, -1))
+            for name in ("a.slp", "a.h5", "a.analysis.h5"):
+                try:
+                    posekin.write(poses, name)
+                except (OSError, posekin.InputError) as error:
+                    print(name in str(error))
+    """
+    done = subprocess.run([sys.executable, "-B", "-c", code], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stdout.split(), done.stderr) == (0, [b"True"] * 9, b"")
+    assert not list(tmp_path.iterdir())

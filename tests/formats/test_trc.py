@@ -117,3 +117,11 @@ def test_new_files_agree_with_an_independent_reader(random_poses, tmp_path, seed
     assert (data["DataRate"], data["NumFrames"], data["Units"]) == (59.94, len(poses), "mm")
     assert data["Markers"][0] == "a_b_c" and not any(x[0] == "=" for x in data["Markers"])
     np.testing.assert_array_equal(read(tmp_path / "out.trc").positions, positions)
+
+
+def test_a_header_with_seven_keys_goes_back_with_eight(saved, tmp_path):
+    path = saved("a.trc", TEXT.replace("\tOrigNumFrames", "").replace("\t900", ""))
+    write(read(path), tmp_path / "out.trc")
+    lines = (tmp_path / "out.trc").read_text("utf-8").splitlines()
+    assert lines[1] == TEXT.splitlines()[1]
+    assert lines[2].split() == ["50.00", "100", "4", "3", "mm", "100", "1", "4"]

@@ -45,14 +45,19 @@ class Format:
         """The code that reads and writes this format."""
         return import_module(f"posekin.formats.{self.folder}.{self.name.replace('-', '_')}")
 
+    @property
+    def editable(self) -> bool:
+        """Whether a file can be copied with only some points changed."""
+        return hasattr(self.module, "patch")
+
     def refusal(self, poses: Poses, n_dims: int | None = None) -> str | None:
         """Why a new file of this format cannot hold `poses` (once they have `n_dims`), if so."""
         n_dims = n_dims or poses.n_dims
         if not self.writable:
-            return (
-                f"{self.title} files are written only to give back an edited input, whole. "
-                f"Choose one of: {', '.join(WRITABLE)}."
+            how = (
+                "written only to give back an edited input, whole" if self.editable else "only read"
             )
+            return f"{self.title} files are {how}. Choose one of: {', '.join(WRITABLE)}."
         is_its_own = poses.source and poses.source.format == self.name and n_dims == poses.n_dims
         if n_dims not in self.dims and not is_its_own:
             cure = "Lift them with `posekin lift`, or write" if n_dims == 2 else "Write .trc, .c3d,"
@@ -100,6 +105,14 @@ FORMATS = {
         Format("detectors", "yolo", "YOLO-pose", "", writable=False, min_confidence=0.5),
         Format("detectors", "videopose3d", "VideoPose3D .npz", ".npz", writable=False, dims=_BOTH),
         Format("tables", "tps", "TPS", ".tps", writable=False, dims=_BOTH),
+        Format("detectors", "ultralytics", "Ultralytics JSON", "", writable=False,
+               min_confidence=0.5),
+        Format("mocap", "vicon", "Vicon Nexus CSV", ".csv", writable=False),
+        Format("trackers", "label-studio", "Label Studio JSON", ".json", writable=False),
+        Format("trackers", "sleap-anipose", "SLEAP points3d.h5", ".h5", writable=False),
+        Format("trackers", "dannce", "DANNCE .mat", ".mat", writable=False),
+        Format("trackers", "nwb", "NWB", ".nwb", writable=False, min_confidence=0.1),
+        Format("trackers", "movement", "movement .nc", ".nc", writable=False, min_confidence=0.1),
     )
 }  # fmt: skip
 WRITABLE = [name for name, entry in FORMATS.items() if entry.writable]
@@ -127,7 +140,9 @@ def target_of(path: FilePath, format: str | None = None, poses: Poses | None = N
         if own.name == "dlc-h5" and suffix == ".csv":
             return FORMATS["dlc-csv"]
         same_kind = suffix == poses.source.path.suffix.lower() and poses.source.path.is_file()
-        if (suffix == own.suffix or same_kind) and (own.writable or poses.source.is_whole):
+        if (suffix == own.suffix or same_kind) and (
+            own.writable or (own.editable and poses.source.is_whole)
+        ):
             return own
     for entry in FORMATS.values():
         if suffix and entry.suffix == suffix:

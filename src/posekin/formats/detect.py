@@ -12,10 +12,12 @@ from posekin.storage.archive import FilePath, blaming
 
 _HEAD = 2**16  # bytes that are enough to tell text formats apart
 _BY_SUFFIX = {".trc": "trc", ".c3d": "c3d", ".bvh": "bvh", ".amc": "amc", ".tps": "tps",
-              ".slp": "sleap"}  # fmt: skip
+              ".slp": "sleap", ".nwb": "nwb", ".nc": "movement", ".mat": "dannce"}  # fmt: skip
 _JSON_MARKS = (
     ("alphapose", rb'^\W*"[^"]+\.\w+"\s*:\s*\{\s*"(version|people|bodies)"'),
-    ("openpose", rb'"people"\s*:\s*\['),
+    ("openpose", rb'"(people|bodies)"\s*:\s*\['),
+    ("label-studio", rb'"(keypointlabels|was_cancelled)"\s*:'),
+    ("ultralytics", rb'"keypoints"\s*:\s*\{\s*"x"\s*:\s*\['),
     ("mmpose", rb'"(meta_info|instance_info|instances)"\s*:'),
     ("coco", rb'"(annotations|images|categories|licenses)"\s*:\s*\['),
     ("alphapose", rb'"image_id"\s*:\s*"|"idx"\s*:'),
@@ -23,6 +25,8 @@ _JSON_MARKS = (
     ("mmpose", rb'"keypoint_scores"\s*:'),
 )
 _DEEPLABCUT_ROW = rb'(?im)(?:^|\r)[^\w\n]*(?:scorer|bodyparts|coords)[ "]*[,;\t|]'
+_VICON_TITLE = rb'\W*(Trajectories|Devices|Model Outputs|Joints|Segments|Events)[",;\s]+\d'
+_FRAMEWISE = {"openpose": ".json", "ultralytics": ".json", "yolo": ".txt"}
 _YOLO_LINE = rb"\W*\d+(\.0*)?([ \t]+[-+.\deE]+){6,}\s*$"
 
 
@@ -69,7 +73,7 @@ def _recordings(folder: Path, visited: set[Path]) -> list[Path]:
     visited.add(folder.resolve())
     framewise = _folder_format(folder)
     found = [folder] if framewise else []
-    frames = {"openpose": ".json", "yolo": ".txt", None: "/"}[framewise]
+    frames = _FRAMEWISE.get(framewise or "", "/")
     for name in sorted(names_in(folder, ignoring=frames), key=natural_key):
         entry = folder / name
         if entry.is_dir():
@@ -87,10 +91,10 @@ def _holds_poses(path: Path) -> bool:
         name = _file_format(path, among_others=True)
         if name == "dlc-csv":
             return _file_format(path.with_suffix(".h5")) != "dlc-h5"
+        if name in ("csv", "nwb", "movement", "dannce"):  # their suffixes are used for much else
+            return bool(FORMATS[name].module.has_poses(path))
     except InputError:
         return True
-    if name == "csv":
-        return bool(FORMATS[name].module.has_header(path))
     return name is not None and path.suffix.lower() != ".npy"
 
 
@@ -99,6 +103,13 @@ def names_in(folder: Path, suffix: str = "", ignoring: str = "/") -> list[str]:
     with os.scandir(folder) as entries:
         names = [entry.name for entry in entries if not entry.name.startswith(".")]
     return [n for n in names if n.lower().endswith(suffix) and not n.lower().endswith(ignoring)]
+
+
+def frame_files(path: Path, suffix: str) -> tuple[Path, list[str]]:
+    """The folder and the names, in natural order, of a folder's frames or of a single one."""
+    if path.is_dir():
+        return path, sorted(names_in(path, suffix), key=natural_key)
+    return path.parent, [path.name]
 
 
 def companions(path: FilePath) -> list[Path]:
@@ -117,13 +128,13 @@ def own_suffix(path: FilePath, n_dims: int | None = None) -> str:
     `n_dims` is given for a result with other keypoints, which has to be written afresh.
     """
     entry = format_of(path)
-    if n_dims is None and (entry.writable or hasattr(entry.module, "patch")):
+    if n_dims is None and (entry.writable or entry.editable):
         return "" if Path(path).is_dir() else Path(path).suffix
     return entry.suffix if entry.name == "csv" or entry.one_body else ".npz"
 
 
 def _folder_format(folder: Path) -> str | None:
-    for name, suffix in (("openpose", ".json"), ("yolo", ".txt")):
+    for name, suffix in _FRAMEWISE.items():
         files = sorted(names_in(folder, suffix))
         spread = files[:: max(1, len(files) // 16)]
         if any(_file_format(folder / file) == name for file in spread):
@@ -157,5 +168,7 @@ def _file_format(path: Path, among_others: bool = False) -> str | None:
         return next((name for name, mark in _JSON_MARKS if re.search(mark, head)), None)
     if suffix == ".txt" and re.match(_YOLO_LINE, head.lstrip().partition(b"\n")[0]):
         return "yolo"
+    if re.match(_VICON_TITLE, head):
+        return "vicon"
     rows = re.finditer(_DEEPLABCUT_ROW, head)
     return "dlc-csv" if next(rows, None) and next(rows, None) else "csv"

@@ -28,9 +28,10 @@ def interpreted(poses: Poses, options: ReadOptions) -> tuple[Poses, tuple[int, i
     if len(sample) and units in (None, "px", "m"):
         is_inside = np.mean(np.abs(across - 0.5) <= 0.5) > 0.7
         are_fractions = is_inside and np.nanmax(np.abs(across)) < _LARGEST_FRACTION
-        if poses.n_dims == 3 and _is_a_picture(poses, sample, are_fractions, units, size):
+        is_open = poses.n_dims == 3 and not (poses.up or options.up)
+        if is_open and _is_a_picture(poses, sample, are_fractions, units, size):
             note = "z is not a measurement, so these are points in the picture."
-            poses = poses.replace(positions=poses.positions[..., :2].copy(), units="px", up=None)
+            poses = poses.replace(positions=poses.positions[..., :2].copy(), units="px")
             poses, units = poses.noting(note), None
             if are_fractions:
                 in_pixels(sample[:, :2], size, "The points")  # which insists on a size

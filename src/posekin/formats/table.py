@@ -174,7 +174,7 @@ def _write(poses: Poses, path: Path, target: Format, options: WriteOptions) -> l
         whole = replace(source.options, format=source.format, person=None, start=None, end=None)
         source = replace(source, positions=_read_file(source.path, whole).positions)
     poses = poses.replace(source=source, keypoints=source.keypoints if source else poses.keypoints)
-    can_patch = source and source.format == target.name and hasattr(target.module, "patch")
+    can_patch = source and source.format == target.name and target.editable
     if source and can_patch and source.is_whole:
         poses = believable(poses, source.edited(poses), target.min_confidence)
         if source.scale and source.positions is not None:

@@ -1,5 +1,8 @@
 """HDF5 files, opened so that they can neither reach other files nor claim absurd sizes."""
 
+import functools
+import io
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -25,6 +28,42 @@ def opened(path: Path) -> Iterator[h5py.File]:
         raise InputError(f"{path} is damaged or cut short, or is not HDF5 ({error}).") from error
 
 
+class _Deferring(io.FileIO):
+    """A file that keeps a failure to write for later. HDF5 crashes if it is told of one."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+            return 0
+
+
+@contextmanager
+def writing(path: Path, original: Path | None = None) -> Iterator[h5py.File]:
+    """A new file, or a copy of an `original` to edit. A full disk raises the system's error."""
+    if original:
+        shutil.copyfile(original, path)
+    with _Deferring(path, "r+" if original else "w+") as raw:
+        try:
+            with h5py.File(raw, "r+" if original else "w") as file:
+                yield file
+        finally:
+            if raw.failure:
+                raise raw.failure
+
+
 def kind_of(path: Path) -> str | None:
     """The name of the format in an HDF5 file."""
     with blaming(path, "an HDF5 file"), opened(path) as file:
@@ -32,6 +71,8 @@ def kind_of(path: Path) -> str | None:
             return "sleap-analysis"
         if "instances" in file and "metadata" in file:
             return "sleap"
+        if "tracks" in file and getattr(member(file, "tracks"), "shape", ())[3:] == (3,):
+            return "sleap-anipose"
         return "dlc-h5" if data_frames(file) else None
 
 
@@ -46,6 +87,12 @@ def _is_own(group: h5py.Group, name: str) -> bool:
 
 def member(group: h5py.Group, name: str) -> Any:
     """A group or dataset that is safe to read whole."""
+    if isinstance(link := group.get(name, getlink=True), h5py.SoftLink):
+        return functools.reduce(_own, link.path.strip("/").split("/"), group.file)
+    return _own(group, name)
+
+
+def _own(group: h5py.Group, name: str) -> Any:
     if not _is_own(group, name):
         raise InputError(f"`{name}` is not in the file.")
     found = group[name]

@@ -178,13 +178,10 @@ def patch(poses: Poses, source: Source, path: Path) -> list[str]:
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     """A new annotation file. A video's images get a frame_id, and its people a track_id."""
     grid = Grid.of(poses)
-    used = np.flatnonzero((grid.rows >= 0).any(axis=1))
     size = dict(zip(("width", "height"), map(int, poses.image_size or ()), strict=False))
     images = [
         {"id": frame, "file_name": name, **size, **({"frame_id": frame} if poses.is_video else {})}
-        for frame, name in zip(
-            grid.frames[used].tolist(), grid.pictures(poses)[used].tolist(), strict=True
-        )
+        for frame, name in zip(grid.frames.tolist(), grid.pictures(poses).tolist(), strict=True)
     ]
     edges = [] if poses.edges is None else (poses.edges + 1).tolist()
     category = {"id": 1, "name": "subject", "keypoints": poses.keypoints, "skeleton": edges}
@@ -197,10 +194,8 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
 
 def _annotations(poses: Poses, grid: Grid) -> Iterator[list[dict[str, Any]]]:
     """An entry for each row, in order of frames, some at a time."""
-    places, tracks = np.nonzero(grid.rows >= 0)
-    for block in row_blocks(len(places), len(poses.keypoints)):
-        place, track = places[block], tracks[block]
-        rows = grid.rows[place, track]
+    for block in row_blocks(len(poses), len(poses.keypoints)):
+        rows, place, track = grid.order[block], grid.place[block], grid.column[block]
         positions = poses.positions[rows].astype(float)
         seen = ~np.isnan(positions[..., :1] + positions[..., 1:])
         points = np.where(seen, np.concatenate([positions, _VISIBLE * seen], axis=2), 0)

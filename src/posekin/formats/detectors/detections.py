@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -66,6 +67,18 @@ def unnamed(
         note = f"The poses' proportions show the {shown.name} layout; --layout overrules it."
         return poses.replace(keypoints=shown.keypoints, edges=shown.edges).noting(note)
     return poses.noting("The points have no names, so they were numbered. --layout names them.")
+
+
+def named(poses: Poses, options: ReadOptions) -> Poses:
+    """Keypoints that are only numbered take the names of the layout that was given or shows."""
+    if len({re.sub(r"\d+", "#", name) for name in poses.keypoints}) > 1:
+        return poses
+    if poses.n_dims == 3 and poses.units:
+        options = replace(options, units=poses.units)
+    found = unnamed(poses.positions, poses.confidence, options, insist=False)
+    if found.edges is None:
+        return poses
+    return poses.replace(keypoints=found.keypoints, edges=found.edges).noting(*found.notes)
 
 
 def in_sequence(

@@ -11,11 +11,10 @@ import numpy as np
 from posekin.errors import InputError
 from posekin.formats.catalogue import FORMATS
 from posekin.formats.containers import jsonfile
-from posekin.formats.detect import names_in
+from posekin.formats.detect import frame_files
 from posekin.formats.detectors.detections import identities, in_sequence, split_scores, unnamed
 from posekin.formats.interpretation import in_pixels
 from posekin.formats.options import ReadOptions, WriteOptions
-from posekin.formats.text import natural_key
 from posekin.formats.trackers.grid import Grid
 from posekin.poses import layouts
 from posekin.poses.names import match
@@ -46,8 +45,7 @@ class _Kept:
 
 def read(path: Path, options: ReadOptions) -> Poses:
     """Everybody in a folder of frames, or in one frame, in the order of the files."""
-    folder = path if path.is_dir() else path.parent
-    files = sorted(names_in(path, ".json"), key=natural_key) if path.is_dir() else [path.name]
+    folder, files = frame_files(path, ".json")
     people: list[dict[str, Any]] = []
     rows: list[tuple[int, int]] = []
     prefix = f"{folder}{os.sep}"
@@ -159,7 +157,8 @@ def patch(poses: Poses, source: Source, path: Path) -> list[str]:
 
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     """A file for each frame from the first to the last, with people numbered by track."""
-    grid = Grid.of(poses, MAX_FILES)
+    grid = Grid.of(poses)
+    grid = grid.unbroken(grid.frames[0], MAX_FILES) if poses.is_video else grid
     columns, notes = _arranged(poses)
     points = np.pad(jsonfile.scored_points(poses), ((0, 0), (0, 1), (0, 0)))  # -1 picks zeros
     lists = {
@@ -168,13 +167,15 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     }
     empty = {f"{part}_keypoints_{d}d": list[float]() for d in (2, 3) for part in _PARTS}
     path.mkdir()
-    for frame, rows in tracked(zip(grid.frames, grid.rows, strict=True), "Writing", len(grid.rows)):
+    present = list(zip(grid.column.tolist(), grid.order.tolist(), strict=True))
+    starts = np.searchsorted(grid.place, np.arange(len(grid.frames) + 1))
+    for i, frame in tracked(enumerate(grid.frames), "Writing", len(grid.frames)):
         people = [
             {"person_id": [who if poses.is_video else -1]}
             | empty
             | {key: values[row] for key, values in lists.items()}
-            for who, row in enumerate(rows.tolist())
-            if row >= 0 and points[row].any()
+            for who, row in present[starts[i] : starts[i + 1]]
+            if points[row].any()
         ]
         name = f"{path.name}_{frame:012d}_keypoints.json"
         jsonfile.dump({"version": 1.3, "people": people}, f"{path}{os.sep}{name}")

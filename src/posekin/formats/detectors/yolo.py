@@ -13,11 +13,11 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.catalogue import FORMATS
-from posekin.formats.detect import names_in
+from posekin.formats.detect import frame_files, names_in
 from posekin.formats.detectors.detections import in_sequence, unnamed
 from posekin.formats.interpretation import in_pixels
 from posekin.formats.options import ReadOptions
-from posekin.formats.text import natural_key, read_text
+from posekin.formats.text import read_text
 from posekin.poses import layouts
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
@@ -61,8 +61,7 @@ def _description(path: Path) -> dict[str, Any]:
 
 def read(path: Path, options: ReadOptions) -> Poses:
     """Tracks if the files are a video's frames, and otherwise stills."""
-    folder = path if path.is_dir() else path.parent
-    files = sorted(names_in(path, ".txt"), key=natural_key) if path.is_dir() else [path.name]
+    folder, files = frame_files(path, ".txt")
     files = [name for name in files if name != "classes.txt"]
     values, places, n_repeats = _lines(folder, files)
     description = _description(path)

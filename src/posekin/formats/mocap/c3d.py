@@ -54,14 +54,14 @@ class _File:
         n_analog = int(number("ANALOG:USED")) * words[9]
         n_analog = n_analog if n_analog % 2**16 == words[2] else words[2]
         start = BLOCK * ((words[8] or int(number("POINT:DATA_START"))) - 1)
-        if n_points <= 0 or not scale or start < BLOCK:
+        if not (n_points or number("ROTATION:USED")) or not scale or start < BLOCK:
             raise InputError("It holds no points, or its header is damaged.")
         word = processor.word("f4" if scale < 0 else "i2")
         stride = word.itemsize * (4 * n_points + n_analog)
         first, n = _frame_range(parameters, words[3], words[4], data[start:], stride)
         if n <= 0:
             raise InputError("It holds no frames.")
-        if (room := max(len(data) - start, 0) // stride) < n:
+        if stride and (room := max(len(data) - start, 0) // stride) < n:
             raise InputError(
                 f"It is cut short in frame {first + room:,} of {first:,} to {first + n - 1:,}."
             )
@@ -74,6 +74,18 @@ class _File:
     def points(self) -> np.ndarray:
         """(n, points, 4) stored words: x, y, z, and the cameras with the residual."""
         return self.frames[:, : 4 * self.n_points].reshape(len(self.frames), self.n_points, 4)
+
+    def joints(self) -> tuple[list[str], np.ndarray]:
+        """The names of Theia's segments, and their origins (n, J, 4) with a reliability."""
+        parameters, n = self.parameters, len(self.frames)
+        used, ratio = (max(int(parameters.number(f"ROTATION:{x}")), 1) for x in ("USED", "RATIO"))
+        start = BLOCK * (int(parameters.number("ROTATION:DATA_START")) - 1)
+        words = self.data[start : start + 4 * 17 * used * ratio * n]  # a 4 x 4 matrix by columns
+        stored = words.view(parameters.processor.word("f4")).reshape(n, ratio, used, 17)
+        labels = [x.removesuffix("_4X4") for x in parameters.texts("ROTATION:LABELS")[:used]]
+        chosen = [i for i, label in enumerate(labels) if label != "worldbody"]
+        origins = parameters.processor.decoded(stored[:, 0][..., [12, 13, 14, 16]])
+        return plain_names(labels[i] for i in chosen), origins[:, chosen]
 
     def markers(self) -> tuple[list[str], list[int], list[str]]:
         """The names and indices of the points that are places, and the names of the others."""
@@ -109,11 +121,14 @@ def read(path: Path, options: ReadOptions) -> Poses:
     names, chosen, outputs = file.markers()
     stored = file.points[:, chosen] if outputs else file.points
     words = parameters.processor.decoded(stored) if file.scale < 0 else stored
+    if not file.n_points:
+        names, words = file.joints()
+        notes.append("There are no markers, so each segment's origin is a keypoint.")
     positions = np.empty((*words.shape[:2], 3))
     with np.errstate(invalid="ignore"):
         for axis in range(3):
             positions[..., axis] = words[..., axis]
-        if file.scale > 0:
+        if file.scale > 0 and file.n_points:
             positions *= file.scale
         total = positions[..., 0] + positions[..., 1] + positions[..., 2]
     positions[(words[..., 3] < 0) | ~np.isfinite(total)] = np.nan
@@ -123,9 +138,6 @@ def read(path: Path, options: ReadOptions) -> Poses:
         )
     if n_analog := int(parameters.number("ANALOG:USED")):
         notes.append(f"Only C3D output keeps the file's {counted(n_analog, 'analog channel')}.")
-    # Many writers put +Y here whatever the data, since it is the default.
-    up = parameters.text("POINT:Y_SCREEN").lower().removeprefix("+")
-    stated = up in UP_AXES and (up != "y" or parameters.text("MANUFACTURER:SOFTWARE") == "posekin")
     frame = file.first + np.arange(len(positions))
     return Poses(
         positions,
@@ -135,9 +147,20 @@ def read(path: Path, options: ReadOptions) -> Poses:
         frame=frame,
         time=(frame - 1) / file.rate if file.rate > 0 else None,
         units=unit_named(parameters.text("POINT:UNITS")),
-        up=up if stated else None,
+        up=_up(parameters, positions),
         notes=tuple(notes),
     )
+
+
+def _up(parameters: Parameters, positions: np.ndarray) -> str | None:
+    """Y_SCREEN is a hint for viewers. Many leave it at +Y, and Qualisys points it downward."""
+    up = parameters.text("POINT:Y_SCREEN").lower().removeprefix("+")
+    if up in UP_AXES and parameters.text("MANUFACTURER:SOFTWARE") == "posekin":
+        return up
+    if up not in UP_AXES or up.endswith("y"):
+        return None
+    heights = positions[:: 1 + len(positions) // 1000, :, "xyz".index(up[-1])]
+    return up[-1] if (heights > 0).sum() > (heights < 0).sum() else up
 
 
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
@@ -146,10 +169,11 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     if poses.source:
         file = _File.open(poses.source.path)
         has_rotations = file.parameters.number("ROTATION:USED")
-        if poses.source.is_whole or (is_a_stretch(poses.source) and not has_rotations):
+        is_cut = is_a_stretch(poses.source) and not has_rotations
+        if file.n_points and (poses.source.is_whole or is_cut):
             _write_back(poses, poses.source, file, path)
             return []
-        notes.append("These frames cannot be cut from the source, so only their points were kept.")
+        notes.append("The source could not be edited in place, so only its points were kept.")
     poses, standing = on_one_floor(poses, "c3d")
     poses, converting = in_metric_units(poses, "C3D")
     cut = (

@@ -11,7 +11,8 @@ from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 
 _SPELLINGS = {"meter": "m", "metre": "m", "centimeter": "cm", "centimetre": "cm", "inch": "in",
-              "millimeter": "mm", "millimetre": "mm", "inche": "in", "feet": "ft"}  # fmt: skip
+              "millimeter": "mm", "millimetre": "mm", "inche": "in", "feet": "ft",
+              "pixel": "px"}  # fmt: skip
 _METRIC = ("m", "cm", "mm")
 _NEAR_FLOOR = 0.3  # metres
 

@@ -32,7 +32,7 @@ def _header(rows: list[list[str]]) -> tuple[Header, int] | None:
     return None if header is None else (header, 1)
 
 
-def has_header(path: Path) -> bool:
+def has_poses(path: Path) -> bool:
     """Whether this is a table of poses, sound or not, rather than some other text."""
     try:
         return Sheet.find(path, _header) is not None

@@ -6,18 +6,17 @@ import unicodedata
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.detectors.detections import MAX_KEYPOINTS, as_tracks, unnamed
+from posekin.formats.detectors.detections import MAX_KEYPOINTS, as_tracks, named
 from posekin.formats.options import ReadOptions
 from posekin.formats.tables.column_names import TEXT_ROLES, Header
 from posekin.formats.tables.columns import Arrays, frame_numbers
+from posekin.formats.timing import frames_at, seconds_at, with_rate
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import moves_smoothly
 from posekin.wording import counted, listed
 
 _WHOLE_NUMBER = r"0|-?[1-9][0-9]{0,17}"
 _LEAST_RUN = 4  # rows in a recording, on average; shuffled rows rise for two
-_STEPS = (0.0015, 0.9)  # seconds between a camera's frames
-_LONGEST = 86400  # seconds; later timestamps count from some epoch
 _MAX_SPARSENESS = 200  # points that a long table may leave missing for each that it lists
 
 
@@ -38,7 +37,7 @@ def poses_of(
         about.setdefault("time", about.pop("milliseconds") / 1000)
     if "stamp" in about:
         index = about.pop("stamp")
-        if (seconds := _seconds(labels["stamp"], index, about.get("frame"))) is not None:
+        if (seconds := seconds_at(labels["stamp"], index, about.get("frame"))) is not None:
             about.setdefault("time", seconds)
     lacks_times = "time" in about and np.isnan(about["time"]).any()
     if lacks_times:
@@ -81,26 +80,7 @@ def poses_of(
     )
     if "clip" in about and all(re.fullmatch(_WHOLE_NUMBER, name) for name in labels["clip"]):
         about["clip"] = labels["clip"].astype(np.int64)[about["clip"]]
-    return _in_time(_named(poses, options), about, options), cells
-
-
-def _seconds(stamps: np.ndarray, index: np.ndarray, frame: np.ndarray | None) -> np.ndarray | None:
-    """`stamps[index]` in seconds, from dates or in whichever unit gives a camera's rate."""
-    import pandas as pd
-
-    values = pd.to_numeric(stamps.astype(object), errors="coerce").astype(float)
-    if np.isnan(values).all():
-        dates = pd.to_datetime(stamps, errors="coerce", format="mixed", utc=True)
-        values = (dates - dates[0]).total_seconds().to_numpy()
-    steps = np.diff(values[index])
-    if frame is not None:
-        steps = steps / np.where(np.diff(frame) > 0, np.diff(frame), np.nan)
-    step = np.median(steps[steps > 0]) if (steps > 0).any() else 0
-    for unit in (1, 1e-3, 1e-6, 1e-9):
-        if _STEPS[0] < step * unit < _STEPS[1]:
-            start = values[0] if values[0] * unit > _LONGEST else 0
-            return (values[index] - start) * unit
-    return None
+    return _in_time(named(poses, options), about, options), cells
 
 
 def _superseded(arrays: Arrays, about: Arrays) -> np.ndarray:
@@ -160,21 +140,11 @@ def _lookalikes(names: list[str]) -> list[tuple[int, int]]:
     return [(first[name], i) for i, name in enumerate(plain) if first.setdefault(name, i) != i]
 
 
-def _named(poses: Poses, options: ReadOptions) -> Poses:
-    """Keypoints that are only numbered take the names of the layout that was given or shows."""
-    if len({re.sub(r"\d+", "#", name) for name in poses.keypoints}) > 1:
-        return poses
-    found = unnamed(poses.positions, poses.confidence, options, insist=False)
-    if found.edges is None:
-        return poses
-    return poses.replace(keypoints=found.keypoints, edges=found.edges).noting(*found.notes)
-
-
 def _in_time(poses: Poses, about: dict[str, np.ndarray], options: ReadOptions) -> Poses:
     """Add frames, times, tracks and the frame rate, as far as the table shows them."""
     time, frame, clip = about.get("time"), about.get("frame"), about.get("clip")
     if frame is None and time is not None:
-        frame = _frames_at(time)
+        frame = frames_at(time)
     if frame is None and ("still" in about or "image" in about):
         return poses.replace(frame=about.get("still", about.get("image")))
     if frame is None and clip is None and not options.fps:
@@ -197,7 +167,7 @@ def _in_time(poses: Poses, about: dict[str, np.ndarray], options: ReadOptions) -
         codes = None if clip is None else np.unique(clip, return_inverse=True)[1]
         poses = as_tracks(poses, options, video=codes)
         poses = poses.noting(f"Frame {frame[tracks.order[repeats.argmax()]]} has several rows.")
-    return poses if time is None else _with_rate(poses, frame, time)
+    return poses if time is None else with_rate(poses, frame, time)
 
 
 def _runs(frame: np.ndarray, who: np.ndarray, clip: np.ndarray | None) -> np.ndarray | None:
@@ -210,27 +180,3 @@ def _runs(frame: np.ndarray, who: np.ndarray, clip: np.ndarray | None) -> np.nda
     runs[order] = np.r_[0, np.cumsum(~is_same | (step < 0))]
     is_long = len(frame) >= _LEAST_RUN * (runs.max() + 1)
     return runs if is_long and step[is_same].all() else None
-
-
-def _frames_at(time: np.ndarray) -> np.ndarray:
-    moments, place = np.unique(time, return_inverse=True)
-    steps = np.diff(moments)
-    counts = np.maximum(np.round(steps / np.median(steps)), 1) if len(steps) else steps
-    return frame_numbers(np.r_[0, np.cumsum(counts)])[place]
-
-
-def _with_rate(poses: Poses, frame: np.ndarray, time: np.ndarray) -> Poses:
-    tracks = poses.tracks()
-    first, last = tracks.order[tracks.bounds[:-1]], tracks.order[tracks.bounds[1:] - 1]
-    n_frames, seconds = (frame[last] - frame[first]).sum(), (time[last] - time[first]).sum()
-    if n_frames <= 0 or seconds <= 0:
-        return poses
-    fps = float(f"{n_frames / seconds:.9g}")
-    if fps < 0.5:
-        note = "The time column does not seem to be in seconds, so it gives no frame rate."
-        return poses.replace(time=None).noting(note)
-    # Times are often rounded to milliseconds, which must not turn 30 Hz into 30.003.
-    is_rounded = np.allclose(time, np.round(time, 6), rtol=0, atol=1e-12)
-    if is_rounded and abs(n_frames / round(fps + 1e-9) - seconds) <= 0.001 * len(tracks):
-        fps = float(round(fps))
-    return poses.replace(fps=fps)

@@ -95,14 +95,15 @@ class Table:
     @classmethod
     def of(cls, poses: Poses, scorer: str = "posekin") -> "Table":
         """Predictions for a video, which always have a likelihood in 2D; labels for stills."""
-        grid = Grid.of(poses)
+        grid = Grid.of(poses).as_table(poses)
         if poses.confidence is None and poses.is_video and poses.n_dims == 2:
             poses = poses.replace(confidence=np.where(np.isnan(poses.positions[..., 0]), np.nan, 1))
         coords = [*"xyz"[: poses.n_dims], *["likelihood"] * (poses.confidence is not None)]
         owned = np.ones((len(grid.individuals), len(poses.keypoints)), bool)
         if "single" in grid.individuals and len(grid.individuals) > 1:  # has body parts of its own
             single = grid.individuals.index("single")
-            seen = ~np.isnan(grid.spread(poses.positions[..., 0])).all(axis=0)
+            seen = np.zeros_like(owned)
+            np.logical_or.at(seen, grid.column, ~np.isnan(poses.positions[grid.order, :, 0]))
             owned[:] = np.delete(seen, single, axis=0).any(axis=0) | ~seen[single]
             owned[single] = seen[single]
         chosen = np.flatnonzero(np.repeat(owned.ravel(), len(coords)))

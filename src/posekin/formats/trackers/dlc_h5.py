@@ -1,6 +1,5 @@
 """DeepLabCut H5: a DataFrame as pandas stores it, in its table or its fixed layout."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -143,9 +142,8 @@ def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     rows, columns, values = kept.columns.edits(poses, source)
     if any(block.is_pickled for block in kept.blocks):
         return write(poses, path, WriteOptions())
-    shutil.copyfile(source.path, path)
     first = 0
-    with h5py.File(path, "r+") as file:
+    with hdf.writing(path, source.path) as file:
         for block in kept.blocks:
             here = (first <= columns) & (columns < first + len(block.labels))
             if here.any():
@@ -164,7 +162,7 @@ def patch(poses: Poses, source: Source, path: Path) -> list[str]:
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     """A new table in pandas' fixed layout, which needs no pickles."""
     table = deeplabcut.Table.of(poses, poses.source.kept.scorer if poses.source else "posekin")
-    with h5py.File(path, "w") as file:
+    with hdf.writing(path) as file:
         group = file.create_group(_KEYS[0])
         _label(group, pandas_type="frame", pandas_version="0.15.2", encoding="UTF-8")
         _label(group, errors="strict", ndim=2, nblocks=1, axis1_variety="regular")

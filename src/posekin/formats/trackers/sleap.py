@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -207,8 +206,7 @@ def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Copy the file, changing only the edited points."""
     kept: _Kept = source.kept
     edited = source.edited(poses) & (kept.nodes >= 0)[kept.skeleton]
-    shutil.copyfile(source.path, path)
-    with h5py.File(path, "r+") as file:
+    with hdf.writing(path, source.path) as file:
         for value, name in enumerate(POINTS):
             rows, keypoints = np.nonzero(edited & (kept.kind == value)[:, None])
             if len(rows):

@@ -1,8 +1,6 @@
 """SLEAP's analysis H5: one dense array of tracks, nodes and frames."""
 
 import json
-import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
@@ -12,17 +10,11 @@ from posekin.errors import InputError
 from posekin.formats.blocks import row_blocks
 from posekin.formats.containers import hdf
 from posekin.formats.options import ReadOptions, WriteOptions
-from posekin.formats.trackers.grid import Grid
+from posekin.formats.trackers.grid import Grid, from_table
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 
 _AXES = {"tracks": ["frame", "track", "node", "xy"], "point_scores": ["frame", "track", "node"]}
-
-
-@dataclass(frozen=True)
-class _Kept:
-    frames: np.ndarray
-    tracks: np.ndarray
 
 
 def _arranged(file: h5py.File, name: str, content: np.ndarray) -> np.ndarray:
@@ -45,34 +37,18 @@ def read(path: Path, options: ReadOptions) -> Poses:
             raise InputError(
                 f"`tracks` has shape {points.shape}, but there are {len(keypoints)} nodes."
             )
-        keep, n_tracks = np.ones(points.shape[:2], bool), points.shape[1]
-        if n_tracks > 1:
-            seen = ~np.isnan(points[..., 0]).all(axis=2)
-            keep = np.maximum.accumulate(seen) & np.maximum.accumulate(seen[::-1])[::-1]
-        frame, track = np.nonzero(keep)
-        points, confidence = points[frame, track], None
+        scores = None
         if (name := "point_scores") in file:
-            confidence = _arranged(file, name, hdf.member(file, name)[()])[frame, track]
-    return Poses(
-        points,
-        keypoints,
-        confidence=None if confidence is None or np.isnan(confidence).all() else confidence,
-        frame=frame,
-        clip=track,
-        individual=np.array(names)[track] if len(names) == n_tracks else None,
-        edges=edges,
-        units="px",
-        source=Source(_Kept(frame, track)),
-    )
+            scores = _arranged(file, name, hdf.member(file, name)[()])
+    poses = from_table(points, scores, keypoints, names)
+    return poses.replace(edges=edges, source=Source((poses.frame, poses.clip)))
 
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Copy the file, changing only the edited points."""
-    kept: _Kept = source.kept
     rows, nodes = np.nonzero(source.edited(poses))
-    frames, tracks = kept.frames[rows], kept.tracks[rows]
-    shutil.copyfile(source.path, path)
-    with h5py.File(path, "r+") as file:
+    frames, tracks = (cells[rows] for cells in source.kept)
+    with hdf.writing(path, source.path) as file:
         for name, values in (("tracks", poses.positions), ("point_scores", poses.confidence)):
             if name in file and values is not None and len(rows):
                 content = file[name][()]
@@ -92,18 +68,21 @@ def patch(poses: Poses, source: Source, path: Path) -> list[str]:
 
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     """A new file in SLEAP's own axis order, whose frames count from 0."""
-    grid = Grid.of(poses, from_zero=True)
+    grid = Grid.of(poses).as_table(poses, from_zero=True)
+    size = len(grid.frames), len(grid.individuals)
     edges = np.empty((0, 2), int) if poses.edges is None else poses.edges
     nodes = hdf.encoded(list(poses.keypoints))
     # Coordinates hardly compress, and slowly; the room that absent tracks take does.
-    packing = {"compression": "gzip", "compression_opts": 1} if (grid.rows < 0).mean() > 0.3 else {}
-    with h5py.File(path, "w") as file:
-        occupied = np.empty(grid.rows.shape, np.uint8)
-        for frames in row_blocks(len(grid.rows), len(grid.individuals) * len(nodes)):
+    packing = (
+        {"compression": "gzip", "compression_opts": 1} if len(poses) < 0.7 * np.prod(size) else {}
+    )
+    with hdf.writing(path) as file:
+        occupied = np.empty(size, np.uint8)
+        for frames in row_blocks(size[0], len(grid.individuals) * len(nodes)):
             arrays = _arrays(poses, grid, frames)
             for name, array in arrays.items():
                 if name not in file:
-                    shape = (*array.shape[:-1], len(grid.rows))
+                    shape = (*array.shape[:-1], size[0])
                     file.create_dataset(name, shape, float, chunks=array.shape, **packing)
                 file[name][..., frames] = array
             occupied[frames] = ~np.isnan(arrays["instance_scores"].T)

@@ -7,6 +7,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from posekin.errors import InputError
 from posekin.formats.blocks import row_blocks
 from posekin.formats.containers import hdf
 from posekin.formats.options import WriteOptions
@@ -29,10 +30,11 @@ _TABLES = {
 
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     """A new project with one video: labels if people placed the points, or else predictions."""
-    grid = Grid.of(poses, from_zero=poses.frame is not None and poses.frame.min() < 0)
-    present = np.r_[~np.isnan(poses.positions).all(axis=(1, 2)), False]
-    place, track = np.nonzero(present[grid.rows])
-    rows = grid.rows[place, track]
+    grid = Grid.of(poses)
+    if poses.is_video and grid.frames[0] < 0:
+        raise InputError(f"SLEAP counts frames from 0, not from {grid.frames[0]}. Give --start 0.")
+    present = ~np.isnan(poses.positions).all(axis=(1, 2))[grid.order]
+    rows, place, track = grid.order[present], grid.place[present], grid.column[present]
     used, frame_id, counts = np.unique(place, return_inverse=True, return_counts=True)
     kind, n_nodes = int(not poses.labelled), len(poses.keypoints)
     has_tracks = poses.is_video or (poses.individual is not None and poses.labelled)
@@ -40,7 +42,7 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     videos, notes = _videos(poses, path)
     frames = np.arange(len(used)) if videos is None else grid.frames[used]
     videos = videos or _video(poses, grid.pictures(poses)[used].tolist())
-    with h5py.File(path, "w") as file:
+    with hdf.writing(path) as file:
         for name, length in ((POINTS[kind], len(rows) * n_nodes), (POINTS[1 - kind], 0)):
             file.create_dataset(name, (length,), _TABLES[name], maxshape=(None,))
         scores = _write_points(poses, rows, file[POINTS[kind]])
