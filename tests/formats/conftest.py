@@ -9,7 +9,8 @@ _FIGURE = {
     "head_top": (0, 0), "eye": (3, 11), "nose": (0, 15), "ear": (8, 13), "neck": (0, 28),
     "shoulder": (19, 33), "elbow": (27, 60), "wrist": (31, 84), "spine": (0, 58),
     "pelvis": (0, 84), "hip": (11, 84), "knee": (13, 125), "ankle": (14, 165), "heel": (13, 171),
-    "big_toe": (17, 177), "small_toe": (23, 175),
+    "big_toe": (17, 177), "small_toe": (23, 175), "foot_index": (17, 177), "pinky": (34, 92),
+    "index": (31, 93), "thumb": (28, 90),
 }  # fmt: skip
 
 

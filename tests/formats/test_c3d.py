@@ -7,6 +7,7 @@ import pytest
 
 from posekin import Poses, read, write
 from posekin.errors import InputError
+from posekin.formats.mocap.c3d_parameters import packed
 
 WORDS = np.random.default_rng(0).integers(1, 3000, (5, 3 * 4 + 2))  # 3 points, 2 analog samples
 WORDS[2, 7] = -1
@@ -151,3 +152,26 @@ def test_damaged_headers_are_read_or_refused_but_never_crash(tmp_path):
         except InputError as error:
             refused += "a.c3d" in str(error)
     assert refused > 50
+
+
+@pytest.mark.parametrize(("stated", "up"), [(b"-Z", "z"), (b"+Y", None)])
+def test_a_viewers_axis_does_not_turn_the_data_over(tmp_path, stated, up):
+    (path := tmp_path / "a.c3d").write_bytes(made_by_hand().replace(b"+Z", stated, 1))
+    assert read(path).up == up
+
+
+def test_segments_without_markers_give_their_origins(tmp_path):
+    matrices = np.tile(np.eye(4), (5, 3, 1, 1))
+    matrices[..., :3, 3] = origins = np.arange(1.0, 46).reshape(5, 3, 3)
+    words = np.dstack([matrices.swapaxes(2, 3).reshape(5, 3, 16), np.zeros((5, 3))])
+    words[2, 1, 16], origins[2, 1] = -1, np.nan
+    labels = ["worldbody_4X4", "l_thigh_4X4", "l_shank_4X4"]
+    rotation = {"USED": 3, "DATA_START": 3, "RATIO": 1, "LABELS": labels}
+    header = struct.pack("<BB5HfHHf", 2, 0x50, 0, 0, 1, 5, 0, -1, 3, 0, 30).ljust(512, b"\0")
+    content = header + packed({"ROTATION": rotation}) + words.astype("<f4").tobytes()
+    (path := tmp_path / "a.c3d").write_bytes(content)
+    poses = read(path, units="mm")
+    assert poses.keypoints == ("l_thigh", "l_shank")
+    np.testing.assert_array_equal(poses.positions, origins[:, 1:])
+    write(poses, tmp_path / "b.c3d")
+    np.testing.assert_array_equal(read(tmp_path / "b.c3d").positions, poses.positions)

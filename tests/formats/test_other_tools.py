@@ -62,7 +62,9 @@ def test_nwb_as_ndx_pose_writes_it(points, tmp_path):
                     **({"rate": 25.0, "starting_time": time[0]} if k == 2 else when),
                 )
             )  # fmt: skip
-        module.add(ndx_pose.PoseEstimation(series, name=who, skeleton=skeleton))
+        module.add(
+            ndx_pose.PoseEstimation(pose_estimation_series=series, name=who, skeleton=skeleton)
+        )
     with pynwb.NWBHDF5IO(tmp_path / "a.nwb", "w") as io:
         io.write(file)
     poses = read(tmp_path, person="bob")
@@ -115,7 +117,7 @@ def test_vicons_trajectories_among_its_other_sections(mark, saved):
 
 
 def test_label_studio_as_sleap_io_writes_it(points, tmp_path):
-    skeleton, video = sleap_io.Skeleton(NAMES), sleap_io.Video("v.mp4", open_backend=False)
+    skeleton, video = sleap_io.Skeleton([*NAMES]), sleap_io.Video("v.mp4", open_backend=False)
     frames = [
         sleap_io.LabeledFrame(video, i, [sleap_io.Instance.from_numpy(p, skeleton) for p in both])
         for i, both in enumerate(points[..., :2])

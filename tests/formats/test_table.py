@@ -254,7 +254,7 @@ def test_a_start_keeps_the_numbers_of_frames_that_had_none(tmp_path):
 
 def test_the_pose_file_has_a_version(tmp_path):
     path, arrays = tmp_path / "a.npz", {"positions": np.ones((1, 2, 2)), "keypoints": ["a", "b"]}
-    np.savez(path, **arrays, contact=["a user's own"])
+    np.savez(path, **arrays, contact=[1, 0, 1])
     write(read(path), tmp_path / "b.npz")
     assert np.load(tmp_path / "b.npz")["format_version"] == 2
     np.savez(path, **arrays, format_version=3)

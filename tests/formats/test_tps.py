@@ -39,3 +39,8 @@ def test_only_the_edited_line_changes(saved, tmp_path):
 def test_damage_is_named_with_its_line(old, new, message, saved):
     with pytest.raises(InputError, match=message):
         read(saved("a.tps", TEXT.replace(old, new)))
+
+
+def test_tpsdigs_mark_is_missing_where_no_real_point_is_negative(saved):
+    poses = read(saved("a.tps", "LM=2\n-1 -1\n3 4\nSCALE=2\n"))
+    assert_array_equal(poses.positions[0], [[np.nan, np.nan], [6, 8]])

@@ -18,7 +18,7 @@ def seconds_at(
     values = pd.to_numeric(stamps.astype(object), errors="coerce").astype(float)
     if np.isnan(values).all():
         dates = pd.to_datetime(stamps, errors="coerce", format="mixed", utc=True)
-        values = (dates - dates[0]).totalseconds_at().to_numpy()
+        values = (dates - dates[0]).total_seconds().to_numpy()
     steps = np.diff(values[index])
     if frame is not None:
         steps = steps / np.where(np.diff(frame) > 0, np.diff(frame), np.nan)
