@@ -9,6 +9,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from posekin import Poses, read, write
+from posekin.body.human.anatomy import ADULT, KEYPOINTS, PARENTS, assemble
 from posekin.errors import InputError
 
 FPS, N, LEG = 30, 90, 0.84
@@ -27,11 +28,11 @@ def squatter(size=1.0, pace=1.0):
     depth = (1 - np.cos(3 * pace * TIME)) / 2
     hips = np.array([0, 0.875, 0]) - depth * [0, 0.3, 0.1]
     bow, head = turn("X", 40 * depth), turn("Y", HEAD_TURN)
-    at = {"sacrum": hips + bow.apply([0, 0.08, -0.102])}
+    at = {"sacrum": hips + bow.apply([0, 0.081, -0.099])}
     at |= {name: hips + bow.apply(y * Y) for name, y in (("spine", 0.25), ("neck", 0.56))}
     at["head"] = at["neck"] + 0.11 * Y
     at["head_top"] = at["head"] + 0.162 * Y
-    at["nose"] = at["head"] + head.apply([0, 0.034, 0.112])
+    at["nose"] = at["head"] + head.apply([0, 0.036, 0.11])
     for side, sign in SIDES.items():
         foot, hip = turn("Y", sign * TOE_OUT), hips + sign * 0.1 * X
         ankle = np.array([sign * 0.15, 0.043, 0]) + 0 * TIME
@@ -50,7 +51,7 @@ def squatter(size=1.0, pace=1.0):
             "hip": hip,
             "knee": (hip + ankle) / 2 + bend * unit(forward),
             "ankle": ankle,
-            "heel": ankle + foot.apply([-sign * 0.003, -0.043, -0.042]),
+            "heel": ankle + foot.apply([0, -0.043, -0.041]),
             "big_toe": ankle + foot.apply([-sign * 0.003, -0.043, 0.168]),
             "small_toe": ankle + foot.apply([sign * 0.038, -0.043, 0.138]),
         }
@@ -333,6 +334,13 @@ def test_our_rig_has_one_symmetric_rest_pose_and_no_bone_without_length(tmp_path
             second.joints.index(name.replace("left", "right").replace("Left", "Right"))
         ]
         assert "right" in name.lower() or (offset * [-1, 1, 1] == twin).all()
+
+
+def test_a_person_with_parents_and_steady_bones_gets_our_rig_too(tmp_path):
+    person = Poses(assemble(np.tile(np.eye(3), (2, 29, 1, 1)), ADULT), KEYPOINTS, fps=FPS)
+    back = own_rig(person.replace(parents=PARENTS, up="y"), tmp_path)
+    assert np.linalg.norm(back.rig.offsets[1:], axis=1).min() > 0.02
+    assert np.abs(back.select(KEYPOINTS).positions - person.positions).max() < 0.005
 
 
 def test_on_our_rig_the_head_and_feet_turn(tmp_path):

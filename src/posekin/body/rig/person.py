@@ -5,6 +5,7 @@ The rest pose is a T with y up and x to the person's left, so it faces +z.
 
 import numpy as np
 
+from posekin.body.human.anatomy import ADULT, KEYPOINTS, PARENTS
 from posekin.body.rig import rotations as rot
 
 Points = dict[str, np.ndarray]  # (3, n), by standard name
@@ -19,26 +20,24 @@ FACE = ("nose", "left_ear", "right_ear", "left_eye", "right_eye", "head_top")
 SOLE = ("heel", "toe", "big_toe", "small_toe")
 TRUNK = 510  # mm from the hips to the shoulders of the adult below
 
-# Each joint's parent, and its offset in mm: about the mean of the built-in human's library.
-_LEFT_AND_MIDDLE = {
+# Each joint's parent, and its offset in mm. Legs, face and feet are the built-in human's.
+_TRUNK = {
     "lower_back": ("pelvis", 0, 60, 0), "mid_back": ("lower_back", 0, 95, 0),
     "thorax": ("mid_back", 0, 95, 0), "neck": ("thorax", 0, 320, 0),
     "upper_neck": ("neck", 0, 55, 0), "head": ("upper_neck", 0, 55, 0),
-    "sacrum": ("pelvis", 0, 80, -102), "chest": ("thorax", 0, 174, 115),
-    "nose": ("head", 0, 34, 112), "head_top": ("head", 0, 162, 0),
-    "left_ear": ("head", 75, 25, 2), "left_eye": ("head", 32, 60, 85),
-    "left_collar": ("thorax", 30, 272, 0), "left_shoulder": ("left_collar", 154, 0, 0),
-    "left_elbow": ("left_shoulder", 294, 0, 0), "left_wrist": ("left_elbow", 260, 0, 0),
-    "left_hip": ("pelvis", 104, 0, 0), "left_knee": ("left_hip", 0, -416, 0),
-    "left_ankle": ("left_knee", 0, -405, 0), "left_heel": ("left_ankle", -3, -43, -42),
-    "left_toe": ("left_ankle", 0, -36, 125), "left_big_toe": ("left_ankle", -3, -43, 168),
-    "left_small_toe": ("left_ankle", 38, -43, 138),
+    "sacrum": ("pelvis", 0, 81, -99), "chest": ("thorax", 0, 170, 112),
+    "left_hip": ("pelvis", 106, 0, 0), "left_eye": ("head", 32, 60, 85),
+    "left_collar": ("thorax", 30, 272, 0), "left_shoulder": ("left_collar", 156, 0, 0),
+    "left_elbow": ("left_shoulder", 300, 0, 0), "left_wrist": ("left_elbow", 264, 0, 0),
 }  # fmt: skip
 T_POSE = {
     name.replace("left", side): (parent.replace("left", side), np.array([[sign * x], [y], [z]]))
-    for name, (parent, x, y, z) in _LEFT_AND_MIDDLE.items()
+    for name, (parent, x, y, z) in _TRUNK.items()
     for side, sign in zip(SIDES, (1.0, -1.0), strict=True)
 }
+for _name, _parent, _offset in zip(KEYPOINTS, PARENTS, ADULT.astype(float), strict=True):
+    if _name != "spine":
+        T_POSE.setdefault(_name, (KEYPOINTS[_parent], 1000 * _offset[:, None]))
 
 _PRIOR = 0.002  # the weight of the neighbouring segment, for what a segment's points leave open
 _FLAT = 25.0  # degrees: the most by which a flat foot's toe and ankle are tilted from the T pose's

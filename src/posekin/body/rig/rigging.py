@@ -80,7 +80,8 @@ def rig_for(poses: Poses, places: np.ndarray) -> tuple[Rig, Series]:
     is_rigid = len(links) == len(places) - 1 and all(
         np.ptp(lengths(*link)) <= _STEADY * size for link in links
     )
-    if _has_trunk(joints, places) and not is_animal(poses) and not is_rigid:
+    is_rig = is_rigid and "left_collar" in joints  # which needs no joints of ours
+    if _has_trunk(joints, places) and not is_animal(poses) and not is_rig:
         _link_person(tree, joints)
     else:
         typical = np.linalg.norm(some - np.median(some, axis=2)[..., None], axis=(0, 1)).argmin()
@@ -154,8 +155,8 @@ def _link_person(tree: _Tree, keypoints: dict[str, int]) -> None:
             joints["lower_back"], joints["thorax"], pelvis, "Spine"
         )
     for side, offset in collar.items():
-        if (name := f"{side}_collar") not in points:
-            joints[name] = tree.add(f"{side.title()}Collar", base + rot.rotate(thorax, offset))
+        place = base + rot.rotate(thorax, offset)
+        joints[f"{side}_collar"] = tree.add(f"{side.title()}Collar", place)
     if "head" not in points and (face := [name for name in FACE if name in points]):
         each = [points[n] - rot.rotate(turns["head"], T_POSE[n][1] * trunk / TRUNK) for n in face]
         joints["head"] = tree.add("Head", np.mean(each, axis=0))

@@ -118,6 +118,8 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     if not onto and poses.source and poses.rig and is_a_stretch(poses.source):
         return _write_back(poses, path)
     poses, notes = turned_up(poses.replace(rig=None) if onto else poses, "bvh")
+    if onto and poses.up:  # retargeting turns them again, to the character's up axis
+        notes = []
     rig, blocks, more = animated(poses, onto)
     assert poses.fps
     is_angle = np.array([letter.isupper() for letter in "".join(rig.channels)])
