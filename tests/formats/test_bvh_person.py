@@ -309,6 +309,21 @@ def test_a_rig_that_is_no_person_is_refused(tmp_path, damage, message):
     assert not (tmp_path / "out.bvh").exists()
 
 
+def test_a_rig_in_another_format_is_refused(tmp_path):
+    (tmp_path / "hero.fbx").write_bytes(b"Kaydara FBX Binary\0")
+    with pytest.raises(InputError, match=r"hero\.fbx: It must be a \.bvh"):
+        write(squatter(), tmp_path / "out.bvh", rig=tmp_path / "hero.fbx")
+
+
+@pytest.mark.parametrize("drop", [0, 0.1])
+def test_a_foot_with_no_heel_lies_flat_however_high_its_ankle_is(tmp_path, drop):
+    person = squatter()
+    person = person.select([name for name in person.keypoints if not re.search("heel|small", name)])
+    for side in SIDES:
+        point(person, f"{side}_big_toe")[:, 1] -= drop
+    assert np.abs(Character().wearing(person, tmp_path)("ankle")[:, 1] - 0.1).max() < 0.01
+
+
 def test_poses_that_are_no_whole_person_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"lack .*right_knee"):
         Character().wearing(squatter().select(range(19)), tmp_path)

@@ -40,7 +40,7 @@ for _name, _parent, _offset in zip(KEYPOINTS, PARENTS, ADULT.astype(float), stri
         T_POSE.setdefault(_name, (KEYPOINTS[_parent], 1000 * _offset[:, None]))
 
 _PRIOR = 0.002  # the weight of the neighbouring segment, for what a segment's points leave open
-_FLAT = 25.0  # degrees: the most by which a flat foot's toe and ankle are tilted from the T pose's
+_ERECT = 0.85  # the cosine of a shank's tilt, above which its foot may be flat on the floor
 
 
 def middle(points: Points, part: str) -> np.ndarray:
@@ -73,7 +73,7 @@ def foot_turn(points: Points, side: str, pelvis: np.ndarray) -> np.ndarray:
     # Skeletons put the ankle at various heights above the toe. The lowest frames show a flat foot.
     foot = _fitted(points, sole, shank, origin=f"{side}_ankle")
     pitch = np.degrees(np.arcsin(foot[1, 2].clip(-1, 1)))
-    flat = pitch[(ankle[1] <= np.quantile(ankle[1], 0.3)) & (np.abs(pitch) < _FLAT)]
+    flat = pitch[(ankle[1] <= np.quantile(ankle[1], 0.3)) & (shank[1, 1] > _ERECT)]
     return rot.turned(foot, "X", np.array([[np.median(flat) if len(flat) else 0]]))
 
 

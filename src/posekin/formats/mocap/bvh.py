@@ -86,6 +86,8 @@ def read(path: Path, options: ReadOptions) -> Poses:
 def _character(path: Path) -> Character:
     """The rig of a file that need hold no motion. Its first frame, if any, is its posture."""
     try:
+        if path.suffix.lower() != ".bvh":
+            raise InputError("It must be a .bvh file. Blender exports an armature as one.")
         lines = numberlines.read_lines(path)
         rig = parse_hierarchy(lines[: (start := _motion_line(lines))])
         if first := numberlines.filled_lines(lines, start)[3:4]:
