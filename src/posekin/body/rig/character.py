@@ -14,6 +14,7 @@ from posekin.poses.rig import Rig
 from posekin.wording import listed
 
 TOE_BEND = 20  # degrees, past which a foot rolls from its ball onto its toes
+_STANDS = 0.7  # legs: the least by which a standing body's ankles are below its hips
 _SPLAYED = 0.2  # legs: a foot this far to the side of its hip is tilted with its leg, as CMU's are
 _AHEAD = 0.05  # legs: the least by which a ball is ahead of its ankle, and a heel is behind it
 _SOLE = 0.12  # legs: the most by which the lowest joint of a standing foot is above the floor
@@ -80,14 +81,12 @@ class Character:
             left = rot.unit(rot.across(at["left_hip"] - at["right_hip"], up))
             bones = np.linalg.norm(np.diff(limbs, axis=1), axis=2)
             drops = ((limbs[:2, 0] - limbs[:2, 2]) * up).sum(axis=1)
-            if left.any() and bones.all() and (drops > 0.7 * bones[:2].sum(axis=1)).all():
+            if left.any() and bones.all() and (drops > _STANDS * bones[:2].sum(axis=1)).all():
                 axes, leg = rot.frame_of(left, up), float(bones[:2].sum() / 2)
                 name = "-" * bool(trunk[axis] < 0) + "xyz"[axis]
                 rest = axes[..., 0].T @ places / leg
-                if (
-                    "left_toe" in at
-                    and rest[joints["left_toe"], 2] < rest[joints["left_ankle"], 2] - _AHEAD
-                ):
+                toe = joints.get("left_toe", ankle := joints["left_ankle"])
+                if rest[toe, 2] < rest[ankle, 2] - _AHEAD:
                     raise InputError("Its toes point backward: left and right seem exchanged.")
                 return cls(replace(rig, posture=posture, up=name), joints, axes, rest, leg)
         raise InputError("It stands neither at rest nor in its first frame. Export it in a T pose.")
@@ -108,9 +107,8 @@ class Character:
         offsets, lean = self.rest[below] - self.rest[ankle], self.rest[hip] - self.rest[ankle]
         up = rot.unit(lean * [[abs(lean[0, 0]) > _SPLAYED], [1], [0]])
         end = int(offsets[:, 2].argmax())
-        turn = rot.frame_of(
-            rot.cross(up, offsets[end] if offsets[end, 2] > _AHEAD else rot.IDENTITY[2]), up
-        )
+        front = offsets[end] if offsets[end, 2] > _AHEAD else rot.IDENTITY[2]
+        turn = rot.frame_of(rot.cross(up, front), up)
         parts = dict(zip(below, turn[..., 0].T @ offsets, strict=True))
         ball, end = self.joints.get(f"{side}_toe", ankle), below[end]
         ball = ball if ball in parts and parts[ball][2] > _AHEAD else end

@@ -15,14 +15,12 @@ class Planting:
 
     slow: float = 0.4  # legs a second: without `contact`, a foot is down if it is this slow
     low: float = 0.05  # and this near the floor
-    pivot: float = (
-        0.005  # of heel, ball and toes, the one that is lower by this much bears the foot
-    )
+    pivot: float = 0.005  # of heel, ball and toes, one that is lower by this much bears the foot
     slide: float = 0.15  # a foot that would be moved by more is on a treadmill or on skates
     straight: float = 0.12  # a knee is nearly straight within this of the line from hip to ankle
     slack: float = 0.01  # and then ignores changes of about this much in the leg's length
     crouch: float = 0.05  # the most that the hips sink for a foot to reach the floor
-    seconds: float = 0.1  # the hips follow the feet over this long, each way
+    seconds: float = 0.1  # a foot's speed is taken over this long, and the hips follow over twice
     ankle: float = 0.1  # the highest that a point of a flat foot is above the floor
     grounded: float = 0.15  # the share of frames in which a body is at least on the floor
 
@@ -38,10 +36,10 @@ def footing(points: Points, contact: Points, fps: float) -> tuple[np.ndarray, np
     levels = np.quantile(feet[:, :, 1].min(axis=1), PLANTING.grounded, axis=1)
     height = (feet[:, :, 1] - levels.clip(max=floor + PLANTING.ankle)[:, None, None]).min(axis=0)
     if contact:
-        return height, np.array(
-            [np.any([contact[f"{s}_{p}"] > 0.5 for p in parts], 0) for s in SIDES]
-        )
-    steps = ndimage.uniform_filter1d(np.diff(feet, append=feet[..., -1:]), 2 * round(1 + fps / 99))
+        touches = np.array([[contact[f"{side}_{part}"] for side in SIDES] for part in parts])
+        return height, (touches > 0.5).max(axis=0)
+    window = max(round(PLANTING.seconds * fps), 2)
+    steps = ndimage.uniform_filter1d(np.diff(feet, append=feet[..., -1:]), window // 2 * 2)
     speed = np.linalg.norm(steps, axis=2).min(axis=0) * fps
     return height, (speed < PLANTING.slow) & (height < PLANTING.low)
 

@@ -101,9 +101,7 @@ def _add_legs(
     legs, shift = planted(legs, soles, turns[:, :, 2], *footing(points, contact, fps), fps)
 
     goal.places[pelvis] = on_pelvis(pelvis) + shift
-    for chain, leg, foot, turned, (_, ball, _) in zip(
-        chains, legs, feet, turns, soles, strict=True
-    ):
+    for chain, leg, foot, turned, ball in zip(chains, legs, feet, turns, soles[:, 1], strict=True):
         goal.places.update(zip(chain, leg, strict=True))
         # The toes bend rather than enter the floor.
         length = rot.norm(foot.supports[2] - foot.supports[1]) + 1e-9

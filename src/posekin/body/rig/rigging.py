@@ -151,9 +151,8 @@ def _link_person(tree: _Tree, keypoints: dict[str, int]) -> None:
     waist = low + pelvis[:, 1] * np.median(rot.norm(base - low)) / 4
     joints["lower_back"] = joints["mid_back"] = tree.add("LowerBack", waist)
     if not has_spine:
-        joints["mid_back"] = tree.add_between(
-            joints["lower_back"], joints["thorax"], pelvis, "Spine"
-        )
+        ends = joints["lower_back"], joints["thorax"]
+        joints["mid_back"] = tree.add_between(*ends, pelvis, "Spine")
     for side, offset in collar.items():
         place = base + rot.rotate(thorax, offset)
         joints[f"{side}_collar"] = tree.add(f"{side.title()}Collar", place)
