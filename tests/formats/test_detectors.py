@@ -185,12 +185,13 @@ def test_coco_pictures_named_by_text_are_in_natural_order(saved):
     assert read(saved("a.json", json.dumps(content))).frame.tolist() == [1, 0]
 
 
-@pytest.mark.parametrize("indent", [None, 2])
-def test_json_may_hold_nan_and_null(indent, saved, walker):
+@pytest.mark.parametrize("long", [0, 2**25])
+def test_json_of_any_length_may_hold_nan_and_null(long, saved, walker, monkeypatch):
+    monkeypatch.setattr("posekin.formats.containers.jsonfile._LONG", long)
     entries = [{"image_id": i, "keypoints": flat(p, 0.7)} for i, p in enumerate(walker())]
     entries[1]["keypoints"][0], entries[2]["keypoints"][3] = np.nan, None
     entries[3]["remark"] = 'the "keypoints": [1, 2] of a ] joker'
-    path = saved("a.json", text := json.dumps(entries, indent=indent))
+    path = saved("a.json", text := json.dumps(entries, indent=2))
     expected = walker()
     expected[1, 0] = expected[2, 1] = np.nan
     assert_array_equal(read(path).usable(), expected)

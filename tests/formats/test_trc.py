@@ -25,6 +25,12 @@ POSITIONS = np.array([
 ])  # fmt: skip
 
 
+@pytest.fixture(params=["short", "long"])
+def any_length(request, monkeypatch):
+    if request.param == "long":
+        monkeypatch.setattr("posekin.formats.mocap.numberlines._MANY", 0)
+
+
 def independently(path):
     data = TRCData()
     data.load(path)
@@ -47,7 +53,7 @@ def independently(path):
         lambda text: text.replace("Heel\t\t\tToe\t\t\t", "Heel\tToe\t").replace("mm", "MM"),
     ],
 )
-def test_gaps_stay_with_their_markers_however_the_file_is_spelled(saved, respell):
+def test_gaps_stay_with_their_markers_however_the_file_is_spelled(saved, respell, any_length):
     poses = read(saved("a.trc", respell(TEXT)))
     np.testing.assert_array_equal(poses.positions, POSITIONS)
     assert (poses.keypoints, poses.fps, poses.units) == (("R Heel", "Toe", "Knee"), 50, "mm")
@@ -77,7 +83,7 @@ def test_times_overrule_a_rate_that_contradicts_them(saved):
     ],
     ids=lambda value: value[-12:],
 )
-def test_damage_is_named_with_its_line(saved, text, message):
+def test_damage_is_named_with_its_line(saved, text, message, any_length):
     with pytest.raises(InputError, match=rf"a\.trc.*{message}"):
         read(saved("a.trc", text))
 
@@ -125,3 +131,10 @@ def test_a_header_with_seven_keys_goes_back_with_eight(saved, tmp_path):
     lines = (tmp_path / "out.trc").read_text("utf-8").splitlines()
     assert lines[1] == TEXT.splitlines()[1]
     assert lines[2].split() == ["50.00", "100", "4", "3", "mm", "100", "1", "4"]
+
+
+def test_an_unnamed_marker_does_not_slide_into_a_gap(saved):
+    lines = TEXT.replace("   4", "1").splitlines(keepends=True)
+    np.testing.assert_array_equal(
+        read(saved("a.trc", "".join(lines[:6] + lines[7:8]))).positions, POSITIONS[1:2]
+    )

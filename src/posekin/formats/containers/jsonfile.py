@@ -1,5 +1,7 @@
 """JSON files, and the lists of numbers in them."""
 
+import codecs
+import itertools
 import json
 import os
 import re
@@ -16,11 +18,16 @@ from posekin.errors import InputError
 from posekin.formats.text import not_utf8
 from posekin.poses.poses import Poses
 
-_C_NAN = re.compile(rb"(?<=[\s,:\[])-?nan(\(ind\))?(?=\s*[,\]}])")  # as OpenPose prints it
+_NAN = re.compile(rb"(?<=[\s,:\[])-?(NaN|nan|nan\(ind\)|Infinity)(?=\s*[,\]}])")  # from Python or C
+_LONG = 2**25  # bytes
 
 
-def load(path: str | os.PathLike[str], compact: Sequence[str] = ()) -> Any:
-    """A file's content. Lists of numbers under the `compact` keys are packed, to save memory."""
+def load(path: str | os.PathLike[str], compact: Sequence[str] = (), editing: bool = False) -> Any:
+    """A file's content.
+
+    orjson is several times as fast as `json`, but takes ten times a file's size in memory and turns
+    NaN into null. So `json` reads for `editing`, and packs a long file's lists under `compact`.
+    """
 
     def packed(entry: dict[str, Any]) -> dict[str, Any]:
         for key in compact:
@@ -32,14 +39,20 @@ def load(path: str | os.PathLike[str], compact: Sequence[str] = ()) -> Any:
         data = file.read()
     if not data or data.isspace():
         raise InputError(f"{path} is empty. Export or copy it again.")
-    data = _C_NAN.sub(b"NaN", data) if b"nan" in data else data
+    is_plain = not editing and not (compact and len(data) > _LONG)
+    if b"nan" in data or (is_plain and (b"NaN" in data or b"Inf" in data)):
+        data = _NAN.sub(b"null" if is_plain else b"NaN", data)
     try:
+        if is_plain:
+            return orjson.loads(data.removeprefix(codecs.BOM_UTF8))
         return json.loads(data, object_hook=packed if compact else None)
     except RecursionError as error:
         raise InputError(f"{path} is nested about 1,000 deep or more, which is refused.") from error
     except UnicodeDecodeError as error:
         raise not_utf8(Path(path)) from error
     except json.JSONDecodeError as error:
+        if "UTF-8" in error.msg or b"\0" in data[:4]:
+            raise not_utf8(Path(path)) from error
         raise InputError(
             f"{path} is damaged or cut short at line {error.lineno}, column {error.colno} "
             f"({error.msg})."
@@ -75,10 +88,11 @@ def stacked(rows: Sequence[Sequence[Any]], where: Callable[[int], str]) -> np.nd
         odd = next(i for i, row in enumerate(rows) if len(row) != width)
         raise InputError(f"{where(odd)} lists {len(rows[odd])} values where others list {width}.")
     try:
-        return np.array(rows, float).reshape(len(rows), width)
+        numbers = np.fromiter(itertools.chain.from_iterable(rows), float, len(rows) * width)
+        return numbers.reshape(len(rows), width)
     except (TypeError, ValueError) as error:
-        numbers = (int, float, type(None))
-        odd = next(i for i, row in enumerate(rows) if not all(isinstance(v, numbers) for v in row))
+        kinds = (int, float, type(None))
+        odd = next(i for i, row in enumerate(rows) if not all(isinstance(v, kinds) for v in row))
         raise InputError(f"{where(odd)} has a keypoint that is not a number.") from error
 
 

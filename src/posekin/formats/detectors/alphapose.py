@@ -47,7 +47,7 @@ def read(path: Path, options: ReadOptions) -> Poses:
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Write the file again, changing only the edited points."""
-    content = jsonfile.load(source.path)
+    content = jsonfile.load(source.path, editing=True)
     people, points = _people(content), jsonfile.scored_points(poses)
     for row, k in np.argwhere(source.edited(poses)).tolist():
         people[row][1][3 * k : 3 * k + 3] = points[row, k].tolist()

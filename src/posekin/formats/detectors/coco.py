@@ -149,7 +149,7 @@ def _with_pictures(poses: Poses, images: list[dict[str, Any]], info: Any) -> Pos
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Write the file again, changing only the edited points and their count."""
-    content = jsonfile.load(source.path)
+    content = jsonfile.load(source.path, editing=True)
     entries = _entries(content)
     for row, k in np.argwhere(source.edited(poses)).tolist():
         if k not in source.kept[row]:  # the entry's category has no such keypoint

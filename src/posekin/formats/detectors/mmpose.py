@@ -66,7 +66,7 @@ def read(path: Path, options: ReadOptions) -> Poses:
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Write the file again, changing only the edited points."""
-    content = jsonfile.load(source.path)
+    content = jsonfile.load(source.path, editing=True)
     instances = _instances(content)
     for row, k in np.argwhere(source.edited(poses)).tolist():
         instance = instances[row][1]

@@ -144,7 +144,7 @@ def patch(poses: Poses, source: Source, path: Path) -> list[str]:
         if i not in edits:
             shutil.copyfile(old, new)
             continue
-        content = jsonfile.load(old)
+        content = jsonfile.load(old, editing=True)
         for row, k in edits[i]:
             (key, place), width = kept.columns[k], points.shape[2]
             person = (_people(content) or [])[kept.rows[row][1]]

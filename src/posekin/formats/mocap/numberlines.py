@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from posekin.formats.text import not_utf8
 from posekin.wording import counted
 
 MAX_POINTS = 200_000_000
+_MANY = 1_000_000  # numbers, from which pandas repays the time that it takes to load
+_NANS = [s + "".join(n) for s in ("", "-", "+") for n in itertools.product("nN", "aA", "nN")]
 
 
 def read_lines(path: Path) -> list[bytes]:
@@ -32,18 +35,26 @@ def filled_lines(lines: list[bytes], start: int) -> list[int]:
 def parse(lines: Sequence[bytes], chosen: Sequence[int], width: int) -> np.ndarray:
     """(len(chosen), width) numbers with blanks between them. A comma is a decimal point."""
     table = np.empty((len(chosen), width))
-    for block in row_blocks(len(chosen), width):
+    for block in row_blocks(len(chosen), 1 + width // 8):
         rows = [lines[i].rstrip().replace(b",", b".") or b"nothing" for i in chosen[block]]
-        if (part := _parsed(rows, width)) is None:
+        if (part := _parsed(rows, width, table.size > _MANY)) is None:
             bad = next(i for i, row in enumerate(rows) if _parsed([row], width) is None)
             raise InputError(f"Line {chosen[block][bad] + 1:,} {_fault(rows[bad], width)}.")
         table[block] = part
     return table
 
 
-def _parsed(rows: list[bytes], width: int) -> np.ndarray | None:
+def _parsed(rows: list[bytes], width: int, are_many: bool = False) -> np.ndarray | None:
     try:
-        table = np.loadtxt(rows, ndmin=2, comments=None, encoding="latin-1")
+        if are_many:
+            import pandas as pd
+
+            table = pd.read_csv(
+                io.BytesIO(b"\n".join(rows)), sep=r"\s+", header=None, dtype=float,
+                na_values=_NANS, keep_default_na=False, low_memory=False,
+            ).to_numpy()  # fmt: skip
+        else:
+            table = np.loadtxt(rows, ndmin=2, comments=None, encoding="latin-1")
     except ValueError:
         return None
     return table if table.shape == (len(rows), width) and not np.isinf(table).any() else None

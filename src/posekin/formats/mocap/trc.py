@@ -91,12 +91,8 @@ class _File:
         lines = self.lines.copy()
         for i in self.rows:
             line = lines[i].rstrip()
-            if (
-                line.count(b"\t") != self.width - 1
-                or b"\t\t" in line
-                or b'"' in line
-                or b" " in line
-            ):
+            is_plain = not (b"\t\t" in line or b" " in line or b'"' in line)
+            if not is_plain or line.count(b"\t") != self.width - 1:
                 lines[i] = b" ".join([cell or b"nan" for cell in self.cells(line)[: self.width]])
         return numberlines.parse(lines, self.rows, self.width)
 
@@ -220,8 +216,10 @@ def _write_back(poses: Poses, path: Path) -> list[str]:
         usual = (rate, rate, "", len(file.names), poses.units, rate, 1, len(file.rows))
         stated = file.header | {"numframes": str(len(poses))}
         values = [stated.get(key.lower()) or v for key, v in zip(_KEYS, usual, strict=True)]
-        for i, row in zip((file.key_line, file.value_line), (_KEYS, values), strict=True):
-            file.lines[i] = "\t".join(map(str, row)).encode() + numberlines.ending_of(file.lines[i])
+        for i, words in zip((file.key_line, file.value_line), (_KEYS, values), strict=True):
+            file.lines[i] = "\t".join(map(str, words)).encode() + numberlines.ending_of(
+                file.lines[i]
+            )
     elif not source.is_whole:
         before = rb"^(\s*(?:\S+\s+){%d})\S+" % sum(map(bool, list(file.header.values())[:2]))
         count = rb"\g<1>%d" % len(poses)

@@ -88,7 +88,7 @@ def _superseded(arrays: Arrays, about: Arrays) -> np.ndarray:
     x = arrays["positions"][..., 0]
     if "confidence" not in arrays or "frame" not in about:
         return np.zeros(len(x), bool)
-    by_person = np.isnan(arrays["confidence"]).all(axis=1)
+    by_person = np.asarray(np.isnan(arrays["confidence"]).all(axis=1))
     by_person[by_person] = ~np.isnan(x[by_person]).all(axis=1)
     if not by_person.any():
         return by_person

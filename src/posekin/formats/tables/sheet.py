@@ -111,22 +111,27 @@ class Sheet(Generic[Header]):
     def _blocks(self, ends: Collection[int]) -> Iterator[tuple[str, np.ndarray]]:
         """Some full rows at a time, and their lines. pandas would take a damaged row silently."""
         mark, line = self.delimiter, self.n_header_lines + 1
-        empty_row = re.compile(f"\n[{mark} ]*$", re.MULTILINE)
+        empty_row = re.compile(f"\n[{mark} ]*\n")
+        full_row = (mark * (self.width - 1) + "\n").encode()
+        content = bytes(set(range(256)) - set(full_row + b'"'))
         with opened_text(self.path) as file:
             list(itertools.islice(file, self.n_header_lines))
-            while block := file.readlines(_BLOCK):
-                text, lines = "".join(block), line + np.arange(len(block))
-                counts = set(map(str.count, block, itertools.repeat(mark)))
-                is_full = counts == {self.width - 1} and '"' not in text
-                if not is_full or empty_row.search("\n" + text, endpos=len(text)):
-                    is_open = text.count('"') % 2
-                    while is_open and len(block) < len(lines) + _HEAD_LINES:  # in a quoted cell
-                        block.append(file.readline())
-                        is_open ^= block[-1].count('"') % 2
-                    text, lines = self._filled(block, line, ends)
+            while text := file.read(_BLOCK) + file.readline():
+                for _ in range(_HEAD_LINES):  # to the end of a quoted cell
+                    if '"' not in text or text.count('"') % 2 == 0:
+                        break
+                    text += file.readline()
+                frame = text.encode().translate(None, content)
+                lines = line + np.arange(n := frame.count(b"\n"))
+                if (
+                    not text.endswith("\n")
+                    or frame != full_row * n
+                    or empty_row.search("\n" + text)
+                ):
+                    text, lines = self._filled(io.StringIO(text).readlines(), line, ends)
                 if len(lines):
                     yield text, lines
-                line += len(block)
+                line += n
 
     def _filled(self, block: list[str], line: int, ends: Collection[int]) -> tuple[str, np.ndarray]:
         """The rows that are not empty, each as wide as the header, and their lines."""
