@@ -1,7 +1,8 @@
-"""Run `nogil` kernels over ranges of rows on all cores."""
+"""Run `nogil` kernels over ranges of rows on all cores, and overlap other work."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -58,3 +59,15 @@ def in_chunks(work: Callable[[int, int], Result], n_rows: int, chunk: int) -> li
         return [work(0, n_rows)]
     with workers() as pool:
         return list(pool.map(lambda i: work(i, min(i + chunk, n_rows)), range(0, n_rows, chunk)))
+
+
+def ahead(items: Iterator[Result], count: int) -> Generator[Result, None, None]:
+    """`items`, none of which is None, made by another thread up to `count` before their use."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = deque(pool.submit(next, items, None) for _ in range(count))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, items, None))
+            yield item
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 
 from posekin import InputError, Poses
 from posekin.poses import tracking
-from posekin.poses.tracking import bodies, follow, without_absences
+from posekin.poses.tracking import bodies, follow
 
 
 def crowd(seed, n_people=6, n_frames=60):
@@ -47,15 +47,6 @@ def test_bodies_are_ranked_by_size_unless_they_were_ranked_in_the_picture():
     poses = Poses(points, "ab", frame=[1, 1, 0, 0], fps=1, individual=list("xyxy"))
     assert [(name, rows.tolist()) for name, rows in bodies(poses)] == [("y", [3, 1]), ("x", [2, 0])]
     assert bodies(poses.replace(individual=["person2", "person10"] * 2))[0][0] == "person2"
-
-
-def test_absent_frames_become_rows_of_missing_points():
-    poses = Poses(np.ones((3, 1, 2)), "a", frame=[2, 4, 8], time=[0.2, 0.4, 0.8], fps=10)
-    filled = without_absences(poses)
-    assert_array_equal(filled.positions[:, 0, 0], [1, 1, np.nan, 1])
-    np.testing.assert_allclose(filled.time, filled.frame / 10)
-    with pytest.raises(InputError, match="absent"):
-        without_absences(poses.replace(frame=[0, 1, 10**12]))
 
 
 @pytest.mark.parametrize("hidden", [(0, 1), (0,)], ids=["both", "one"])

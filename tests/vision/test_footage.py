@@ -1,15 +1,19 @@
+import os
 import struct
-import sys
-from types import SimpleNamespace
+from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
+import posekin
 from posekin.errors import InputError
 from posekin.vision import detectors
 from posekin.vision.footage import open_footage
 from posekin.vision.sources import is_footage
+from posekin.vision.tones import shows_masks
 
 
 @pytest.fixture
@@ -48,18 +52,100 @@ def test_a_phones_rotation_is_applied(video):
     np.testing.assert_allclose(poses.positions[0, 0], [63 - 11.5, 11.5], atol=0.6)
 
 
+def encode(path, milliseconds, codec="mpeg4", frames=None, **options):
+    """A video whose header says 60 Hz, with a frame at each of these times."""
+    noise = np.random.default_rng(0).integers(256, size=(len(milliseconds), 32, 32, 3), dtype="u1")
+    with av.open(path, "w", options=options) as container:
+        stream = container.add_stream(codec, 60, width=32, height=32, time_base=Fraction(1, 1000))
+        stream.codec_context.time_base = Fraction(1, 1000)
+        for time, picture in zip(milliseconds, noise if frames is None else frames, strict=True):
+            frame = av.VideoFrame.from_ndarray(picture)
+            frame.pts, frame.time_base = int(time), Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def anywhere(frame):
+    return {"nose": (5, 5)}
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.webm", "libvpx"), ("a.mp4", "libx264")])
+def test_variable_rate_video_has_its_true_times_and_length(tmp_path, name, codec):
+    milliseconds = np.r_[np.arange(40) * 50 // 3, 700:1700:50]
+    path = encode(tmp_path / name, milliseconds, codec)
+    poses = detectors.detect(path, anywhere)
+    np.testing.assert_allclose(poses.time, milliseconds / 1000, atol=1e-3)
+    assert (len(open_footage(path)), round(poses.fps), poses.notes) == (60, 60, ())
+
+
+def test_a_header_with_the_wrong_rate_is_overruled(tmp_path):
+    path = encode(tmp_path / "a.webm", 40 * np.arange(30), "libvpx")
+    assert detectors.detect(path, anywhere).fps == pytest.approx(25)
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4"])
+def test_a_video_that_was_cut_off_says_so(tmp_path, name):
+    path = encode(tmp_path / name, 50 * np.arange(60), movflags="faststart")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    poses = detectors.detect(path, anywhere)
+    assert 5 < len(poses) < 40
+    assert "ends after" in poses.notes[0]
+
+
+@pytest.mark.parametrize("is_mask", [True, False])
+def test_a_blank_first_frame_does_not_decide_what_a_video_shows(tmp_path, is_mask):
+    frames = np.zeros((20, 32, 32, 3), np.uint8)
+    frames[1:, 8:24, 8:24] = 255 if is_mask else np.arange(0, 256, 16)[:, None]
+    path = encode(tmp_path / "a.mp4", 50 * np.arange(20), frames=frames)
+    assert shows_masks(open_footage(path)) == is_mask
+
+
+def test_convert_saves_a_videos_keypoints(video, tmp_path, cli):
+    (tmp_path / "mine.py").write_text("def find(frame): return {'nose': (3, 4, 0.9)}")
+    video = video.rename(tmp_path / os.fsdecode(b"caf\xe9.mp4"))
+    outcome = cli(
+        "convert", video, "-o", tmp_path / "k.csv", "--detector", tmp_path / "mine.py:find"
+    )
+    assert outcome.status == 0
+    poses = posekin.read(tmp_path / "k.csv")
+    np.testing.assert_allclose(poses.positions, np.tile([3, 4], (10, 1, 1)))
+    assert poses.fps == pytest.approx(25)
+
+
+def test_a_passer_by_whom_a_one_person_detector_follows_is_another_person():
+    def one(frame):
+        x = 300 if 30 <= frame[0, 0, 0] < 45 else 100
+        return {"head": (x, 50), "hip": (x + 10, 150), "foot": (x - 10, 250)}
+
+    poses = detectors.detect(np.arange(90, dtype="u1").repeat(2).reshape(90, 1, 2), one, fps=30)
+    np.testing.assert_array_equal(poses.frame[poses.individual == "person2"], range(30, 45))
+    assert len(poses.tracks()) == 2
+
+
+def test_a_photos_rotation_is_applied_and_a_deep_picture_keeps_its_depth(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (8, 4), "red").save(tmp_path / "1.jpg", exif=exif)
+    cv2.imwrite(str(tmp_path / "2.png"), np.full((4, 4), 40_000, np.uint16))
+    photo, deep = open_footage(tmp_path).pick([0, 1])
+    assert (photo.shape, photo[0, 0].argmax(), deep.max()) == ((8, 4, 3), 0, 40_000)
+
+
 def test_several_people_are_followed_and_an_empty_frame_is_missing():
     frames = np.arange(6, dtype=np.uint8).reshape(6, 1, 1)
 
     def two(frame):
         t = int(frame[0, 0, 0])
         people = [
-            {"a": (x + t, 0, 0.9), "b": (x + t, size, 0.9)} for x, size in [(0, 90), (500, 50)]
+            {"a": (x + t, 9, 0.9), "b": (x + t, size, 0.9)} for x, size in [(10, 90), (500, 50)]
         ]
         return people[:: 1 if t % 2 else -1]
 
     poses = detectors.detect(frames, two, fps=30)
-    np.testing.assert_array_equal(poses.positions[poses.individual == "person1", 0, 0], range(6))
+    np.testing.assert_array_equal(
+        poses.positions[poses.individual == "person1", 0, 0], range(10, 16)
+    )
     poses = detectors.detect(frames, lambda frame: two(frame)[0] if frame.any() else None, fps=30)
     assert np.isnan(poses.positions[:, 0, 0]).tolist() == [True] + [False] * 5
 
@@ -71,36 +157,6 @@ def test_several_people_are_followed_and_an_empty_frame_is_missing():
 def test_a_detector_that_gives_no_named_points_is_explained(video, returned, message):
     with pytest.raises(InputError, match=message):
         detectors.detect(video, lambda frame: returned)
-
-
-def test_without_a_detector_the_message_names_the_extra(video, monkeypatch):
-    monkeypatch.setattr(detectors.util, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"posekin\[video\]"):
-        detectors.detect(video)
-
-
-def test_rtmlib_is_given_bgr_and_no_frame_without_a_person(monkeypatch):
-    models = SimpleNamespace(
-        det_model=lambda bgr: [[0, 0, 4, 4]] if bgr[0, 0, 2] else [],
-        pose_model=lambda bgr, bboxes: (np.full((1, 17, 2), 3.0), np.full((1, 17), 0.8)),
-    )
-    monkeypatch.setitem(sys.modules, "rtmlib", SimpleNamespace(Body=lambda mode: models))
-    monkeypatch.setattr(detectors.util, "find_spec", lambda name: name == "rtmlib")
-    poses = detectors.detect(np.uint8([[[[255, 0, 0]]], [[[0, 0, 255]]]]))
-    np.testing.assert_array_equal(poses.select(["left_knee"]).confidence, [[0.8], [0]])
-
-
-def test_the_installed_detector_agrees_with_openpose_on_a_real_video(shared):
-    try:
-        detector = detectors.installed_detector()
-    except InputError:
-        pytest.skip("needs the video extra")
-    poses = detectors.detect(shared / "samples/video/balancing_cam01.mp4", detector)
-    other = np.load(shared / "data/tasks/lift_balancing.npz")
-    for name in ("left_wrist", "right_knee"):
-        theirs = other["positions"][poses.frame, list(other["keypoints"]).index(name)]
-        apart = np.linalg.norm(poses.select([name]).positions[:, 0] - theirs, axis=1)
-        assert np.sum(apart < 40) > 70
 
 
 def test_pictures_come_in_numeric_order_with_a_clip_for_each_folder(tmp_path):

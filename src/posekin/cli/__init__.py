@@ -1,7 +1,10 @@
 """The command line. Commands import their work when run, so that `--help` stays quick."""
 
 import io
+import signal
 import sys
+import threading
+from contextlib import ExitStack
 from importlib import import_module
 from typing import Annotated
 
@@ -41,14 +44,17 @@ def main(arguments: list[str] | None = None) -> None:
         app.command(name)(getattr(import_module(f"posekin.cli.{name}"), name))
     if arguments[:1] in (["check"], ["repair"]):
         arguments = import_module("posekin.cli.repair").spread_examples(arguments)
-    token = progress.display.set(show_progress)
+    restore = ExitStack()
+    restore.callback(progress.display.reset, progress.display.set(show_progress))
+    if threading.current_thread() is threading.main_thread():  # so that `kill` leaves no stage
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        restore.callback(signal.signal, signal.SIGTERM, before)
     try:
-        app(arguments, prog_name="posekin")
+        with restore:
+            app(arguments, prog_name="posekin")
     except (InputError, OSError) as error:
         reason = str(error)
         if isinstance(error, OSError) and error.filename:
             reason = f"{error.filename}: {error.strerror}."
         print(f"posekin: {reason}", file=sys.stderr)
         sys.exit(2)
-    finally:
-        progress.display.reset(token)

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.poses.poses import ROW_FIELDS, Poses
+from posekin.poses.poses import Poses
 from posekin.poses.timeline import USUAL_FPS
 
 MAX_PER_FRAME = 1000
-MAX_ABSENT_FRAMES = 10_000_000  # that `without_absences` will fill in
 
 # Distances are in body sizes. A sprinter filmed at 30 Hz covers 0.25 from one frame to the next.
 _MAX_STEP = 0.5
@@ -181,6 +180,12 @@ def _is_first(values: np.ndarray, limit: int) -> np.ndarray:
     return first[values] == np.arange(len(values))
 
 
+def extent(points: np.ndarray) -> np.ndarray:
+    """The diagonal of the box around each row of (n, K, C); 0 if it has no points."""
+    sides = np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1)
+    return np.nan_to_num(np.linalg.norm(sides, axis=1))
+
+
 def moves_smoothly(points: np.ndarray) -> bool:
     """Whether rows (n, K, C) are much nearer their neighbours than other rows, as frames are."""
     n = len(points)
@@ -227,8 +232,7 @@ def bodies(poses: Poses) -> list[tuple[str, np.ndarray]]:
     if len(groups) < 2:
         return list(zip(names, groups, strict=True))
     points = poses.usable()
-    extent = np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1)
-    weight = np.nan_to_num(np.linalg.norm(extent, axis=1)) * (~np.isnan(points[..., 0])).sum(axis=1)
+    weight = extent(points) * (~np.isnan(points[..., 0])).sum(axis=1)
     rank = [-weight[rows].sum() for rows in groups]
     if len(set(names)) < len(names):
         names = [
@@ -242,35 +246,3 @@ def bodies(poses: Poses) -> list[tuple[str, np.ndarray]]:
 
 def _codes(labels: np.ndarray) -> np.ndarray:
     return np.unique(labels, return_inverse=True)[1]
-
-
-def without_absences(body: Poses) -> Poses:
-    """One body's rows, in time order, with a row of missing points for each absent frame."""
-    if body.frame is None or len(body) < 2:
-        return body
-    steps = np.diff(body.frame)
-    if not steps.all():
-        raise InputError(
-            f"Frame {body.frame[steps.argmin()]} has several rows, and nothing says who is who. "
-            "Give each row an individual."
-        )
-    pace = np.gcd.reduce(steps)
-    places = (body.frame - body.frame[0]) // pace
-    n = int(places[-1]) + 1
-    if n == len(body):
-        return body
-    if n - len(body) > MAX_ABSENT_FRAMES:
-        raise InputError(
-            f"Frames {body.frame[0]} to {body.frame[-1]} leave more than {MAX_ABSENT_FRAMES:,} "
-            "absent. Choose a stretch with --start and --end."
-        )
-    absent = np.ones(n, bool)
-    absent[places] = False
-    arrays = body[np.cumsum(~absent) - 1].row_arrays()
-    for name, array in arrays.items():
-        if ROW_FIELDS.get(name) != "n":
-            array[absent] = np.nan if array.dtype.kind == "f" else 0
-    arrays["frame"] = body.frame[0] + pace * np.arange(n)
-    if body.time is not None:
-        arrays["time"] = np.interp(arrays["frame"], body.frame, body.time)
-    return body.replace(**arrays, source=None)

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.vision.footage import Footage, checked, read_picture
+from posekin.vision.footage import Footage, checked, read_picture, spread
 from posekin.vision.opencv import cv2
+from posekin.vision.tones import GLIMPSES, border, border_tone, is_mask
 
 Background = str | os.PathLike[str] | np.ndarray | None
 Separate = Callable[[int, np.ndarray], np.ndarray]  # a frame's number and pixels -> mask of 0 and 1
 
 KINDS = ("plain", "fixed", "none")
-GLIMPSES = 9  # frames from which the kind of background is told
 SCENE_FRAMES = 25  # whose median is the empty scene
 PLAIN_SHARE = 0.25  # of the greatest contrast with a backdrop, from which a pixel is the subject's
 SCENE_SHARE = 0.12  # likewise against a scene, where clothes may resemble what is behind them
@@ -37,20 +37,14 @@ def chosen(footage: Footage, background: Background, *, needs_subject: bool) -> 
     return background
 
 
-def shows_masks(footage: Footage) -> bool:
-    """Whether the frames are silhouettes, and not photographs."""
-    frames = _spread(footage, np.arange(len(footage)), GLIMPSES)
-    return bool(np.mean([_is_mask(frame) for frame in frames]) > 0.5)
-
-
 def kind_of(footage: Footage) -> str:
     """`plain` for masks and cut-outs, `fixed` if most of the scene stays put, or else `none`."""
-    frames = _spread(footage, np.arange(len(footage)), GLIMPSES)
+    frames = spread(footage, np.arange(len(footage)), GLIMPSES)
     if np.mean([_is_plain(frame) for frame in frames]) > 0.5:
         return "plain"
     clip = footage.labels.get("clip")
     if clip is not None:
-        frames = _spread(footage, np.flatnonzero(clip == clip[0]), GLIMPSES)
+        frames = spread(footage, np.flatnonzero(clip == clip[0]), GLIMPSES)
     if len(frames) < GLIMPSES or len({frame.shape for frame in frames}) > 1:
         return "none"
     scene = _median(frames)
@@ -68,7 +62,7 @@ def separator(footage: Footage, background: Background) -> Separate:
         @lru_cache(maxsize=4)
         def scene_of(label: object) -> np.ndarray:
             numbers = np.arange(len(footage)) if clip is None else np.flatnonzero(clip == label)
-            return _median(_spread(footage, numbers, SCENE_FRAMES))
+            return _median(spread(footage, numbers, SCENE_FRAMES))
 
         return lambda i, frame: in_scene(frame, scene_of(None if clip is None else clip[i]))
     if isinstance(background, str | os.PathLike):
@@ -85,7 +79,7 @@ def separator(footage: Footage, background: Background) -> Separate:
 def on_backdrop(frame: np.ndarray) -> np.ndarray:
     """What differs from the colour along the picture's border, be it lighter or darker."""
     contrast = _backdrop_contrast(frame)
-    return _above_noise(contrast, PLAIN_SHARE * float(contrast.max()), _border(contrast))
+    return _above_noise(contrast, PLAIN_SHARE * float(contrast.max()), border(contrast))
 
 
 def in_scene(frame: np.ndarray, scene: np.ndarray) -> np.ndarray:
@@ -107,25 +101,15 @@ def _above_noise(contrast: np.ndarray, floor: float, quiet: np.ndarray) -> np.nd
     return (contrast > contrast.dtype.type(min(max(floor, 6.0 * noise), contrast.max()))).view("u1")
 
 
-def _is_mask(frame: np.ndarray) -> bool:
-    """Whether a frame has two tones, but for blended edges and the noise of compression."""
-    contrast = _backdrop_contrast(frame)
-    most = float(contrast.max())
-    return bool(
-        np.count_nonzero(contrast >= 0.8 * most) >= 0.6 * np.count_nonzero(contrast > 0.15 * most)
-    )
-
-
 def _is_plain(frame: np.ndarray) -> bool:
     """Whether a frame is a mask, or has an even border around a subject that leaves room."""
     contrast = _backdrop_contrast(frame)
     even = contrast <= 0.02 * float(contrast.max())
-    return bool(_border(even).mean() > 0.9 and even.mean() > 0.5) or _is_mask(frame)
+    return bool(border(even).mean() > 0.9 and even.mean() > 0.5) or is_mask(frame)
 
 
 def _backdrop_contrast(frame: np.ndarray) -> np.ndarray:
-    border = _border(frame)
-    level = np.partition(border, len(border) // 2, axis=0)[len(border) // 2]
+    level = border_tone(frame)
     if frame.ndim == 2 and level == 0 and frame.dtype == np.uint8:
         return frame
     return _contrast(frame, np.tile(level, (*frame.shape[:2], 1)).reshape(frame.shape))
@@ -135,15 +119,6 @@ def _contrast(frame: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The largest difference among each pixel's colours."""
     difference = cv2.absdiff(frame, other)
     return difference if frame.ndim == 2 else np.maximum.reduce(cv2.split(difference))
-
-
-def _border(frame: np.ndarray) -> np.ndarray:
-    return np.concatenate([frame[0, ::4], frame[-1, ::4], frame[::4, 0], frame[::4, -1]])
-
-
-def _spread(footage: Footage, numbers: np.ndarray, count: int) -> list[np.ndarray]:
-    chosen = np.unique(np.linspace(0, len(numbers) - 1, count).round().astype(int))
-    return list(footage.pick(numbers[chosen]))
 
 
 def _median(frames: list[np.ndarray]) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""Frames from a video, a folder of pictures or an array. Colour frames are RGB."""
+"""Frames from a video, a folder of pictures or an array. Colour frames are RGB.
+
+Nothing here needs OpenCV: the one that MediaPipe installs does not load on a server.
+"""
 
 import os
 import zipfile
@@ -8,13 +11,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from posekin.errors import InputError
 from posekin.progress import tracked
 from posekin.storage import archive
 from posekin.threads import in_chunks
 from posekin.vision import sources
-from posekin.vision.opencv import cv2
+from posekin.vision.video import Video as Video
 
 Result = TypeVar("Result")
 
@@ -62,61 +66,6 @@ class Pictures:
         return [result for parts in done for part in parts for result in part]
 
 
-class Video:
-    """A video file, turned upright as its metadata asks. `each` adds the frames' times."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.files = path, (path,)
-        self.notes: tuple[str, ...] = ()
-        capture = self._open()
-        fps, self._length = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
-        self._fps = fps if 0 < fps < np.inf else None
-        self.labels: dict[str, Any] = {"fps": self._fps}
-
-    def __len__(self) -> int:
-        """As the header says, which may be an estimate."""
-        return max(int(self._length), 1)
-
-    def pick(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
-        """The frames with these rising numbers, as far as the video goes."""
-        capture, passed = self._open(), 0
-        for number in numbers:
-            while passed <= number:  # seeking is inexact in many codecs
-                if not capture.grab():
-                    if not passed:
-                        raise self._unreadable()
-                    return
-                passed += 1
-            yield cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)
-
-    def each(
-        self, work: Callable[[int, np.ndarray], Result], doing: str, *, in_order: bool = True
-    ) -> list[Result]:
-        """`work(number, frame)` for every frame, always in order."""
-        capture, results, times = self._open(), [], []
-        for number, frame in enumerate(tracked(_frames(capture), doing, len(self))):
-            times.append(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
-            results.append(work(number, frame))
-        if not results:
-            raise self._unreadable()
-        if len(results) < 0.9 * len(self):
-            self.notes = (f"{self.path} ends after {len(results)} of its {len(self)} frames.",)
-        if self.labels["fps"] == self._fps and (np.diff(times) > 0).all():
-            self.labels["time"] = np.array(times)
-        return results
-
-    def _open(self) -> Any:
-        # An absolute path cannot be mistaken for one of FFmpeg's network addresses.
-        capture = cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG)
-        if not capture.isOpened():
-            raise self._unreadable()
-        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        return capture
-
-    def _unreadable(self) -> InputError:
-        return InputError(f"{self.path} is damaged, or is not a video. Convert it to H.264.")
-
-
 Footage = Pictures | Video
 Source = str | os.PathLike[str] | np.ndarray | Iterable[np.ndarray] | Footage
 
@@ -137,6 +86,12 @@ def open_footage(
                 f"clip has shape {clip.shape}; give one for each of {len(footage)} frames."
             )
     return footage
+
+
+def spread(footage: Footage, numbers: np.ndarray, count: int) -> list[np.ndarray]:
+    """At most `count` frames, evenly spaced among these `numbers`."""
+    chosen = np.unique(np.linspace(0, len(numbers) - 1, count).round().astype(int))
+    return list(footage.pick(numbers[chosen]))
 
 
 def _opened(source: Source) -> Footage:
@@ -165,15 +120,25 @@ def _opened(source: Source) -> Footage:
 
 def read_picture(path: Path) -> np.ndarray:
     """A picture at its own bit depth. Of a cut-out with transparency, only the outline counts."""
-    is_photo = path.suffix.lower() in (".jpg", ".jpeg")  # IMREAD_UNCHANGED ignores their rotation
-    data = np.fromfile(path, np.uint8)
-    flags = cv2.IMREAD_ANYCOLOR if is_photo else cv2.IMREAD_UNCHANGED
-    picture = cv2.imdecode(data, flags) if len(data) else None
-    if picture is None:
-        raise InputError(f"{path} is damaged, or is not a picture. Replace or remove it.")
-    if picture.ndim == 3 and picture.shape[2] >= 3:
-        picture = cv2.cvtColor(picture, cv2.COLOR_BGRA2RGBA)
+    with path.open("rb") as file:
+        try:
+            image: Image.Image = Image.open(file)
+            ImageOps.exif_transpose(image, in_place=True)
+            if image.mode not in ("1", "L", "LA", "RGB", "RGBA", "F") and image.mode[0] != "I":
+                image = image.convert("RGBA")  # a palette, or another colour space
+            picture = np.array(image.convert("L") if image.mode == "1" else image)
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            raise InputError(
+                f"{path} is damaged, or is not a picture. Replace or remove it."
+            ) from error
     return checked(picture)
+
+
+def as_rgb(frame: np.ndarray) -> np.ndarray:
+    """A frame as uint8 (height, width, 3). Deep pictures and masks of 0 and 1 fill the range."""
+    if frame.dtype != np.uint8 or (frame.ndim == 2 and frame.max() == 1):
+        frame = np.rint(np.abs(frame) * (255 / (float(np.abs(frame).max()) or 1))).astype(np.uint8)
+    return np.dstack([frame] * 3) if frame.ndim == 2 else frame
 
 
 def checked(picture: Any) -> np.ndarray:
@@ -202,8 +167,3 @@ def _folder(folder: Path) -> Pictures:
     clip = np.cumsum([False, *(a.parent != b.parent for a, b in pairwise(files))])
     names = np.array([file.relative_to(folder).as_posix() for file in files])
     return Pictures(files, files, image=names, clip=clip if clip[-1] else None)
-
-
-def _frames(capture: Any) -> Iterator[np.ndarray]:
-    while capture.grab():
-        yield cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)
