@@ -31,7 +31,7 @@ _NUMBERS = (
     "contact",
 )
 _VERSION = 2  # the first, which states none, had no suspicion or contact
-_MOST_LOADED = 2**25  # bytes of hypotheses. Few commands use them, so more are mapped from disk
+_MOST_LOADED = 2**24  # bytes of hypotheses or std. Few commands use them, so more are mapped
 
 
 def read(path: Path, options: ReadOptions) -> Poses:
@@ -69,7 +69,7 @@ def read(path: Path, options: ReadOptions) -> Poses:
 
 def _member(archive: zipfile.ZipFile, key: str) -> np.ndarray:
     entry = archive.getinfo(f"{key}.npy")
-    if key == "hypotheses" and entry.file_size > _MOST_LOADED and not entry.compress_type:
+    if key in ("hypotheses", "std") and entry.file_size > _MOST_LOADED and not entry.compress_type:
         return _mapped(archive, entry)
     try:
         array = read_array(archive, f"{key}.npy")
