@@ -47,7 +47,7 @@ def keypoints_in(
 
     def look(_: int, frame: np.ndarray) -> Sequence[Body]:
         sizes.add(size := (frame.shape[1], frame.shape[0]))
-        found = find(as_rgb(frame))
+        found = find(as_rgb(frame, brighten_masks=False))
         bodies = found if isinstance(found, Sequence) else [] if found is None else [found]
         if bodies and len(first) < _FIRST_BODIES:
             first.append(bodies[0])

@@ -134,9 +134,9 @@ def read_picture(path: Path) -> np.ndarray:
     return checked(picture)
 
 
-def as_rgb(frame: np.ndarray) -> np.ndarray:
+def as_rgb(frame: np.ndarray, *, brighten_masks: bool = True) -> np.ndarray:
     """A frame as uint8 (height, width, 3). Deep pictures and masks of 0 and 1 fill the range."""
-    if frame.dtype != np.uint8 or (frame.ndim == 2 and frame.max() == 1):
+    if frame.dtype != np.uint8 or (brighten_masks and frame.ndim == 2 and frame.max() == 1):
         frame = np.rint(np.abs(frame) * (255 / (float(np.abs(frame).max()) or 1))).astype(np.uint8)
     return np.dstack([frame] * 3) if frame.ndim == 2 else frame
 
