@@ -40,3 +40,9 @@ def test_a_marker_that_leaps_to_the_origin_is_lost_and_one_that_starts_there_is_
     points = np.maximum(np.arange(-3.0, 17), 0)[:, None, None] * [1, 0, 0] + [[0], [500]]
     points[8:11, 1] = 0
     assert np.argwhere(placeholders(points, None)).tolist() == [[8, 1], [9, 1], [10, 1]]
+
+
+def test_a_hand_that_grazes_the_edge_is_real_and_a_jittery_pile_is_not(points):
+    points[:, :2, 0] = (1.5, 3.5)
+    points[:, 4:, 1] = np.random.default_rng(1).normal(478, 0.7, (20, 4))
+    assert_array_equal(placeholders(points, None, (640, 480)), points[..., 1] > 470)

@@ -6,6 +6,8 @@ _CORNER = 20  # pixels about the origin, which real points seldom reach
 _STRAYS = 0.1  # the share of points that may speak against a placeholder
 _EDGE = 0.01  # of the picture's side: heat maps stop up to a cell short of its edge
 _EDGE_OF_BODY = 0.02  # the same as a share of the body's extent, to spare small animals
+_LEVEL = 0.25  # pixels between points that an edge stopped; a hand that grazes it is not level
+_PILED = 0.25  # the share of the rows at an edge that must show that
 _JUMP = 10  # times a marker's usual step
 
 
@@ -63,6 +65,7 @@ def _piled(points: np.ndarray, skipped: np.ndarray, axis: int, side: int | None)
         band = np.minimum(_EDGE * side, _EDGE_OF_BODY * extent)[:, None]
         inward = sign * (body[..., axis] - edge)
         near = (inward <= band) & ~(inward < -band).any(axis=1, keepdims=True)  # some go beyond
-        is_pile = (near.sum(axis=1) > 1).sum() > _STRAYS * len(rows)
+        apart = np.diff(np.sort(np.where(near, inward, np.nan), axis=1), axis=1)
+        is_pile = (apart < _LEVEL).any(axis=1).sum() > _PILED * len(rows)
         piled[rows] |= near & (is_pile | np.isin(inward, (0, edge > 0)))
     return piled
