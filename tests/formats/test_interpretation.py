@@ -77,6 +77,13 @@ def test_mediapipes_fractions_are_named_and_edited_in_pixels(kind, extras, walke
             read(path)
 
 
+def test_a_passer_by_in_mediapipes_table_gets_a_track_of_their_own(walker):
+    points = walker("mediapipe", 30)
+    points[20:] += (600, 0)
+    poses = read(table_of(points, LAYOUTS["mediapipe"].keypoints))
+    assert [len(rows) for rows in poses.tracks()] == [20, 10]
+
+
 def test_mediapipes_world_landmarks_stay_3d(walker):
     points = with_more((walker("mediapipe") - (320, 300)) / 300, -0.1, 0.9)
     assert read(points, layout="mediapipe", image_size=PORTRAIT).n_dims == 3

@@ -57,7 +57,7 @@ def test_mediapipe_results_keep_gaps_and_split_at_a_jump(api, walker):
 
     with pytest.raises(InputError, match="image-size"):
         read(map(result, range(12)))
-    poses = read(map(result, range(12)), image_size=(1000, 800))
+    poses = read(map(result, range(12)), image_size=(1000, 800), fps=8)
     assert read(result(1), world=True).positions[0, 0, 2] == 0.5
     points[[0, 4]] = np.nan
     assert_allclose(poses.positions, points)

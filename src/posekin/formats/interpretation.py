@@ -5,8 +5,10 @@ import numpy as np
 from posekin.errors import InputError
 from posekin.formats.options import ReadOptions
 from posekin.poses.layouts import LAYOUTS
+from posekin.poses.names import canonical
 from posekin.poses.placeholders import placeholders
 from posekin.poses.poses import Poses
+from posekin.poses.takeovers import split_takeovers
 from posekin.wording import counted
 
 _LARGEST_FRACTION = 5  # detectors guess at points outside the picture
@@ -43,7 +45,17 @@ def interpreted(poses: Poses, options: ReadOptions) -> tuple[Poses, tuple[int, i
                 poses = poses.replace(positions=poses.positions * size, units="px")
                 note = "The points were fractions of the picture, and are now pixels."
             poses = poses.noting(note)
-    return _blanked(poses, size), scale
+    poses = _blanked(poses, size)
+    is_one_track = poses.individual is None and poses.is_video and poses.n_dims == 2
+    if is_one_track and _is_mediapipe(poses) and poses.changed is None and len(poses.tracks()) == 1:
+        # It reports one body a frame, whoever that is.
+        split = split_takeovers(poses.replace(fps=options.fps or poses.fps))
+        poses = split.replace(fps=poses.fps)
+    return poses, scale
+
+
+def _is_mediapipe(poses: Poses) -> bool:
+    return canonical(poses.keypoints) == canonical(LAYOUTS["mediapipe"].keypoints)
 
 
 def _is_a_picture(

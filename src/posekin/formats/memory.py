@@ -22,7 +22,7 @@ from posekin.formats.trackers import deeplabcut
 from posekin.formats.trackers.grid import in_order_of_appearance
 from posekin.poses.layouts import LAYOUTS
 from posekin.poses.poses import Poses
-from posekin.poses.tracking import follow, moves_smoothly
+from posekin.poses.tracking import moves_smoothly
 
 _MEDIAPIPE_FLOOR = 0.5  # under which MediaPipe does not draw a landmark
 _NOTHING = object()
@@ -193,14 +193,7 @@ def _from_mediapipe(results: Iterable[Any], options: ReadOptions) -> Poses:
         return poses
     if counts.max() > 1:
         return as_tracks(poses, options)
-    seen = counts > 0
-    track = follow(positions[seen], frame[seen], options.fps).track
-    poses = poses.replace(clip=track[np.maximum(np.cumsum(seen) - 1, 0)])
-    if track.any():
-        return poses.noting(
-            f"The body jumps or is lost, so it was split into {track.max() + 1} tracks."
-        )
-    return poses
+    return poses.replace(clip=np.zeros(len(poses), int))
 
 
 def _from_ultralytics(results: Iterable[Any], options: ReadOptions) -> Poses:
