@@ -79,6 +79,7 @@ def test_a_point_with_no_row_in_a_long_table_is_not_lost(saved, tmp_path):
         (WIDE.partition("\n")[2], "no header"),
         (LONG + "4,tail,1,1\n", "Lines 4 and 5"),
         (LONG.replace("4,tail", "4,Tail"), "'tail' and 'Tail' seem to be one"),
+        ("track,frame,a_x,a_y\nm,0,1,2\nm,1,1,2\nTotal,1,2,4\n", "a total"),
         (DLC + "4,1,1,1,1\n", "Frame 4 is there twice"),
         (DLC.replace("\n3,", "\n,"), "line 4 is missing"),
     ],
@@ -195,8 +196,8 @@ def test_a_time_column_with_gaps_is_not_dropped_in_silence(saved):
 @pytest.mark.parametrize(
     "stamp",
     [lambda t: t, lambda t: round(1000 * t), lambda t: 1.7e9 + t, lambda t: int(1e9 * (1.7e9 + t)),
-     lambda t: f"2024-05-01 12:00:{t:09.6f}"],
-    ids=["seconds", "ms", "epoch", "epoch ns", "date"],
+     lambda t: f'"{t}"'.replace(".", ","), lambda t: f"2024-05-01 12:00:{t:09.6f}"],
+    ids=["seconds", "ms", "epoch", "epoch ns", "comma", "date"],
 )  # fmt: skip
 def test_a_timestamp_gives_the_rate_in_any_unit(stamp, saved):
     rows = "".join(f"{i},{stamp(i / 30)},{i + 30},40\n" for i in range(31))

@@ -31,6 +31,7 @@ Frame,Sub Frame,X,Y,Z,X',Y',Z',X,Y,Z
 ,,mm,mm,mm,mm/s,mm/s,mm/s,mm,mm,mm
 7,0,1.5,2,3,9,9,9,4,5,6
 8,0,,,,,,,7,8,9.5
+,,,
 9,0,1,1,1,9,9,9
 
 Joints

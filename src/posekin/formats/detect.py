@@ -17,7 +17,7 @@ _JSON_MARKS = (
     ("alphapose", rb'^\W*"[^"]+\.\w+"\s*:\s*\{\s*"(version|people|bodies)"'),
     ("openpose", rb'"(people|bodies)"\s*:\s*\['),
     ("label-studio", rb'"(keypointlabels|was_cancelled)"\s*:'),
-    ("ultralytics", rb'"keypoints"\s*:\s*\{\s*"x"\s*:\s*\['),
+    ("ultralytics", rb'"keypoints"\s*:\s*\{\s*"(x|y|visible)"\s*:\s*\['),
     ("mmpose", rb'"(meta_info|instance_info|instances)"\s*:'),
     ("coco", rb'"(annotations|images|categories|licenses)"\s*:\s*\['),
     ("alphapose", rb'"image_id"\s*:\s*"|"idx"\s*:'),

@@ -15,7 +15,8 @@ def seconds_at(
     """`stamps[index]` in seconds, from dates or in whichever unit gives a camera's rate."""
     import pandas as pd
 
-    values = pd.to_numeric(stamps.astype(object), errors="coerce").astype(float)
+    values = pd.to_numeric(np.char.replace(stamps, ",", "."), errors="coerce").astype(float)
+    values[np.isinf(values)] = np.nan
     if np.isnan(values).all():
         dates = pd.to_datetime(stamps, errors="coerce", format="mixed", utc=True)
         values = (dates - dates[0]).total_seconds().to_numpy()

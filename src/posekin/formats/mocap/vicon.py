@@ -1,6 +1,7 @@
 """Vicon Nexus's CSV export: sections, of which Trajectories holds the markers."""
 
 import itertools
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,22 +14,26 @@ from posekin.formats.tables.columns import frame_numbers
 from posekin.formats.text import plain_names
 from posekin.poses.poses import Poses
 
+_BLANKS = b'",; \t\r\n'
+_TITLE = re.compile(rb'[A-Za-z "]+[,;\s]*')
+
 
 def read(path: Path, options: ReadOptions) -> Poses:
     """Under the title stand the rate, names, axes and units. Velocities are left out. z is up."""
     lines = numberlines.read_lines(path)
-    titles = (i for i, line in enumerate(lines) if line.strip(b'",;\t\r\n') == b"Trajectories")
+    titles = (i for i, line in enumerate(lines) if line.strip(_BLANKS) == b"Trajectories")
     if (top := next(titles, None)) is None:
         raise InputError("It has no Trajectories. Export them from Nexus with the other sections.")
-    mark = max((b",", b";", b"\t"), key=lines[top + 3].count)
+    filled = [i for i in range(top + 1, len(lines)) if lines[i].strip(_BLANKS)]
+    mark = max((b",", b";", b"\t"), key=lines[filled[2]].count)
 
     def cells(i: int) -> list[bytes]:
         return [cell.strip() for cell in lines[i].replace(b'"', b"").split(mark)]
 
-    rate, names, axes, units = ([c.decode() for c in cells(top + i)] for i in range(1, 5))
-    starts = [j for j, axis in enumerate(axes) if axis == "X"]
+    rate, names, axes, units = ([c.decode() for c in cells(i)] for i in filled[:4])
+    starts = [j for j, axis in enumerate(axes) if axis.upper() == "X"]
     wanted = [0, *(j + axis for j in starts for axis in range(3))]
-    rows = list(itertools.takewhile(lambda i: cells(i)[0], range(top + 5, len(lines))))
+    rows = list(itertools.takewhile(lambda i: not _TITLE.fullmatch(lines[i]), filled[4:]))
     for i in rows:
         row = cells(i) + [b""] * len(axes)
         lines[i] = b" ".join([row[j] or b"nan" for j in wanted])

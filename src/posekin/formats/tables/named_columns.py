@@ -61,6 +61,8 @@ def poses_of(
     if header.unused:
         notes += (f"Columns not used: {listed(header.unused)}.",)
     who = labels["individual"].tolist() if "individual" in about else []
+    if who and who[-1].lower() == "total" and (about["individual"] == len(who) - 1).sum() == 1:
+        raise InputError("The last row seems to be a total, and not a pose. Remove it.")
     notes += tuple(
         f"{who[a]!r} and {who[b]!r} count as two individuals." for a, b in _lookalikes(who)
     )
