@@ -31,8 +31,8 @@ def test_angles_are_as_defined_wherever_the_body_is(flexion, abduction, bend):
     angles = joint_angles(Poses(figure(flexion, abduction, bend) @ turn * 1000 + 1e7, NAMES))
     elevation = np.degrees(np.arccos(np.prod(np.cos(np.radians([flexion, abduction])))))
     expected = {"flexion": flexion, "abduction": abduction, "elevation": elevation}
-    assert len(angles.names) == 14 and angles.std is None
-    for name, degrees in zip(angles.names, angles.degrees[0], strict=True):
+    assert angles.std is None
+    for name, degrees in zip(angles.names[:14], angles.degrees[0, :14], strict=True):
         _, joint, kind = name.split("_")
         assert degrees == pytest.approx(
             bend if joint in ("knee", "elbow") else expected[kind], abs=0.01
@@ -45,7 +45,7 @@ def test_only_the_angles_that_the_points_define_are_given():
     positions = figure()
     positions[0, 2] = np.nan
     angles = joint_angles(Poses(positions, NAMES, std=np.full_like(positions, 0.01)))
-    assert np.array(angles.names)[np.isnan(angles.low[0])].tolist() == ["left_knee_flexion"]
+    assert np.array(angles.names[:14])[np.isnan(angles.low[0, :14])] == ["left_knee_flexion"]
     assert angles.low[0, angles.names.index("right_knee_flexion")] == 0
 
 
@@ -54,7 +54,7 @@ def test_doubt_about_one_point_gives_its_lever_arms_angle():
     std[0, 2] = 0.003
     angles = joint_angles(Poses(figure(bend=60), NAMES, std=std))
     assert angles.std[0, 0] == pytest.approx(np.degrees(0.003 / 0.3), rel=0.02)
-    assert not angles.std[0, 1:].any()
+    assert not angles.std[0, 1:14].any()
 
 
 def test_hypotheses_that_agree_on_an_angle_leave_no_doubt_about_it():
@@ -69,5 +69,6 @@ def test_hypotheses_that_agree_on_an_angle_leave_no_doubt_about_it():
 def test_the_intervals_cover_about_nine_in_ten_true_angles():
     footage = film(human_library(1500, random_state=7), np.random.default_rng(0), noise=0.036)
     found = joint_angles(Lifter.human().lift(footage.poses))
-    truth = joint_angles(Poses(footage.truth, footage.poses.keypoints)).degrees
-    assert 0.83 < np.mean((found.low <= truth) & (truth <= found.high)) < 0.96
+    true = joint_angles(Poses(footage.truth, footage.poses.keypoints))
+    truth, same = true.degrees, [found.names.index(name) for name in true.names]
+    assert 0.83 < np.mean((found.low[:, same] <= truth) & (truth <= found.high[:, same])) < 0.96

@@ -29,6 +29,15 @@ def test_lift_writes_poses_angles_and_a_report(cli, demo, tmp_path):
     assert np.median(np.abs(lifted.positions - known.positions)) < 0.02
 
 
+def test_one_command_gives_the_motion_the_events_and_their_summary(cli, demo, tmp_path):
+    extras = "--events", tmp_path / "e.csv", "--no-hypotheses"
+    outcome = cli("lift", demo.folder / "keypoints.npz", "-o", tmp_path / "walk.mot", *extras)
+    assert "knee_angle_r" in (tmp_path / "walk.mot").read_text()
+    assert (tmp_path / "e.csv").read_text().count("foot_strike") >= 4
+    assert re.search(r"cadence: \d+ steps/min", outcome.out + outcome.err)
+    assert re.search(r"range of knee flexion: left \d+°", outcome.out + outcome.err)
+
+
 @pytest.mark.parametrize(
     ("case", "message"),
     [("missing", "in.npz"), ("empty", "empty"), ("cut", "damaged"), ("few", "knows 2")],

@@ -11,11 +11,14 @@ import typer
 
 from posekin.cli import batching, footage
 from posekin.cli.options import Options, option, shared_options
-from posekin.cli.view import Report, Video, check_video
+from posekin.cli.view import Report, Video, check_video, match_video
 from posekin.errors import InputError
 
 if TYPE_CHECKING:
+    from posekin.body.gait import Analysis, Measure
     from posekin.poses.poses import Poses
+
+_RANGES = ("hip_flexion", "knee_flexion", "ankle_dorsiflexion", "shoulder_flexion", "elbow_flexion")
 
 
 @shared_options
@@ -31,6 +34,7 @@ def lift(
         option("From `posekin train`. Default: the built-in human.", "MODEL"),
     ] = None,
     angles: Annotated[Path | None, option("Also write joint angles.", "FILE.csv")] = None,
+    events: Annotated[Path | None, option("Also write steps and jumps.", "FILE.csv")] = None,
     report: Report = None,
     video: Video = None,
     height: Annotated[
@@ -69,7 +73,7 @@ def lift(
     plan = batching.plan(
         inputs,
         output,
-        extras={"report": report, "angles": angles},
+        extras={"report": report, "angles": angles, "events": events},
         protect=[path for path in (model, video, scene, writing.get("rig")) if path],
         format=writing.get("format"),
         suffix=lambda path: ".npz" if is_footage(path) else own_suffix(path, n_dims=3),
@@ -130,10 +134,13 @@ def _lift_one(lifter: Any, request: _Request, job: batching.Job) -> batching.Sum
         poses = read(job.source, **request.reading)
     else:
         raise InputError(f"This model reads pictures, and {job.source} holds keypoints.")
+    match_video(request.video, poses, request.reading)
 
     target = target_of(job.output, request.writing.get("format"))
     if refusal := target.refusal(poses, None if finished else 3):
         raise InputError(refusal)
+    if "events" in job.extras and poses.fps is None:
+        raise InputError("--events counts in seconds, and there is no frame rate. Give --fps.")
 
     stages: dict[str, Any] = {}
     if not finished:
@@ -146,25 +153,28 @@ def _lift_one(lifter: Any, request: _Request, job: batching.Job) -> batching.Sum
             poses,
             repair=False,
             focal_length=focal_length,
-            hypotheses=request.hypotheses,
+            hypotheses=request.hypotheses or not job.extras.keys().isdisjoint(["angles", "events"]),
             **request.lifting,
         )
     elif request.lifting != {"height": None, "camera": "fixed", "mirrored": False}:
         raise InputError("--height, --camera and --mirrored are for keypoints, not silhouettes.")
-    elif not request.hypotheses:
-        poses = poses.replace(hypotheses=None, weights=None)
-    written = write(poses, job.output, **request.writing)
+    kept = poses if request.hypotheses else poses.replace(hypotheses=None, weights=None)
+    lines = [*_summary(poses), *poses.notes, *write(kept, job.output, **request.writing).notes]
     if "angles" in job.extras:
         from posekin.formats.mocap.angles import write_angles
 
         write_angles(poses, job.extras["angles"])
+    if "events" in job.extras:
+        from posekin.formats.mocap.events import write_events
+
+        lines += _gait_summary(poses, write_events(poses, job.extras["events"]))
     if "report" in job.extras:
         from posekin.report.page import write_report
 
         write_report(
             job.extras["report"], lifted=poses, footage=video, title=job.source.name, **stages
         )
-    return batching.Summary([*_summary(poses), *poses.notes, *written.notes])
+    return batching.Summary(lines)
 
 
 def _summary(lifted: Poses) -> list[str]:
@@ -184,4 +194,35 @@ def _summary(lifted: Poses) -> list[str]:
             f"A keypoint's usual error bar is {usual:.2g} {lifted.units or 'units'}. "
             f"Unlike anything in the library: {counted(int(lifted.unfamiliar.sum()), 'pose')}."
         )
+    return lines
+
+
+def _gait_summary(lifted: Poses, analyses: list[Analysis]) -> list[str]:
+    """Of the most prominent person: their events, means and main ranges of motion."""
+    from posekin.poses.tracking import bodies
+    from posekin.wording import counted
+
+    def worded(measure: Measure) -> str:
+        digits = 0 if measure.unit in ("°", "steps/min") else 2
+        bars = (
+            ""
+            if measure.std is None
+            else f" ({measure.low:.{digits}f} to {measure.high:.{digits}f})"
+        )
+        return f"{measure.value:.{digits}f} {measure.unit}".replace(" °", "°").strip() + bars
+
+    name, rows = bodies(lifted)[0]
+    main = next(analysis for analysis in analyses if rows[0] in analysis.rows)
+    kinds, found = [event.kind for event in main.events], main.summary
+    lines = [
+        f"Found {counted(kinds.count('foot_strike'), 'foot strike')} and "
+        f"{counted(kinds.count('landing'), 'jump')}{f' for {name}' * (len(analyses) > 1)}. "
+        "Brackets hold 90 % intervals."
+    ]
+    lines += [f"  {k.replace('_', ' ')}: {worded(m)}" for k, m in found.items() if m.unit != "°"]
+    for angle in _RANGES:
+        sides = [
+            f"{s} {worded(m)}" for s in ("left", "right") if (m := found.get(f"{s}_{angle}_range"))
+        ]
+        lines += [f"  range of {angle.replace('_', ' ')}: {', '.join(sides)}"] * bool(sides)
     return lines

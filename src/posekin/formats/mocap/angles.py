@@ -4,7 +4,6 @@ import numpy as np
 
 from posekin.body.angles import joint_angles
 from posekin.errors import InputError
-from posekin.formats.mocap.placing import seconds_of
 from posekin.formats.output import protect
 from posekin.formats.tables.cells import as_cells
 from posekin.formats.tables.numerals import format_rows
@@ -12,6 +11,9 @@ from posekin.poses.poses import Poses
 from posekin.storage.archive import FilePath
 from posekin.storage.atomic import staged
 
+Columns = dict[str, np.ndarray]
+
+ENDINGS = ("", "_std", "_low", "_high")
 _CHUNK = 4096  # rows
 
 
@@ -27,22 +29,38 @@ def write_angles(poses: Poses, path: FilePath) -> None:
             "Joint angles need 3D keypoints named as hip, knee and ankle, or as shoulder, elbow "
             "and wrist, with their side. Rename them with --map, or leave out --angles."
         )
+    parts = dict(zip(ENDINGS, (angles.degrees, angles.std, angles.low, angles.high), strict=True))
+    numbers = {
+        name + ending: part[:, i]
+        for i, name in enumerate(angles.names)
+        for ending, part in parts.items()
+        if part is not None
+    }
+    protect([path], poses.files)
+    write_table(path, labels_of(poses), numbers, decimals=2)
+
+
+def labels_of(poses: Poses) -> Columns:
+    """The columns that say when each row is, and whose."""
     labels = {"frame": np.arange(len(poses)) if poses.frame is None else poses.frame}
     if poses.time is not None or poses.fps:
-        labels["time"] = seconds_of(poses).round(6)
+        tracks = poses.tracks()
+        seconds = tracks.seconds[np.argsort(tracks.order)] if poses.time is None else poses.time
+        labels["time"] = seconds.astype(float).round(6)
     for name in ("individual", "clip", "image", "unfamiliar"):
-        if (values := getattr(poses, name)) is not None and (
-            name != "clip" or len(set(values)) > 1
-        ):
+        values = getattr(poses, name)
+        if values is not None and (name != "clip" or len(set(values)) > 1):
             labels[name] = values.astype(int) if values.dtype == bool else values
-    parts = {"": angles.degrees, "_std": angles.std, "_low": angles.low, "_high": angles.high}
-    columns = {ending: part for ending, part in parts.items() if part is not None}
-    protect([path], poses.files)
+    return labels
+
+
+def write_table(path: FilePath, labels: Columns, numbers: Columns, decimals: int) -> None:
+    """Write labels as text, and then numbers, with an empty cell for NaN."""
     with staged(path) as place, place.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join([*labels, *(a + b for a in angles.names for b in columns)]) + "\n")
-        for start in range(0, len(poses), _CHUNK):
+        file.write(",".join([*labels, *numbers]) + "\n")
+        for start in range(0, len(labels["frame"]), _CHUNK):
             rows = slice(start, start + _CHUNK)
-            table = np.stack([part[rows] for part in columns.values()], axis=2).round(2) + 0.0
             cells = [as_cells(label[rows]) for label in labels.values()]
-            numbers = format_rows(table.reshape(len(table), -1))
-            file.writelines(",".join(row) + "\n" for row in zip(*cells, numbers, strict=True))
+            table = np.column_stack([column[rows] for column in numbers.values()])
+            cells.append(format_rows(table.round(decimals) + 0.0))
+            file.writelines(",".join(row) + "\n" for row in zip(*cells, strict=True))

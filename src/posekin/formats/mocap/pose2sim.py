@@ -1,6 +1,10 @@
 """The marker names of Pose2Sim's OpenSim models."""
 
+import numpy as np
+
+from posekin.body.rig.rotations import across, norm, unit
 from posekin.errors import InputError
+from posekin.formats.mocap.mot import along_x
 from posekin.formats.text import plain_names
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
@@ -12,19 +16,32 @@ _MARKERS = {"nose": "Nose", "neck": "Neck", "head_top": "Head", "pelvis": "Hip"}
     for side in ("left", "right")
     for part in _PARTS
 }
+# The built-in human's heel is on the sole, and Pose2Sim's is above its toes. Raised by this share
+# of the foot's length, a flat foot gets an ankle angle of zero from Pose2Sim's inverse kinematics.
+_HEEL_RISE = 0.09
+_BUILT_IN = {"sacrum", "chest"} | {f"{s}_{p}" for s in ("left", "right") for p in _PARTS}
 _TIP_OVER_BALL = 1.4  # distances from the ankle, of its BigToe and of the ball of the foot
 
 
 def as_pose2sim(poses: Poses, scheme: str) -> tuple[Poses, list[str]]:
-    """`poses` under Pose2Sim's names, with the tips of the big toes estimated if need be."""
+    """Y-up `poses` along +x under Pose2Sim's names, with `Hip` and `BigToe` made if need be."""
     if scheme.lower() != "pose2sim":
         raise InputError(f"--marker-names is {scheme!r}; the one choice is pose2sim.")
     joints = canonical(poses.keypoints, poses.parents)
     # A keypoint that only shares a marker's name, such as a rig's Head, must not pass for it.
     others = [f"{name}_" if name in _MARKERS.values() else name for name in poses.keypoints]
     names = [_MARKERS.get(joint, other) for joint, other in zip(joints, others, strict=True)]
-    positions, notes = poses.usable(), []
+    poses, notes = along_x(poses)
+    positions = poses.usable()
+    if "Hip" not in names and {"LHip", "RHip"} <= set(names):
+        middle = positions[:, [names.index("LHip"), names.index("RHip")]].mean(1, keepdims=True)
+        positions, names = np.concatenate([positions, middle], axis=1), [*names, "Hip"]
     for side in ("left", "right"):
+        if set(joints) >= _BUILT_IN:
+            ankle, heel, toe = (joints.index(f"{side}_{p}") for p in ("ankle", "heel", "big_toe"))
+            sole, lift = (positions[:, [toe, ankle]] - positions[:, [heel]]).transpose(1, 2, 0)
+            positions[:, heel] += (_HEEL_RISE * norm(sole) * unit(across(lift, unit(sole)))).T
+            notes.append("The heels were raised off the soles, to where Pose2Sim's markers are.")
         tip = _MARKERS[f"{side}_big_toe"]
         if tip not in names and {f"{side}_ankle", f"{side}_toe"} <= set(joints):
             ankle, ball = joints.index(f"{side}_ankle"), joints.index(f"{side}_toe")
