@@ -41,15 +41,23 @@ def test_a_detector_sees_rgb_frames_and_the_file_gives_size_and_times(video):
     np.testing.assert_allclose(poses.positions[:, 0, 0], 11.5 + 4 * np.arange(10), atol=0.6)
 
 
-def test_a_phones_rotation_is_applied(video):
+@pytest.mark.parametrize(
+    ("cos", "sin", "size", "place"),
+    [
+        (0, 1, (64, 96), (51.5, 11.5)),
+        (0, -1, (64, 96), (11.5, 83.5)),
+        (-1, 0, (96, 64), (83.5, 51.5)),
+    ],
+)
+def test_a_phones_rotation_is_applied(video, cos, sin, size, place):
     data, one = video.read_bytes(), 1 << 16
     upright = struct.pack(">9i", one, 0, 0, 0, one, 0, 0, 0, 1 << 30)
-    clockwise = struct.pack(">9i", 0, one, 0, -one, 0, 0, 0, 0, 1 << 30)
+    clockwise = struct.pack(">9i", cos * one, sin * one, 0, -sin * one, cos * one, 0, 0, 0, 1 << 30)
     at = data.index(upright, data.index(b"tkhd"))
     video.write_bytes(data[:at] + clockwise + data[at + 36 :])
     poses = detectors.detect(video, red_square)
-    assert poses.image_size == (64, 96)
-    np.testing.assert_allclose(poses.positions[0, 0], [63 - 11.5, 11.5], atol=0.6)
+    assert poses.image_size == size
+    np.testing.assert_allclose(poses.positions[0, 0], place, atol=0.6)
 
 
 def encode(path, milliseconds, codec="mpeg4", frames=None, **options):
@@ -77,6 +85,14 @@ def test_variable_rate_video_has_its_true_times_and_length(tmp_path, name, codec
     poses = detectors.detect(path, anywhere)
     np.testing.assert_allclose(poses.time, milliseconds / 1000, atol=1e-3)
     assert (len(open_footage(path)), round(poses.fps), poses.notes) == (60, 60, ())
+
+
+def test_pixels_that_are_not_square_are_made_so(tmp_path):
+    with av.open(tmp_path / "a.mp4", "w") as container:
+        stream = container.add_stream("mpeg4", 25, width=48, height=32)
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        container.mux(stream.encode(av.VideoFrame(48, 32)) + stream.encode())
+    assert detectors.detect(tmp_path / "a.mp4", anywhere).image_size == (64, 32)
 
 
 def test_a_header_with_the_wrong_rate_is_overruled(tmp_path):

@@ -36,6 +36,11 @@ ElevationOption = Annotated[
 ]
 
 
+def reads_pictures(model: object) -> bool:
+    """Whether a model for `lift` is an `ImageLifter`. Importing one would delay the detector."""
+    return type(model).__name__ == "ImageLifter"
+
+
 def read_footage(
     path: Path,
     model: Any,
@@ -52,17 +57,15 @@ def read_footage(
     """
     from posekin.formats.options import ReadOptions
     from posekin.formats.selection import applied
-    from posekin.lifting.lifter import Lifter
     from posekin.vision.detectors import keypoints_in
     from posekin.vision.footage import open_footage
     from posekin.vision.tones import shows_masks
 
-    reads_pictures = not isinstance(model, Lifter | None)
-    if reads_pictures and detector:
+    if reads_pictures(model) and detector:
         raise InputError("This model reads pictures itself, so it takes no --detector.")
     options = ReadOptions.parse(reading)
     footage = open_footage(path, fps=options.fps)
-    if not reads_pictures:
+    if not reads_pictures(model):
         if detector or not (background or shows_masks(footage)):
             poses = keypoints_in(footage, detector_named(detector), partial(_warm_up, model))
             return applied(poses, options), False

@@ -9,11 +9,12 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.progress import tracked
-from posekin.threads import ahead
+from posekin.threads import ahead, n_threads
 
 Result = TypeVar("Result")
 
 _FRAMES_AHEAD = 4  # 100 MB at 4K
+_MOST_THREADS = 4  # each holds frames of its own
 _LEAST_SHARE = 0.9  # of the stated length; sound often outlasts the picture a little
 
 
@@ -48,13 +49,13 @@ class Video:
     def pick(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
         """The frames with these rising numbers, as far as the video goes."""
         with self._opened() as stream:
-            frames, passed, frame = self._decoded(stream), 0, None
+            frames, show, passed, frame = self._decoded(stream), _Display(stream), 0, None
             for number in numbers:
                 while passed <= number:  # seeking is inexact in many formats
                     frame, passed = next(frames, None), passed + 1
                     if frame is None:
                         return
-                yield _upright(stream, frame)
+                yield show(frame)
 
     def each(
         self, work: Callable[[int, np.ndarray], Result], doing: str, *, in_order: bool = True
@@ -63,7 +64,8 @@ class Video:
         results: list[Result] = []
         stamps = []
         with self._opened() as stream:
-            frames = ((frame.time, _upright(stream, frame)) for frame in self._decoded(stream))
+            show = _Display(stream)
+            frames = ((frame.time, show(frame)) for frame in self._decoded(stream))
             with closing(ahead(frames, _FRAMES_AHEAD)) as coming:
                 for stamp, frame in tracked(coming, doing, len(self)):
                     stamps.append(stamp)
@@ -104,6 +106,7 @@ class Video:
         """The frames, without any that are damaged."""
         import av
 
+        stream.thread_type, stream.thread_count = "AUTO", min(n_threads(), _MOST_THREADS)
         is_empty = True
         for packet in _packets(stream):
             with suppress(av.InvalidDataError):
@@ -126,8 +129,26 @@ def _packets(stream: Any) -> Iterator[Any]:
     yield None
 
 
-def _upright(stream: Any, frame: Any) -> np.ndarray:
-    """RGB, with square pixels, as a player would show it."""
-    width = round(stream.width * (stream.sample_aspect_ratio or 1))
-    picture = frame.to_ndarray(format="rgb24", width=width, height=stream.height)
-    return np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)))
+class _Display:
+    """Turns a stream's frames into what a player shows: RGB, upright, with square pixels."""
+
+    def __init__(self, stream: Any) -> None:
+        self.aspect = stream.sample_aspect_ratio or 1
+        self.graph: Any = None
+
+    def __call__(self, frame: Any) -> np.ndarray:
+        if self.graph is None:  # only a frame tells the rotation
+            from av.filter import Graph
+
+            self.graph = graph = Graph()
+            graph.link_nodes(
+                graph.add_buffer(
+                    None, frame.width, frame.height, frame.format, time_base=frame.time_base
+                ),
+                graph.add("scale", f"{round(frame.width * self.aspect)}:{frame.height}"),
+                *(graph.add("transpose", "cclock") for _ in range(round(frame.rotation / 90) % 4)),
+                graph.add("format", "rgb24"),
+                graph.add("buffersink"),
+            ).configure()
+        self.graph.push(frame)
+        return np.ascontiguousarray(self.graph.pull().to_ndarray())
