@@ -71,9 +71,10 @@ def test_the_next_write_removes_a_killed_runs_stage_but_not_a_live_one(tmp_path,
     assert stages_after_a_write() == 0
 
 
-def test_a_full_disk_names_the_output_and_keeps_the_old_one(tmp_path):
+@pytest.mark.parametrize("said", [(errno.ENOSPC, "its own words"), ("54 requested and 6 written",)])
+def test_a_full_disk_names_the_output_and_keeps_the_old_one(tmp_path, said):
     (target := tmp_path / "out.csv").write_text("old")
     with pytest.raises(OSError, match="No space") as caught, staged(target) as path, staged(path):
-        raise OSError(errno.ENOSPC, "the library's own words")
+        raise OSError(*said)
     assert caught.value.filename == str(target)
     assert (os.listdir(tmp_path), target.read_text()) == (["out.csv"], "old")  # noqa: PTH208

@@ -8,7 +8,6 @@ from pathlib import Path
 from posekin import progress
 from posekin.batch import fingerprints
 from posekin.batch.job import Failure, Job, Summary, Work
-from posekin.errors import InputError
 from posekin.formats.detect import check_readable
 from posekin.storage import ownership
 from posekin.storage.atomic import naming_targets
@@ -52,17 +51,6 @@ def attempt(work: Work, task: Task) -> Attempt | Failure:
         made = {path.name: ownership.digest(path) for path in sorted(folder.iterdir())}
         return Attempt(summary, folder, made, digest)
     except Exception as error:
-        return failure_of(error)
+        return Failure.of(error)
     finally:
         progress.display.reset(token)
-
-
-def failure_of(error: BaseException) -> Failure:
-    """An error in words for the user."""
-    if isinstance(error, InputError | OSError):
-        return Failure(str(error))
-    if isinstance(error, MemoryError):
-        return Failure("There was not enough memory. Try fewer --jobs, or --start and --end.")
-    return Failure(
-        f"posekin failed ({type(error).__name__}: {error}). Run this file alone for the details."
-    )

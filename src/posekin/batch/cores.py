@@ -1,7 +1,10 @@
 """Jobs on this machine: a process per core, each of which receives the model once."""
 
+import os
 import pickle
 import signal
+import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -12,7 +15,6 @@ from posekin.batch.job import Failure, Work
 from posekin.threads import n_threads
 
 _DIED = Failure("Its process died, twice. The file is damaged, or too large for this memory.")
-_IDLE_SECONDS = 10  # after which a worker ends, as it must if this process was killed
 _work: Work  # in a worker
 
 
@@ -36,7 +38,7 @@ def _until_a_death(frozen: bytes, left: dict[int, Task], size: int) -> Results:
     """Do the tasks, and remove from `left` those that finish."""
     threads = {"OMP_NUM_THREADS": str(max(1, n_threads() // size))}
     pool = loky.ProcessPoolExecutor(
-        size, timeout=_IDLE_SECONDS, initializer=_receive, initargs=(frozen,), env=threads
+        size, initializer=_receive, initargs=(frozen, os.getpid()), env=threads
     )
     try:
         with suppress(loky.BrokenProcessPool):
@@ -48,10 +50,18 @@ def _until_a_death(frozen: bytes, left: dict[int, Task], size: int) -> Results:
         pool.shutdown(kill_workers=bool(left))
 
 
-def _receive(frozen: bytes) -> None:
+def _receive(frozen: bytes, parent: int) -> None:
     global _work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     _work = pickle.loads(frozen)
+
+
+def _end_with(parent: int) -> None:
+    """loky's workers would outlive a parent that is killed."""
+    while os.name == "nt" or os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
 
 
 def _attempt(task: Task) -> Attempt | Failure:

@@ -54,5 +54,16 @@ class Failure:
 
     reason: str
 
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        """An error in words for the user."""
+        if isinstance(error, OSError) and error.filename:
+            return cls(f"{error.filename}: {error.strerror}.")
+        if isinstance(error, InputError | OSError):
+            return cls(str(error))
+        if isinstance(error, MemoryError):
+            return cls("There was not enough memory. Try fewer --jobs, or --start and --end.")
+        return cls(f"posekin failed ({error!r}). Run this file alone for the details.")
+
 
 Work = Callable[[Job], Summary]

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from posekin.batch import fingerprints
-from posekin.batch.attempt import Attempt, Results, Task, attempt, failure_of
+from posekin.batch.attempt import Attempt, Results, Task, attempt
 from posekin.batch.job import Failure, Job, Summary, Work
 from posekin.batch.ledger import Receipt
 from posekin.batch.plan import Plan, check_distinct, spelling
@@ -125,7 +125,7 @@ class _OutputFolder:
         try:
             return Done(result.summary, self._publish(job, result, result.folder))
         except (InputError, OSError) as error:
-            return failure_of(error)
+            return Failure.of(error)
         finally:
             shutil.rmtree(result.folder, ignore_errors=True)
 

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from posekin import progress
+from posekin.batch.job import Failure
 from posekin.cli.display import show_progress
 from posekin.errors import InputError
 
@@ -53,8 +54,5 @@ def main(arguments: list[str] | None = None) -> None:
         with restore:
             app(arguments, prog_name="posekin")
     except (InputError, OSError) as error:
-        reason = str(error)
-        if isinstance(error, OSError) and error.filename:
-            reason = f"{error.filename}: {error.strerror}."
-        print(f"posekin: {reason}", file=sys.stderr)
+        print(f"posekin: {Failure.of(error).reason}", file=sys.stderr)
         sys.exit(2)

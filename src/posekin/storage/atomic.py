@@ -76,9 +76,10 @@ def naming_targets(targets: Mapping[Path, Path]) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        for stand_in, target in targets.items() if error.errno in _NO_ROOM else ():
+        number = errno.ENOSPC if "requested and" in str(error) else error.errno  # NumPy's `tofile`
+        for stand_in, target in targets.items() if number in _NO_ROOM else ():
             if error.filename is None or Path(str(error.filename)).is_relative_to(stand_in.parent):
-                raise OSError(error.errno, os.strerror(error.errno or 0), str(target)) from error
+                raise OSError(number, os.strerror(number or 0), str(target)) from error
         raise
 
 

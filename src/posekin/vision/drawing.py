@@ -5,7 +5,8 @@ OpenCV's thick lines do only for whole widths, and many times more slowly.
 """
 
 import numpy as np
-from numba import njit
+
+from posekin.storage.compiled import compiled
 
 Real = np.float32
 
@@ -28,7 +29,7 @@ def shaded(capsules: np.ndarray, size: int, lights: np.ndarray) -> np.ndarray:
     return pictures
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _span(capsule: np.ndarray, axis: int, size: int) -> tuple[int, int]:
     """The pixels that a capsule can touch along one axis; none if it has no place or thickness."""
     low = min(capsule[0, axis] - capsule[0, 3], capsule[1, axis] - capsule[1, 3])
@@ -38,7 +39,7 @@ def _span(capsule: np.ndarray, axis: int, size: int) -> tuple[int, int]:
     return int(max(low, 0.0)), int(min(high + 2.0, size))
 
 
-@njit(cache=True, nogil=True, inline="always", error_model="numpy")
+@compiled(inline="always", error_model="numpy")
 def _nearest(x: Real, y: Real, dx: Real, dy: Real) -> tuple[Real, Real, Real]:
     """How far along the axis (dx, dy) the point (x, y) lies, and its offset from there."""
     along = (x * dx + y * dy) * (ONE / (dx * dx + dy * dy + np.float32(1e-9)))
@@ -46,7 +47,7 @@ def _nearest(x: Real, y: Real, dx: Real, dy: Real) -> tuple[Real, Real, Real]:
     return along, x - along * dx, y - along * dy
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _cover(capsules: np.ndarray, pictures: np.ndarray) -> None:
     size = pictures.shape[1]
     for i in range(len(capsules)):
@@ -64,7 +65,7 @@ def _cover(capsules: np.ndarray, pictures: np.ndarray) -> None:
                     line[k] = max(line[k], level)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _shade(capsules: np.ndarray, lights: np.ndarray, pictures: np.ndarray) -> None:
     size = pictures.shape[1]
     depth, bright = np.empty((size, size)), np.empty((size, size))

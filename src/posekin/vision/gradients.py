@@ -4,7 +4,8 @@ Each level pools the one below it, so the coarse ones hardly change when the box
 """
 
 import numpy as np
-from numba import njit
+
+from posekin.storage.compiled import compiled
 
 DIRECTIONS = 8
 CELLS = 12  # along a side, at the finest level
@@ -27,7 +28,7 @@ def hierarchical(pictures: np.ndarray) -> np.ndarray:
     return np.sqrt(features, out=features)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _vote(pictures: np.ndarray, cells: np.ndarray) -> None:
     """Share each pixel's gradient between two directions and four cells; the rim is spare."""
     side = pictures.shape[1]

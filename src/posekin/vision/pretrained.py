@@ -56,7 +56,7 @@ def _rtmpose() -> Detector:
             models = import_module("rtmlib").BodyWithFeet(mode="balanced")
     except ImportError as error:
         raise InputError(
-            f"RTMPose does not load ({error}). On a server: pip install 'posekin[vision]'."
+            f"RTMPose does not load ({error}). On a server, install libGL and GLib."
         ) from error
     except Exception as error:  # urllib, zipfile and onnxruntime share no narrower class
         raise InputError(
