@@ -5,6 +5,7 @@
 Rivals that are not installed are left out: pip install ezc3d upc-pymotion pandas
 """
 
+import subprocess
 import sys
 import tempfile
 import time
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from posekin import read, write
+from posekin import Poses, read, write
 
 
 def by_pybvh(path):
@@ -87,6 +88,29 @@ def race(path):
     print(f"| {path.name} | {len(read(path)):,} | {ours:.1f} | {theirs} | {lead} |")
 
 
+_CONVERT = """
+import sys
+from posekin import read, write
+write(read(sys.argv[1]), sys.argv[2])
+print(next(int(s.split()[1]) for s in open("/proc/self/status") if "VmHWM" in s) // 1024)
+"""
+
+
+def hour(shared, folder):
+    """Peak memory, in a process of its own, for an hour at 30 Hz with the fields that `lift` adds."""
+    body, n = read(shared / "data/motion/body_train.npz")[:300], 108_000
+    points = (body.positions.astype("f4") * np.float32([1, -1, -1]))[np.arange(n) % len(body)]
+    lifted = Poses(
+        points, body.keypoints, fps=30, units="m", std=np.full_like(points, 0.03),
+        hypotheses=np.broadcast_to(points[:, None], (n, 10, *points.shape[1:])),
+        weights=np.full((n, 10), 0.1, "f4"), contact=np.zeros(points.shape[:2], "f4"),
+    )  # fmt: skip
+    write(lifted, folder / "hour.npz")
+    command = [sys.executable, "-c", _CONVERT, folder / "hour.npz", folder / "hour.trc"]
+    peak = int(subprocess.check_output(command))
+    print(f"\nAn hour of {len(body.keypoints)} lifted points, .npz to TRC: {peak} MB")
+
+
 def main(shared, folder):
     walk = read(shared / "samples/bvh/cmu_12_01_walk.bvh", units="0.0564m")
     long = walk[np.arange(20_000) % len(walk)].replace(frame=None, source=None, up="y")
@@ -118,3 +142,4 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(sys.argv[1]), Path(scratch))
+        hour(Path(sys.argv[1]), Path(scratch))

@@ -43,3 +43,9 @@ def test_rounded_times_are_no_variable_rate():
     even, notes = evenly(poses)
     assert (even.fps, notes) == (60, [])
     assert_array_equal(even.positions, poses.positions)
+
+
+def test_a_long_wait_between_unnumbered_rows_is_a_gap():
+    time = np.r_[0:5, 25:30] / 10
+    even, _ = evenly(gliding(time, time=time, fps=10))
+    assert np.flatnonzero(np.isnan(even.positions[:, 0, 0])).tolist() == list(range(5, 25))

@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -325,3 +326,12 @@ def test_a_full_disk_is_named_and_does_not_crash_hdf5(tmp_path):
     done = subprocess.run([sys.executable, "-B", "-c", code], cwd=tmp_path, capture_output=True)
     assert (done.returncode, done.stdout.split(), done.stderr) == (0, [b"True"] * 9, b"")
     assert not list(tmp_path.iterdir())
+
+
+def test_pose_files_of_each_released_version_open():
+    stored = Path(__file__).parents[1] / "stored"
+    for path in (stored / "version-1/lifted.npz", stored / "version-2/marked.npz"):
+        poses, arrays = read(path), np.load(path)
+        for name in {"positions", *ROW_FIELDS} & arrays.keys():
+            assert_array_equal(getattr(poses, name), arrays[name])
+    assert (poses.suspicion[1, 1], poses.contact[1, 1], poses.fps) == (3 / 8, 5 / 8, 25)

@@ -15,55 +15,65 @@ _LARGEST_FRACTION = 5  # detectors guess at points outside the picture
 _SMALLEST_BODY = 20  # pixels
 _SAMPLE = 1000  # rows
 
+Size = tuple[int, int] | None
 
-def interpreted(poses: Poses, options: ReadOptions) -> tuple[Poses, tuple[int, int] | None]:
+
+def interpreted(poses: Poses, options: ReadOptions) -> tuple[Poses, Size]:
     """`poses` with a picture's points in pixels, and NaN for those that only hold a place.
 
     Also returns the image size that fractions were multiplied by, if they were.
     """
+    if options.negative_missing:
+        negative = (poses.positions < 0).any(axis=2, keepdims=True)
+        poses = poses.replace(positions=np.where(negative, np.nan, poses.positions))
     if poses.rig or poses.std is not None or (poses.up and poses.n_dims == 2):
-        return poses, None
-    size, scale = options.image_size or poses.image_size, None
-    sample = poses.positions[:: 1 + len(poses) // _SAMPLE]
-    sample = sample[(np.abs(sample) > 0).any(axis=2)]
-    across, units = sample[:, :2], options.units or poses.units
-    if len(sample) and units in (None, "px", "m"):
-        is_inside = np.mean(np.abs(across - 0.5) <= 0.5) > 0.7
-        are_fractions = is_inside and np.nanmax(np.abs(across)) < _LARGEST_FRACTION
-        is_open = poses.n_dims == 3 and not (poses.up or options.up)
-        if is_open and _is_a_picture(poses, sample, are_fractions, units, size):
-            note = "z is not a measurement, so these are points in the picture."
-            poses = poses.replace(positions=poses.positions[..., :2].copy(), units="px")
-            poses, units = poses.noting(note), None
-            if are_fractions:
-                in_pixels(sample[:, :2], size, "The points")  # which insists on a size
-        if poses.n_dims == 2 and are_fractions and units != "m" and not options.units:
-            note = (
-                "The points lie between 0 and 1. If that is across the picture, give --image-size."
-            )
-            if scale := size:
-                poses = poses.replace(positions=poses.positions * size, units="px")
-                note = "The points were fractions of the picture, and are now pixels."
-            poses = poses.noting(note)
+        return poses, None  # computed, lifted or digitised, and so not a detector's
+    size = options.image_size or poses.image_size
+    poses, scale = _in_the_picture(poses, options, size)
     poses = _blanked(poses, size)
-    is_one_track = poses.individual is None and poses.is_video and poses.n_dims == 2
-    if is_one_track and _is_mediapipe(poses) and poses.changed is None and len(poses.tracks()) == 1:
+    if poses.is_video and poses.individual is None and _is_mediapipe(poses):
         # It reports one body a frame, whoever that is.
         split = split_takeovers(poses.replace(fps=options.fps or poses.fps))
         poses = split.replace(fps=poses.fps)
     return poses, scale
 
 
+def _in_the_picture(poses: Poses, options: ReadOptions, size: Size) -> tuple[Poses, Size]:
+    """Leave out a z that is no measurement, and scale fractions to the picture's `size`."""
+    sample, units = poses.positions[:: 1 + len(poses) // _SAMPLE], options.units or poses.units
+    sample = sample[(np.abs(sample) > 0).any(axis=2) & ~np.isnan(sample[..., :2]).any(axis=2)]
+    if not len(sample) or units not in (None, "px", "m"):
+        return poses, None
+    is_inside = np.mean(np.abs(sample[:, :2] - 0.5) <= 0.5) > 0.7
+    are_fractions = is_inside and np.abs(sample[:, :2]).max() < _LARGEST_FRACTION
+    is_3d = poses.n_dims == 3
+    if is_3d:
+        if poses.up or options.up or not _is_a_picture(poses, sample, are_fractions, units, size):
+            return poses, None
+        poses = poses.replace(positions=poses.positions[..., :2].copy(), units="px")
+        poses = poses.noting("z is not a measurement, so these are points in the picture.")
+    if not are_fractions or options.units or units == "m":
+        return poses, None
+    if not (size or is_3d):
+        note = "The points lie between 0 and 1. If that is across the picture, give --image-size."
+        return poses.noting(note), None
+    poses = poses.replace(positions=in_pixels(poses.positions, size, "The points"), units="px")
+    return poses.noting("The points were fractions of the picture, and are now pixels."), size
+
+
 def _is_mediapipe(poses: Poses) -> bool:
-    return canonical(poses.keypoints) == canonical(LAYOUTS["mediapipe"].keypoints)
+    """Whether this is one track of MediaPipe's, as it came."""
+    usual = LAYOUTS["mediapipe"].keypoints
+    is_like = poses.positions.shape[1:] == (len(usual), 2) and poses.changed is None
+    return is_like and canonical(poses.keypoints) == canonical(usual) and len(poses.tracks()) == 1
 
 
 def _is_a_picture(
-    poses: Poses, sample: np.ndarray, are_fractions: bool, units: str | None, size: object
+    poses: Poses, sample: np.ndarray, are_fractions: bool, units: str | None, size: Size
 ) -> bool:
     """Whether z is all zero beside pixels, as Sports2D writes it, or is a detector's guess."""
     depth = np.abs(np.nan_to_num(sample[:, 2])).max()
-    are_pixels = np.nanstd(sample[:, :2], axis=0).max() > _SMALLEST_BODY
+    are_pixels = np.std(sample[:, :2], axis=0).max() > _SMALLEST_BODY
     if are_pixels and not depth:
         return True
     if units:
@@ -74,7 +84,7 @@ def _is_a_picture(
     return bool(are_fractions or (is_on_screen and (size or depth < _LARGEST_FRACTION)))
 
 
-def _blanked(poses: Poses, size: tuple[int, int] | None) -> Poses:
+def _blanked(poses: Poses, size: Size) -> Poses:
     hidden = placeholders(poses.positions, poses.confidence, size)
     if poses.labelled or poses.changed is not None:  # then a point on the edge was put there
         hidden[hidden] = (poses.positions[hidden] <= 0).all(axis=1)
@@ -87,7 +97,7 @@ def _blanked(poses: Poses, size: tuple[int, int] | None) -> Poses:
     )
 
 
-def in_pixels(positions: np.ndarray, size: tuple[int, int] | None, what: str) -> np.ndarray:
+def in_pixels(positions: np.ndarray, size: Size, what: str) -> np.ndarray:
     """Positions that run from 0 to 1 across and down the picture, in pixels."""
     if size is None:
         raise InputError(

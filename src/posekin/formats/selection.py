@@ -29,13 +29,6 @@ def _described(poses: Poses, options: ReadOptions) -> Poses:
         notes.append(f"The file says {poses.fps:g} frames per second; --fps overrules it.")
     elif poses.fps:
         fields["fps"] = poses.fps
-    if options.negative_missing:
-        negative = (poses.positions < 0).any(axis=2, keepdims=True)
-        fields["positions"] = np.where(negative, np.nan, poses.positions)
-        if poses.source and poses.source.positions is not None:  # marking them is no edit
-            fields["source"] = dataclasses.replace(
-                poses.source, positions=fields["positions"].copy()
-            )
     return poses.replace(**fields, notes=(*poses.notes, *notes))
 
 

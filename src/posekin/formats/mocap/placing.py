@@ -93,12 +93,6 @@ def seconds_of(poses: Poses) -> np.ndarray:
     return frame / (poses.fps or np.nan)
 
 
-def rows_per_second(poses: Poses) -> float:
-    """`fps`, unless the rows of this one body skip frames."""
-    assert poses.fps
-    return poses.fps
-
-
 def is_a_stretch(source: Source) -> bool:
     """Whether the poses are consecutive rows of their file, so that its header still fits."""
     return bool((np.diff(source.rows) == 1).all())

@@ -8,6 +8,7 @@ from posekin.poses.tracking import frames_of
 
 MAX_ABSENT_FRAMES = 10_000_000
 _ROUNDING = 0.0101  # seconds: some files give times to two decimals
+_LONGEST_STEP = 0.5  # seconds
 _ON_TIME = 0.05  # of a step: a row this near to its place is not interpolated
 
 
@@ -21,6 +22,8 @@ def evenly(body: Poses) -> tuple[Poses, list[str]]:
     if len(body) < 2:
         return body.replace(time=seconds), []
     skips, steps, span = np.diff(frame), np.diff(seconds), seconds[-1] - seconds[0]
+    if body.frame is None:  # then only a long wait shows that frames are absent
+        skips[steps > max(_LONGEST_STEP, 1.5 * np.median(steps))] = 2
     pace = int(np.quantile(skips, 0.25, method="lower"))
     n = 1 + round(span / np.quantile(steps[skips == pace], 0.5, method="lower"))
     if n - len(body) > MAX_ABSENT_FRAMES:
@@ -34,10 +37,8 @@ def evenly(body: Poses) -> tuple[Poses, list[str]]:
         return body.replace(fps=fps, time=time), []
     place = np.interp(time, seconds, np.arange(len(body)))
     nearest, before = place.round().astype(int), np.minimum(place.astype(int), len(body) - 2)
-    between = np.abs(time - seconds[nearest]) * fps >= _ON_TIME
-    absent = between & (skips[before] > 1.5 * pace)
-    absent &= np.abs(time - seconds[nearest]) * fps > 0.5
-    between &= skips[before] <= 1.5 * pace
+    off, is_gap = np.abs(time - seconds[nearest]) * fps, skips[before] > 1.5 * pace
+    absent, between = is_gap & (off > 0.5), ~is_gap & (off >= _ON_TIME)
     arrays, points = body[nearest].row_arrays(), body.usable()
     weight, left = (place - before)[between, None, None], before[between]
     arrays["positions"][between] = (1 - weight) * points[left] + weight * points[left + 1]
