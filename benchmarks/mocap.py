@@ -97,7 +97,7 @@ print(next(int(s.split()[1]) for s in open("/proc/self/status") if "VmHWM" in s)
 
 
 def hour(shared, folder):
-    """Peak memory, in a process of its own, for an hour at 30 Hz with the fields that `lift` adds."""
+    """Peak memory, in a process of its own, for an hour at 30 Hz with what `lift` adds."""
     body, n = read(shared / "data/motion/body_train.npz")[:300], 108_000
     points = (body.positions.astype("f4") * np.float32([1, -1, -1]))[np.arange(n) % len(body)]
     lifted = Poses(

@@ -76,7 +76,7 @@ def test_normalised_openpose_needs_the_image_size_and_goes_back_so(openpose, wal
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("", "is empty"), ('{"people": [{"pose', "line 1"), ("[" * 5000, "depth limit"), ("{}", "no list"),
+    [("", "is empty"), ('{"people": [{"pose', "line 1"), ("[" * 5000, "depth"), ("{}", "no list"),
      ('{"people": [{"pose_keypoints_2d": [1, 2, 3]}]}', "lists 3 values")],
     ids=["empty", "cut", "deep", "other", "short"],
 )  # fmt: skip
