@@ -4,77 +4,86 @@ import sys
 import time
 from pathlib import Path
 
-import faiss
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from posekin.body.human import limbs, stance
-from posekin.body.human.movements import STATISTICS, human_library
+from posekin.body.camera import turn
+from posekin.body.human import anatomy, footing
+from posekin.body.human.anatomy import index, unit
+from posekin.body.human.library import STATISTICS, human_library
+from posekin.numerics.search import Index
+from posekin.poses.names import mirror_order
 
 
-def clips_of(positions, clip):
-    return np.split(positions, np.flatnonzero(np.diff(clip)) + 1)
+def recorded(path):
+    with np.load(path) as data:
+        names = list(data["keypoints"])
+        columns = [names.index(name if name in names else "head") for name in anatomy.KEYPOINTS]
+        points, clip = data["positions"][:, columns], data["clip"]
+    toes = index("toe")
+    points[:, toes] = points[:, index("big_toe", "small_toe")].reshape(-1, 2, 2, 3).mean(axis=1)
+    return points, clip
 
 
-def shapes(clips, mirror=False):
-    """Poses without size, place and heading, and half-second movements as three such poses."""
-    stances = [stance.describe(clip).astype(np.float32) for clip in clips if len(clip) >= 15]
-    stances += [stance.mirrored(s) for s in stances] if mirror else []
-    moves = [sliding_window_view(s[:, :45], 15, axis=0)[..., ::7].swapaxes(1, 2) for s in stances]
-    return np.concatenate(stances)[:, :45], np.concatenate(moves).reshape(-1, 135)
+def moments(points, clip):
+    """Half seconds (n, 3, 29, 3), as three poses of the mean adult that start by facing +z."""
+    poses = anatomy.retarget(points, anatomy.ADULT)
+    rows = np.flatnonzero(clip[14:] == clip[:-14])
+    x, _, z = (np.array([2, -2, 1, -1]) @ poses[rows][:, index("hip", "shoulder")]).T
+    return poses[rows[:, None] + [0, 7, 14]] @ turn(1, np.arctan2(-z, x)).astype("f")[:, None]
 
 
 def nearest_mm(queries, examples):
-    """The mean distance per keypoint from about 1,500 of the queries to their nearest example."""
-    queries = np.ascontiguousarray(queries[:: len(queries) // 1500])
-    found = examples[faiss.knn(queries, np.ascontiguousarray(examples), 1)[1][:, 0]]
-    return 1000 * np.linalg.norm((queries - found).reshape(-1, 3), axis=1).mean()
+    """The mean distance per keypoint from about 1,000 of the queries to their nearest example."""
+    queries = queries[:: len(queries) // 1000]
+    found = Index(examples.reshape(len(examples), -1)).nearest(queries.reshape(len(queries), -1))
+    return 1000 * np.linalg.norm(queries - examples[found], axis=-1).mean()
 
 
-def dynamics(clips):
+def dynamics(points, clip):
     """Figures that tell natural movement from blurred, jittery or impossible movement."""
-    points = np.concatenate(clips)
-    vectors = limbs.FROM_POINTS @ points
-    vectors /= np.linalg.norm(vectors, axis=2, keepdims=True)
-    hinge = np.cross(vectors[:, 8:10], vectors[:, 10:12])
-    backwards = (hinge * vectors[:, :1]).sum(axis=2) < -np.sin(np.radians(10))
+    hip, knee, ankle = (points[:, index(name)] for name in ("hip", "knee", "ankle"))
+    thigh, shin = unit(knee - hip), unit(ankle - knee)
+    backwards = (np.cross(thigh, shin) * unit(hip[:, :1] - hip[:, 1:])).sum(axis=2) < -0.174
+    straight = ((thigh * shin).sum(axis=2) > np.cos(np.radians(8))).all(axis=1)
     speed, jolt = (
-        np.concatenate([np.linalg.norm(np.diff(c, n, axis=0), axis=2) for c in clips]) * 30**n
+        np.linalg.norm(np.diff(points, n, axis=0)[clip[n:] == clip[:-n]], axis=2) * 30**n
         for n in (1, 2)
     )
+    soles = footing.sole_motion(points)[1:][clip[1:] == clip[:-1]]
+    slip = 30 * np.linalg.norm(soles[..., ::2], axis=2)[soles[..., 1] < 0.01]
     return {
         "Knees over 10° backwards, %": 100 * backwards.mean(),
+        "Both knees within 8° of straight, %": 100 * straight.mean(),
         "Median speed, m/s": np.median(speed),
         "95th percentile of speed, m/s": np.percentile(speed, 95),
         "Median acceleration, m/s²": np.median(jolt),
-        "Median speed of the stillest foot point, m/s": np.median(speed[:, -4:].min(axis=1)),
+        "Median slip of a sole within 1 cm of the floor, m/s": np.median(slip),
+        "Its 75th percentile, m/s": np.percentile(slip, 75),
+        "Median speed of the stillest ankle or toe, m/s": np.median(speed[:, 11:15].min(axis=1)),
     }
 
 
-def compare(clips, held_out, recorded, mirror=False):
-    poses, moves = shapes(clips, mirror)
-    return {
-        "Held-out pose to nearest example, mm": nearest_mm(held_out[0], poses),
-        "Held-out half second to nearest example, mm": nearest_mm(held_out[1], moves),
-        "Example to nearest training pose, mm": nearest_mm(poses, recorded[0]),
-    } | dynamics(clips)
-
-
 def main(shared):
-    train, test = (np.load(shared / f"data/motion/cmu_{part}.npz") for part in ("train", "test"))
-    train, test = (clips_of(data["positions"], data["clip"]) for data in (train, test))
-    held_out, recorded = shapes(test), shapes(train, mirror=True)
-    columns = {"cmu_train, mirrored": compare(train, held_out, recorded, mirror=True)}
-    for n_frames in (60_000, 300_000):
-        start = time.process_time()
-        library = human_library(n_frames)
-        print(f"{n_frames:,} frames sampled in {time.process_time() - start:.2f} core-seconds")
-        clips = clips_of(library.positions, library.clip)
-        columns[f"{n_frames:,} sampled"] = compare(clips, held_out, recorded)
-    print(f"Statistics: {STATISTICS.stat().st_size:,} bytes")
-    print(f"cmu_test to nearest training pose: {nearest_mm(held_out[0], recorded[0]):.1f} mm\n")
+    train, test = (recorded(shared / f"data/motion/body_{part}.npz") for part in ("train", "test"))
+    start = time.process_time()
+    library = human_library(130_000)
+    print(f"{len(library):,} frames sampled in {time.process_time() - start:.2f} core-seconds")
+    print(f"Statistics: {STATISTICS.stat().st_size:,} bytes\n")
+    held_out, seen = moments(*test), moments(*train)
+    seen = np.r_[seen, seen[:, :, mirror_order(anatomy.KEYPOINTS)] * np.float32([-1, 1, 1])]
+    columns = {}
+    for name, (points, clip) in {
+        "body_train": train,
+        "Sampled": (library.positions, library.clip),
+    }.items():
+        examples = moments(points, clip)
+        columns[name] = {
+            "Held-out pose to nearest example, mm": nearest_mm(held_out[:, 0], examples[:, 0]),
+            "Held-out half second to nearest example, mm": nearest_mm(held_out, examples),
+            "Example to nearest pose of body_train, mm": nearest_mm(examples[:, 0], seen[:, 0]),
+        } | dynamics(points, clip)
     print("| |", " | ".join(columns), "|\n|---" + "|---" * len(columns) + "|")
-    for row in next(iter(columns.values())):
+    for row in columns["Sampled"]:
         print(f"| {row} |", " | ".join(f"{c[row]:.3g}" for c in columns.values()), "|")
 
 

@@ -186,8 +186,12 @@ def sitting(build, rng):
             if rng.random() < 0.5
             else sit | arm(0, rng.uniform(10, 45), 10, -25, 60)
         )
-        pose |= {"lean": sit["lean"] + rng.choice([0, 0, rng.uniform(0, 35)]),
-                 "twist": rng.normal(0, 10), "look": rng.normal(0, 20), "nod": rng.normal(5, 10)}  # fmt: skip
+        pose |= {
+            "lean": sit["lean"] + rng.choice([0, 0, rng.uniform(0, 35)]),
+            "twist": rng.normal(0, 10),
+            "look": rng.normal(0, 20),
+            "nod": rng.normal(5, 10),
+        }
         if kicks:
             pose |= {"knee": (sit["knee"], rng.uniform(0, 25) if i == 1 else sit["knee"]),
                      "planted": (1, 0), "flat": (1, i != 1)}  # fmt: skip
@@ -215,8 +219,12 @@ def lunge(build, rng):
         free = {"planted": (1, 0)}
         swing = stand | free | {"hip": (10, 2), "knee": (16, 62), "ankle": (0, -45), "lean": 8}
     moving = 1 - np.array(free["planted"])
-    near, far = (pose | free | {"hip": np.add(pose["hip"], 17 * moving),
-                                "knee": np.add(pose["knee"], 32 * moving)} for pose in (stand, split))  # fmt: skip
+    near, far = (
+        pose
+        | free
+        | {"hip": np.add(pose["hip"], 17 * moving), "knee": np.add(pose["knee"], 32 * moving)}
+        for pose in (stand, split)
+    )
     step = [(0.15, near), (0.25 * pace, swing), (0.25 * pace, far), (0.15, split)]
     back = [(0.15, far), (0.25 * pace, swing), (0.25 * pace, near), (0.15, stand)]
     return stood(through([(0, stand), (0.5, stand), *step, *dip, *back, (0.5, stand)]), build, rng)
@@ -239,7 +247,7 @@ def jump(build, rng):
     quick, swings = way in ("hops", "jacks"), rng.random() < 0.6
     stand = upright(rng) | ({} if swings else arms(rng, ["on_hip"]))
     flight = rng.uniform(0.16, 0.3) if quick else rng.uniform(0.32, 0.68)
-    flight *= anatomy.leg_length(articulate({}, build))[0] ** 0.5
+    flight *= anatomy.leg_length(build) ** 0.5
     ahead = rng.uniform(12, 26) * (way == "forward")
 
     def poses(i):
@@ -296,7 +304,7 @@ def jump(build, rng):
 def running(build, rng):
     """From a steady run to a sprint, on a spring: the floor pushes with half a sine."""
     effort = rng.random()
-    period = (0.7 - 0.24 * effort) * anatomy.leg_length(articulate({}, build))[0] ** 0.5
+    period = (0.7 - 0.24 * effort) * anatomy.leg_length(build) ** 0.5
     stance = 0.33 - 0.13 * effort
     phases = np.r_[
         0, stance / 2, stance, stance + (1 - stance) * np.array([0.18, 0.45, 0.7, 0.87, 1])
@@ -308,11 +316,19 @@ def running(build, rng):
     time = np.arange(round(rng.uniform(2.5, 4) * RATE)) / RATE
     phase = (time[:, None] / period + rng.random() + [0, 0.5]) % 1
     swing = -np.cos(2 * np.pi * (phase - 0.82))
-    pose = {"lean": rng.uniform(2, 12), "curl": rng.uniform(0, 8), "nod": -6, "spread": -3.5,
-            "turnout": rng.uniform(0, 7), "raise": rng.uniform(10, 22), "roll": -rng.uniform(10, 35),
-            "shoulder": -14 + (25 + 35 * effort) * rng.uniform(0.8, 1.1) * swing,
-            "elbow": rng.uniform(78, 105) + (12 + 14 * effort) * swing,
-            "twist": -rng.uniform(10, 18) * swing[:, :1], "swivel": 5 * swing[:, :1]}  # fmt: skip
+    pose = {
+        "lean": rng.uniform(2, 12),
+        "curl": rng.uniform(0, 8),
+        "nod": -6,
+        "spread": -3.5,
+        "turnout": rng.uniform(0, 7),
+        "raise": rng.uniform(10, 22),
+        "roll": -rng.uniform(10, 35),
+        "shoulder": -14 + (25 + 35 * effort) * rng.uniform(0.8, 1.1) * swing,
+        "elbow": rng.uniform(78, 105) + (12 + 14 * effort) * swing,
+        "twist": -rng.uniform(10, 18) * swing[:, :1],
+        "swivel": 5 * swing[:, :1],
+    }
     for name in steady:
         values = np.add(np.multiply(1 - effort, steady[name]), np.multiply(effort, sprint[name]))
         values[3:] += rng.normal(0, 3.5, 4)
@@ -370,16 +386,24 @@ def throwing(build, rng):
     stand = upright(rng) | {"turnout": (0, rng.uniform(10, 40)), "spread": 3}
     if way < 3:  # overarm: wound up, cocked, released, followed through
         slot = rng.uniform(85, 125)
-        acts = [arm((25, -20), 0, (80, 80), (0, 50), (35, 75)) | {"swivel": -45, "twist": -35, "look": 70, "lean": -5},
-                arm((20, -8), 0, (55, 95), (0, 145), (95, 95)) | {"swivel": -5, "twist": -8, "look": 12, "curl": -12},
-                arm((0, 20), (-10, 0), (25, slot), (0, 90), (105, 22)) | {"swivel": 12, "twist": 15, "look": -20, "lean": 20, "sway": -18},
-                arm((0, 100), (-30, 0), (20, 60), (0, -30), (90, 30)) | {"swivel": 20, "twist": 35, "look": -40, "lean": 35, "curl": 18, "nod": -30}]  # fmt: skip
+        acts = [
+            arm((25, -20), 0, (80, 80), (0, 50), (35, 75))
+            | {"swivel": -45, "twist": -35, "look": 70, "lean": -5},
+            arm((20, -8), 0, (55, 95), (0, 145), (95, 95))
+            | {"swivel": -5, "twist": -8, "look": 12, "curl": -12},
+            arm((0, 20), (-10, 0), (25, slot), (0, 90), (105, 22))
+            | {"swivel": 12, "twist": 15, "look": -20, "lean": 20, "sway": -18},
+            arm((0, 100), (-30, 0), (20, 60), (0, -30), (90, 30))
+            | {"swivel": 20, "twist": 35, "look": -40, "lean": 35, "curl": 18, "nod": -30},
+        ]
     elif way == 3:  # underarm
         acts = [arm(0, (25, angle), (30, 10), 0, (30, 12)) | {"lean": lean, "twist": angle / 6}
                 for angle, lean in ((-55, 22), (0, 25), (70, 18), (120, 8))]  # fmt: skip
     else:  # with both hands, from behind the head
-        acts = [arm(0, angle, 14, -20, elbow) | {"curl": curl, "lean": curl / 2}
-                for angle, elbow, curl in ((160, 105, -16), (165, 85, -12), (145, 20, 8), (70, 12, 24))]  # fmt: skip
+        acts = [
+            arm(0, angle, 14, -20, elbow) | {"curl": curl, "lean": curl / 2}
+            for angle, elbow, curl in ((160, 105, -16), (165, 85, -12), (145, 20, 8), (70, 12, 24))
+        ]
     ready = stand | legs(0) | arms(rng, ["phone", "guard", "hanging"])
     keys = [(0, ready), (0.4, ready)]
     for seconds, forward, act in zip(
@@ -396,41 +420,101 @@ def floor_exercises(rng):
             "spread": u(-1, 8)} | arm(0, -5, u(8, 60), 0, 8)  # fmt: skip
     bent = back | {"hip": 48, "knee": 105, "flat": 1, "ankle": 0, "turnout": 0, "spread": 2}
     hands = arms(rng, ["crossed", "on_head", "forward", "guard"], 1)
-    front = {"pitch": 90, "hip": 3, "knee": 5, "ankle": -55, "spread": u(0, 6), "nod": -15,
-             "look": rng.normal(0, 40)} | arm(*[(0, 5, 15, 0, 8), (5, 0, u(80, 150), 85, u(20, 100))][rng.integers(2)])  # fmt: skip
+    front = {
+        "pitch": 90,
+        "hip": 3,
+        "knee": 5,
+        "ankle": -55,
+        "spread": u(0, 6),
+        "nod": -15,
+        "look": rng.normal(0, 40),
+    } | arm(*[(0, 5, 15, 0, 8), (5, 0, u(80, 150), 85, u(20, 100))][rng.integers(2)])
     plank = {"pitch": 70, "knee": 2, "ankle": 5, "hip": u(0, 8), "nod": -10} | arm(
         0, 72, 10, -20, 5
     )
     fours = plank | {"pitch": 82, "hip": 82, "knee": 92, "ankle": -55, "shoulder": 84}
     curl = u(5, 70)
-    side = {"pitch": -90, "spin": 90, "hip": curl, "knee": curl * u(1, 1.5), "spread": (2, -8),
-            "ankle": -20, "sway": 8} | arm(0, (u(70, 160), u(10, 50)), (0, -8), (0, -40), (u(10, 100), u(20, 90)))  # fmt: skip
+    side = {
+        "pitch": -90,
+        "spin": 90,
+        "hip": curl,
+        "knee": curl * u(1, 1.5),
+        "spread": (2, -8),
+        "ankle": -20,
+        "sway": 8,
+    } | arm(0, (u(70, 160), u(10, 50)), (0, -8), (0, -40), (u(10, 100), u(20, 90)))
     trunk, flank = "hip spine shoulder", "left_hip left_shoulder left_knee"
     return {
         "supine": [
             (back, back | arms(rng), f"{trunk} head heel", "hip heel"),
             (bent, bent | arms(rng), f"{trunk} head heel", "hip heel"),
             (back, back | {"hip": (u(35, 85), -3)}, f"{trunk} head right_heel", "hip right_heel"),
-            (back, back | {"hip": (u(70, 120), -3), "knee": (u(90, 130), 3)}, f"{trunk} head right_heel", "hip"),
+            (
+                back,
+                back | {"hip": (u(70, 120), -3), "knee": (u(90, 130), 3)},
+                f"{trunk} head right_heel",
+                "hip",
+            ),
             (back, back | {"hip": u(40, 90), "knee": u(0, 90)}, f"{trunk} head", "hip"),
-            (bent, bent | {"pitch": -115, "hip": 0, "knee": 95, "nod": 45, "shoulder": -28}, "shoulder head heel wrist", "shoulder heel"),
-            (bent | hands, bent | hands | {"lean": u(0, 60), "curl": 32, "nod": 20}, "hip heel", "hip heel"),
-            (back | {"lean": 75, "curl": 15, "shoulder": 15, "elbow": 40}, back | {"lean": 95, "curl": 35, "shoulder": 110, "raise": 5}, "hip heel", "hip heel"),
+            (
+                bent,
+                bent | {"pitch": -115, "hip": 0, "knee": 95, "nod": 45, "shoulder": -28},
+                "shoulder head heel wrist",
+                "shoulder heel",
+            ),
+            (
+                bent | hands,
+                bent | hands | {"lean": u(0, 60), "curl": 32, "nod": 20},
+                "hip heel",
+                "hip heel",
+            ),
+            (
+                back | {"lean": 75, "curl": 15, "shoulder": 15, "elbow": 40},
+                back | {"lean": 95, "curl": 35, "shoulder": 110, "raise": 5},
+                "hip heel",
+                "hip heel",
+            ),
         ],
         "prone": [
             (front, front | {"look": 0}, "hip chest knee wrist", "hip"),
-            (front, front | {"knee": (u(70, 120), rng.choice([5, 90])), "ankle": -25}, "hip chest knee wrist", "hip"),
-            (front, front | {"lean": -12, "curl": -u(10, 30), "hip": -u(0, 12), "look": 0}, "hip", "hip"),
-            (plank, plank | {"pitch": 85, "elbow": 105, "shoulder": -15, "raise": 35}, "wrist big_toe", "wrist big_toe"),
-            (plank | {"pitch": 82, "elbow": 90, "shoulder": 82},) * 2 + ("elbow wrist big_toe", "elbow big_toe"),
-            (fours, fours | {"hip": (-5, 82), "knee": (5, 92), "shoulder": (84, 170)}, "left_wrist right_knee right_big_toe", "left_wrist right_knee"),
+            (
+                front,
+                front | {"knee": (u(70, 120), rng.choice([5, 90])), "ankle": -25},
+                "hip chest knee wrist",
+                "hip",
+            ),
+            (
+                front,
+                front | {"lean": -12, "curl": -u(10, 30), "hip": -u(0, 12), "look": 0},
+                "hip",
+                "hip",
+            ),
+            (
+                plank,
+                plank | {"pitch": 85, "elbow": 105, "shoulder": -15, "raise": 35},
+                "wrist big_toe",
+                "wrist big_toe",
+            ),
+            (plank | {"pitch": 82, "elbow": 90, "shoulder": 82},) * 2
+            + ("elbow wrist big_toe", "elbow big_toe"),
+            (
+                fours,
+                fours | {"hip": (-5, 82), "knee": (5, 92), "shoulder": (84, 170)},
+                "left_wrist right_knee right_big_toe",
+                "left_wrist right_knee",
+            ),
         ],
         "side": [
             (side, side | {"hip": curl + u(-5, 25), "knee": side["knee"] + 15}, flank, "left_hip"),
-            (side, side | {"spread": (-2, u(20, 45)), "hip": (curl, 5), "knee": (side["knee"], 3)}, flank, "left_hip left_knee"),
+            (
+                side,
+                side | {"spread": (-2, u(20, 45)), "hip": (curl, 5), "knee": (side["knee"], 3)},
+                flank,
+                "left_hip left_knee",
+            ),
             (side, side | {"spin": u(20, 60)}, "left_hip left_shoulder", "left_hip"),
         ],
-    }  # fmt: skip
+    }
 
 
 def lying(posture, build, rng):
@@ -475,5 +559,8 @@ def lying(posture, build, rng):
     changes = gaussian_filter1d(changes, 0.8, axis=0, mode="nearest")
     time = np.arange(len(keyed)) / rate
     points = CubicSpline(time, placed(changes))(np.arange(0, time[-1], 1 / RATE))
-    return footing.pin(anatomy.retarget(points, build) + points[:, index("hip")].mean(axis=1)[:, None],
-                       np.zeros((len(points), 2)), RATE)  # fmt: skip
+    return footing.pin(
+        anatomy.retarget(points, build) + points[:, index("hip")].mean(axis=1)[:, None],
+        np.zeros((len(points), 2)),
+        RATE,
+    )

@@ -27,20 +27,12 @@ SECONDS = {  # of each made-up kind
 }  # fmt: skip
 
 
-def planted(points):
-    """(n, 2) how surely each foot of a clip at 30 Hz is both low and slow."""
-    motion = footing.sole_motion(points)
-    speed = np.linalg.norm(motion[..., ::2], axis=2) * anatomy.FPS
-    speed[0] = speed[1]
-    return np.clip((0.045 - motion[..., 1]) / 0.02, 0, 1) * np.clip((0.6 - speed) / 0.35, 0, 1)
-
-
 def resized(points, build):
     """A clip on another build. Time goes with the root of size, so that things still fall at g."""
-    size = anatomy.leg_length(points[0])
-    scale = anatomy.leg_length(anatomy.retarget(points[:1], build)[0]) / size
+    size = anatomy.leg_length(anatomy.build_of(points[0]))
+    scale = anatomy.leg_length(build) / size
     points = CubicSpline(np.arange(len(points)), points)(np.arange(0, len(points) - 1, scale**-0.5))
-    feet = planted(points / size)
+    feet = footing.planted(points / size, anatomy.FPS)
     hips = points[:, anatomy.index("hip")].mean(axis=1, keepdims=True)
     moved = footing.carry(anatomy.retarget(points, build) + scale * hips, feet)
     return footing.pin(moved, feet, anatomy.FPS)

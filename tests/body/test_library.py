@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy.interpolate import CubicSpline
 
 from posekin.body import axes
-from posekin.body.human import limbs
+from posekin.body.human import anatomy, limbs
+from posekin.body.human.actions import human_routine
 from posekin.body.human.movements import human_library
 from posekin.body.human.routine import human_movement
 from posekin.body.library import conform, prepare_library
@@ -207,3 +209,41 @@ def test_random_small_libraries_are_prepared_or_refused_cleanly(person):
         n_prepared += 1
         assert (np.isfinite(library.positions[..., 0]).sum(axis=1) >= 3).all()
     assert n_prepared > 10
+
+
+def test_two_builds_in_one_file_keep_their_points():
+    library = human_routine(4, 0, n_clips=5)
+    points = library.positions.copy()
+    small = anatomy.build(np.array([0.9]), np.ones(1))[0]
+    points[library.clip == 0] = anatomy.retarget(points[library.clip == 0], small)
+    points[library.clip == 1, 1:7] += (
+        2 * (points[120:240, 1:3] - points[120:240, 19:20])[:, [0, 1] * 3]
+    )
+    prepared = prepare_library(library.replace(positions=points))
+    assert (prepared.positions == points).all() and not said(prepared, "broke a bone")
+
+
+@pytest.mark.parametrize("timed_by", ["frame", "time"])
+def test_rows_at_uneven_steps_are_resampled_by_their_true_times(timed_by):
+    fine = human_routine(6, 0, fps=120)
+    steps = np.random.default_rng(0).choice([3, 4, 4, 4, 5, 8], 150)
+    rows = np.r_[0, steps.cumsum()]
+    timing = {"frame": rows} if timed_by == "frame" else {"time": rows / 120, "fps": 30}
+    prepared = prepare_library(fine[rows].replace(**timing))
+    assert prepared.fps == pytest.approx(30, rel=0.03) and prepared.clip.max() == 0
+    at = np.arange(len(prepared)) / prepared.fps * 120
+    truth = CubicSpline(np.arange(len(fine)), fine.positions)(at)
+    assert np.linalg.norm(prepared.positions - truth, axis=2).mean() < 0.002
+
+
+def test_every_fourth_frame_stays_as_it_is_and_a_long_gap_starts_a_clip():
+    rows = np.r_[0:400:4, 600:1000:4]
+    given = human_routine(10, 0, fps=120)[rows].replace(frame=rows)
+    prepared = prepare_library(given)
+    assert prepared.fps == 30 and (prepared.positions == given.positions).all()
+    assert prepared.clip.tolist() == [0] * 100 + [1] * 100
+
+
+def test_a_person_may_have_a_tailbone(person):
+    assert axes.human_scale(with_points(person, tailbone=person.positions[:, 7]))
+    assert not axes.human_scale(with_points(person, TailBase=person.positions[:, 7]))

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from posekin.body.bones import median
 from posekin.body.camera import body_size
-from posekin.body.human import limbs
+from posekin.body.skeleton import animal_keypoint
+from posekin.numerics.medians import median, quantile
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
 
@@ -15,8 +15,8 @@ METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "um": 1e-6, "in": 0.0254
 # Distances that a person keeps in most postures, in metres.
 _SPANS = {("shoulder", "elbow"): 0.28, ("elbow", "wrist"): 0.245, ("shoulder", "hip"): 0.48,
           ("hip", "knee"): 0.415, ("knee", "ankle"): 0.405}  # fmt: skip
+_SHOULDERS = 0.345
 _FOOT = re.compile("toe|ankle|heel|foot|paw|hoof|tars")
-_ANIMAL = re.compile("paw|hoof|snout|^tail")
 _N_ROWS = 1000
 _SAME_UNITS = 1.6  # bodies of one kind differ in size by less than this factor
 _WRONG_UNITS = 5.0  # stated units are not believed if they make a body this much too large or small
@@ -44,19 +44,24 @@ def human_scale(poses: Poses) -> float | None:
     """Metres per unit if this is an average adult; None if names or proportions are no human's."""
     joints = _joints(poses)
     spans = [(f"{s}_{a}", f"{s}_{b}", m) for (a, b), m in _SPANS.items() for s in ("left", "right")]
-    spans.append(("left_shoulder", "right_shoulder", limbs.LENGTHS[1]))
+    spans.append(("left_shoulder", "right_shoulder", _SHOULDERS))
     ratios = np.array([median(np.linalg.norm(joints[a] - joints[b], axis=1)) / metres
                        for a, b, metres in spans if a in joints and b in joints])  # fmt: skip
     ratios = ratios[ratios > 0]
     has_leg = any({f"{s}_knee", f"{s}_ankle"} <= joints.keys() for s in ("left", "right"))
-    if len(ratios) < 4 or not has_leg or is_animal(poses) or ratios.max() > 2.4 * ratios.min():
+    if (
+        len(ratios) < 4
+        or not has_leg
+        or animal_keypoint(poses.keypoints)
+        or ratios.max() > 2.4 * ratios.min()
+    ):
         return None
     return float(1 / ratios.mean())
 
 
 def is_animal(poses: Poses) -> bool:
     """Whether a keypoint is named after something that people lack."""
-    return any(_ANIMAL.search(name.lower()) for name in poses.keypoints)
+    return animal_keypoint(poses.keypoints) is not None
 
 
 def feet_of(poses: Poses) -> np.ndarray:
@@ -77,7 +82,7 @@ def guess_up(poses: Poses) -> str | None:
         axis = int(abs(rise).argmax())
         return _axis_name(axis, rise[axis]) if rise.any() else None
     ends = np.stack([np.nanmin(points, axis=1), np.nanmax(points, axis=1)], axis=1)
-    wander = median(ends, 0.75) - median(ends, 0.25)
+    wander = quantile(ends, 0.75) - quantile(ends, 0.25)
     axis, second = np.argsort(wander.min(axis=0))[:2]
     if not 3 * wander[:, axis].min() < wander[:, second].min():
         return None
@@ -137,7 +142,7 @@ def are_mirror_images(first: np.ndarray, second: np.ndarray) -> bool:
 def _has_floor(points: np.ndarray, up: str) -> bool:
     """Whether the lowest point along this axis is usually at about zero."""
     lowest = np.fmin.reduce(points @ to_y_up(up)[:, 1], axis=1) / body_size(points)
-    return bool(median(lowest, 0.25) > -0.1 and median(lowest) < 0.25)
+    return bool(quantile(lowest, 0.25) > -0.1 and median(lowest) < 0.25)
 
 
 def _centred(points: np.ndarray) -> np.ndarray:

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from posekin.numerics.medians import quantile
+from posekin.numerics.trees import spanning_tree
 from posekin.poses.names import canonical, mirror_order
 from posekin.poses.poses import Poses
 
 _N_SAMPLES = 3000
-_SHORTEST_CLIP = 10  # frames; shorter clips count as stills
+SHORTEST_CLIP = 10  # frames; shorter clips count as stills
 _GLITCHES = 0.03  # the share of a pair's largest changes that its spread ignores
-_RIGID, _LOOSEST = 0.01, 0.2  # spreads that always count as steady, and that never do
+_MIDLINE = 0.7  # on a link's cost, so that a spine runs through itself and not by way of one hip
+RIGID, _LOOSEST = 0.01, 0.2  # spreads that always count as steady, and that never do
 
 
 @dataclass(frozen=True)
@@ -42,18 +45,11 @@ class Bones:
 
 def find_bones(library: Poses) -> Bones:
     """Measure a 3D library, which may have gaps and clips of bodies of different sizes."""
-    rows, partners = _rows_of_one_body(library)
-    first, second = library[rows].usable(), library[partners].usable()
-    lengths, spreads = _distances(first, second)
-    root = _root(library, lengths, np.isnan(first[..., 0]).mean(axis=0))
-    # Under noise, long pairs have the least relative spread, so the tree goes by the absolute one.
-    tree = _spanning_tree(lengths * (spreads + 2 * _RIGID), int(root.argmax()))
-    usual = np.nan_to_num(median(spreads[tree[:, 0], tree[:, 1]]))
-    steady = (spreads <= np.clip(1.5 * usual, _RIGID, _LOOSEST)) & (lengths > 0)
-    # Noise hides what distant points do, so beyond the rigid pairs only neighbours count.
-    reach = np.zeros(len(root))
-    np.fmax.at(reach, tree, lengths[tree[:, 0], tree[:, 1]][:, None])
-    steady &= (spreads <= _RIGID) | (lengths <= np.minimum.outer(reach, reach))
+    lengths, spreads = distances(library)
+    root = root_weights(library, lengths)
+    tree, steady = tree_and_bones(
+        lengths, spreads, mirror_order(library.keypoints, library.pairs), int(root.argmax())
+    )
     i, j = np.nonzero(np.triu(steady))
     return Bones(np.c_[i, j], lengths[i, j], spreads[i, j], tree, root)
 
@@ -67,35 +63,47 @@ def median(values: np.ndarray, share: float = 0.5) -> np.ndarray:
     return np.take_along_axis(np.sort(values, axis=0), place[None], axis=0)[0]
 
 
-def _rows_of_one_body(library: Poses) -> tuple[np.ndarray, np.ndarray]:
-    """Random rows, and for each another row of its clip, or of anywhere if clips are too short."""
-    rng = np.random.default_rng(0)
-    tracks = library.tracks()
-    bounds = tracks.bounds
-    if len(library) < _SHORTEST_CLIP * len(tracks):
-        bounds = bounds[[0, -1]]
+def distances(library: Poses) -> tuple[np.ndarray, np.ndarray]:
+    """(K, K) median distances, and their spread within one body as a share of the distance.
+
+    Both are NaN for points that are never seen together.
+    """
+    rng, tracks = np.random.default_rng(0), library.tracks()
+    bounds = tracks.bounds[[0, -1]] if len(library) < SHORTEST_CLIP * len(tracks) else tracks.bounds
     places = rng.integers(len(library), size=min(_N_SAMPLES, 4 * len(library)))
     track = np.searchsorted(bounds, places, side="right") - 1
-    return tracks.order[places], tracks.order[rng.integers(bounds[track], bounds[track + 1])]
-
-
-def _distances(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(K, K) median distances and their relative spreads. NaN for points never seen together."""
-    n_keypoints = first.shape[1]
-    lengths, spreads = np.zeros((2, n_keypoints, n_keypoints))
-    both = np.stack([first, second]).transpose(3, 0, 1, 2).copy()
-    for i in range(n_keypoints - 1):
+    partners = rng.integers(bounds[track], bounds[track + 1])
+    both = np.stack([library[tracks.order[rows]].usable() for rows in (places, partners)])
+    both = both.transpose(3, 0, 1, 2).copy()
+    lengths, spreads = np.zeros((2, both.shape[3], both.shape[3]))
+    for i in range(len(lengths) - 1):
         a, b = np.sqrt(((both[..., i + 1 :] - both[..., i, None]) ** 2).sum(axis=0))
         change = ((a - b) / np.maximum((a + b) / 2, 1e-12)) ** 2
-        kept = change <= median(change, 1 - _GLITCHES)
+        kept = change <= quantile(change, 1 - _GLITCHES)
         with np.errstate(invalid="ignore"):
             spreads[i, i + 1 :] = np.sqrt(change.sum(axis=0, where=kept) / kept.sum(axis=0) / 2)
-        lengths[i, i + 1 :] = median(a)
+        lengths[i, i + 1 :] = quantile(a, 0.5)
     return lengths + lengths.T, spreads + spreads.T
 
 
-def _root(library: Poses, lengths: np.ndarray, missing: np.ndarray) -> np.ndarray:
+def tree_and_bones(
+    lengths: np.ndarray, spreads: np.ndarray, twin: np.ndarray, top: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The steadiest links (K - 1, 2) that join all keypoints, and (K, K) which pairs are steady."""
+    # Under noise, long pairs have the least relative spread, so the tree goes by the absolute one.
+    costs, midline = lengths * (spreads + RIGID), twin == np.arange(len(twin))
+    tree = spanning_tree(np.where(np.outer(midline, midline), _MIDLINE * costs, costs), top)
+    usual = np.nan_to_num(quantile(spreads[tuple(tree.T)], 0.5))
+    steady = (spreads <= np.clip(1.5 * usual, RIGID, _LOOSEST)) & (lengths > 0)
+    # Noise hides what distant points do, so beyond the rigid pairs only neighbours count.
+    reach = np.zeros(len(lengths))
+    np.fmax.at(reach, tree, lengths[tuple(tree.T)][:, None])
+    return tree, steady & ((spreads <= RIGID) | (lengths <= np.minimum.outer(reach, reach)))
+
+
+def root_weights(library: Poses, lengths: np.ndarray) -> np.ndarray:
     """The middle of the hips, or else of two central, seldom missing keypoints on the midline."""
+    missing = np.isnan(library[:: 1 + len(library) // _N_SAMPLES].usable()[..., 0]).mean(axis=0)
     names = canonical(library.keypoints, library.parents)
     chosen = np.isin(names, ("left_hip", "right_hip"))
     if chosen.sum() < 2 or missing[chosen].max() > 0.5:
@@ -104,15 +112,3 @@ def _root(library: Poses, lengths: np.ndarray, missing: np.ndarray) -> np.ndarra
         chosen = np.isin(index, np.lexsort([remoteness, twin != index, missing > 0.5])[:2])
         chosen |= chosen[twin]
     return chosen / chosen.sum()
-
-
-def _spanning_tree(costs: np.ndarray, start: int) -> np.ndarray:
-    """Prim's algorithm, which gives each parent before its children."""
-    costs = np.nan_to_num(costs, nan=np.finfo(float).max)
-    inside = np.arange(len(costs)) == start
-    links = np.empty((len(costs) - 1, 2), np.intp)
-    for link in links:
-        crossing = np.where(inside[:, None] & ~inside, costs, np.inf)
-        link[:] = np.unravel_index(crossing.argmin(), costs.shape)
-        inside[link[1]] = True
-    return links

@@ -4,14 +4,15 @@ Each step takes and returns `Poses` whose rows are in track order, with `clip` c
 """
 
 import re
-from itertools import compress
+from itertools import compress, pairwise
 
 import numpy as np
 
+from posekin.body import bones
 from posekin.body.axes import sample
-from posekin.body.bones import find_bones, median
 from posekin.body.camera import body_size
-from posekin.body.human import limbs
+from posekin.body.human.anatomy import KEYPOINTS
+from posekin.numerics.medians import median, median_within, quantile
 from posekin.poses.names import canonical, mirror_order
 from posekin.poses.poses import Poses
 from posekin.wording import counted, listed
@@ -19,7 +20,11 @@ from posekin.wording import counted, listed
 FEWEST_POINTS = 3
 LONGEST_GAP = 0.2  # seconds that a straight line can bridge
 
-_JOINTS = (*limbs.KEYPOINTS, "pelvis", "neck")
+_JOINTS = (*KEYPOINTS[:15], "pelvis", "neck")
+_SAME_RATE, _ROUNDING = (
+    0.005,
+    0.15,
+)  # of a rate, and of a step, that written times may be off
 _SCENERY = re.compile("floor|ground|plate|origin|treadmill|calib")
 # In body sizes, of which a person has 0.55 m:
 _SAME_PLACE, _MOTIONLESS, _LEAP, _SPIKE = 0.002, 0.01, 0.3, 0.35
@@ -27,11 +32,39 @@ _SAME_PLACE, _MOTIONLESS, _LEAP, _SPIKE = 0.002, 0.01, 0.3, 0.35
 
 def cleaned(poses: Poses) -> Poses:
     """All the steps. The result has no rows if there is nothing to learn from."""
-    poses = without_empty_rows(_in_track_order(poses))
+    poses = without_empty_rows(resampled(_in_track_order(poses)))
     for step in (_without_scenery, _without_cuts, _without_twins, _without_glitches, _bridged):
         if len(poses) and body_size(sample(poses)) > 0:
             poses = step(poses)
     return without_empty_rows(poses) if len(poses) and body_size(sample(poses)) > 0 else poses[:0]
+
+
+def resampled(poses: Poses, fps: float | None = None) -> Poses:
+    """At even steps of true time: `fps`, or else its own rate. A long gap starts a new clip."""
+    tracks = poses.tracks().split(LONGEST_GAP + poses.tracks().period)
+    if poses.clip is None or len(tracks) == len(poses):
+        return poses.replace(time=None)
+    own = 1 / tracks.step[tracks.step < 1.5 * tracks.period].mean()
+    own = poses.fps if poses.fps and abs(own / poses.fps - 1) < _SAME_RATE else round(float(own), 3)
+    rate = fps if fps and poses.fps and abs(own / fps - 1) > _SAME_RATE else own
+    places = []
+    for a, b in pairwise(tracks.bounds):
+        seconds = tracks.seconds[a:b] - tracks.seconds[a]
+        at = np.interp(np.arange(seconds[-1] * rate + 0.25) / rate, seconds, np.arange(a, b))
+        is_even = rate == own and abs(np.diff(seconds) * rate - 1).max(initial=0) < _ROUNDING
+        places.append(np.arange(a, b) if is_even else at.round(4))
+    at = np.concatenate(places)
+    before, after = np.floor(at).astype(int), np.ceil(at).astype(int)
+    positions = poses.positions[before]
+    if (before != after).any():
+        share = (at - before).astype(positions.dtype)[:, None, None]
+        positions = positions + share * (poses.positions[after] - positions)
+    if rate != own:
+        poses = poses.noting(f"Resampled from {own:.4g} to {rate:.4g} Hz.")
+    elif (before != after).any():
+        poses = poses.noting(f"Resampled to even steps of time, at {rate:.4g} Hz.")
+    clip = tracks.track[before]
+    return poses.replace(positions=positions, clip=clip, time=None, fps=poses.fps and rate)
 
 
 def without_keypoints(poses: Poses, unwanted: np.ndarray, why: str) -> Poses:
@@ -61,9 +94,8 @@ def _without_rows(poses: Poses, unwanted: np.ndarray, breaks: np.ndarray) -> Pos
 
 def _in_track_order(poses: Poses) -> Poses:
     """Only what a library needs, with NaN for every missing point."""
-    tracks = poses.tracks().split()
+    tracks = poses.tracks()
     positions = poses.usable()[tracks.order]
-    clip = np.repeat(np.arange(len(tracks)), np.diff(tracks.bounds)) if poses.is_video else None
     notes = poses.notes
     zero = ~positions.any(axis=2)
     # A rig's root, or a body that is pinned by one point, really is at the origin.
@@ -71,9 +103,12 @@ def _in_track_order(poses: Poses) -> Poses:
     if poses.parents is None and lost.any():
         positions[lost] = np.nan
         notes += (f"Took {counted(lost.sum(), 'point')} at exactly 0, 0, 0 as missing.",)
-    kept = ("fps", "edges", "pairs", "parents", "units", "up", "rig", "files")
+    kept = ("edges", "pairs", "parents", "units", "up", "rig", "files")
     fields = {name: getattr(poses, name) for name in kept}
-    return Poses(positions, poses.keypoints, clip=clip, notes=notes, **fields)
+    if poses.is_video:
+        fps = poses.fps or (None if poses.time is None else 1 / tracks.period)
+        fields |= {"clip": tracks.track, "time": tracks.seconds, "fps": fps}
+    return Poses(positions, poses.keypoints, notes=notes, **fields)
 
 
 def _without_scenery(poses: Poses) -> Poses:
@@ -128,24 +163,28 @@ def _without_twins(poses: Poses) -> Poses:
     rank = [(name not in _JOINTS, name.startswith(("left_", "right_"))) for name in names]
     kept = np.zeros(len(names), bool)
     for i in sorted(range(len(names)), key=rank.__getitem__):
-        kept[i] = not (median(_lengths(points[:, kept] - points[:, i, None]), 0.9) < near).any()
+        kept[i] = not (quantile(_lengths(points[:, kept] - points[:, i, None]), 0.9) < near).any()
     kept &= kept[mirror_order(poses.keypoints, poses.pairs)]  # collars that meet: both go
     return without_keypoints(poses, ~kept, "always in the same place as another keypoint")
 
 
 def _without_glitches(poses: Poses) -> Poses:
     """Blank the points that jump away for one frame, or that break all their bones."""
-    points, size, bones = poses.positions, body_size(sample(poses)), find_bones(poses)
+    points, size = poses.positions, body_size(sample(poses))
     wrong = np.zeros(points.shape[:2], bool)
     if poses.clip is not None and (poses.fps or 0) >= 20:
         away = _lengths(points[1:-1] - (points[2:] + points[:-2]) / 2)
         wrong[1:-1] = away > np.maximum(_SPIKE * size, 2 * _lengths(points[2:] - points[:-2]))
         wrong[1:-1] &= (poses.clip[2:] == poses.clip[:-2])[:, None]
 
-    in_tree = (bones.parents[bones.pairs] == bones.pairs[:, ::-1]).any(axis=1)
-    pairs, lengths = bones.pairs[in_tree], bones.lengths[in_tree]
-    slack = np.maximum(lengths * np.maximum(0.5, 8 * bones.spreads[in_tree]), _SPIKE * size / 2)
-    broken = abs(_lengths(points[:, pairs[:, 0]] - points[:, pairs[:, 1]]) - lengths) > slack
+    usual, spreads = bones.distances(poses)
+    twin = mirror_order(poses.keypoints, poses.pairs)
+    tree, steady = bones.tree_and_bones(usual, spreads, twin)
+    pairs = tree[steady[tuple(tree.T)]]
+    measured = _lengths(points[:, pairs[:, 0]] - points[:, pairs[:, 1]])
+    lengths = _own_lengths(poses, measured, usual[tuple(pairs.T)])
+    slack = np.maximum(lengths * np.maximum(0.5, 8 * spreads[tuple(pairs.T)]), _SPIKE * size / 2)
+    broken = abs(measured - lengths) > slack
     rows = np.flatnonzero(broken.any(axis=1))
     ends = np.eye(points.shape[1])[pairs].sum(axis=1)
     n_broken = broken[rows] @ ends
@@ -156,6 +195,14 @@ def _without_glitches(poses: Poses) -> Poses:
         return poses
     note = f"Took {counted(wrong.sum(), 'point')} that jumped or broke a bone as missing."
     return poses.replace(positions=np.where(wrong[..., None], np.nan, points)).noting(note)
+
+
+def _own_lengths(poses: Poses, measured: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Each row's bones (n, B): as in the rest of its clip, or else the `usual` ones at its size."""
+    bounds = poses.tracks().bounds
+    is_long = (np.diff(bounds) >= bones.SHORTEST_CLIP).repeat(np.diff(bounds))[:, None]
+    sized = usual * median(measured / usual, axis=1)[:, None]
+    return np.where(is_long, median_within(measured, bounds), sized)
 
 
 def _bridged(poses: Poses) -> Poses:
@@ -183,4 +230,4 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
 
 
 def _range(values: np.ndarray) -> np.ndarray:
-    return median(values, 0.95) - median(values, 0.05)
+    return quantile(values, 0.95) - quantile(values, 0.05)

@@ -5,9 +5,10 @@ import dataclasses
 import numpy as np
 
 from posekin.body import axes
-from posekin.body.bones import median
 from posekin.body.cleaning import FEWEST_POINTS
+from posekin.body.skeleton import animal_keypoint
 from posekin.errors import InputError
+from posekin.numerics.medians import median, quantile
 from posekin.poses.names import match
 from posekin.poses.poses import Poses
 from posekin.wording import counted, listed
@@ -46,7 +47,7 @@ def matched(part: Poses, like: Poses, usual_up: str) -> Poses:
     own_scale, their_scale = axes.human_scale(part), axes.human_scale(like)
     if own_scale and their_scale:
         ratio = own_scale / their_scale
-    elif (own_scale or their_scale) and (axes.is_animal(part) or axes.is_animal(like)):
+    elif (own_scale or their_scale) and animal_keypoint([*part.keypoints, *like.keypoints]):
         raise InputError("one is a person and the other an animal.")
     else:
         ratio = _size_ratio(ours, theirs)
@@ -66,22 +67,6 @@ def matched(part: Poses, like: Poses, usual_up: str) -> Poses:
     return Poses(positions, like.keypoints, **kept)
 
 
-def resampled(part: Poses, fps: float | None) -> Poses:
-    """At another rate, by linear interpolation. Stills, and clips of no stated rate, stay."""
-    if part.clip is None or not part.fps or not fps or abs(part.fps / fps - 1) < 0.005:
-        return part
-    starts = np.flatnonzero(np.diff(part.clip, prepend=-1))
-    ends = np.r_[starts[1:], len(part)] - 1
-    step = part.fps / fps
-    at = np.concatenate([np.arange(a, b + 1e-6, step) for a, b in zip(starts, ends, strict=True)])
-    at = at.round(4)
-    before, after = np.floor(at).astype(int), np.ceil(at).astype(int)
-    share = (at - before).astype(part.positions.dtype)[:, None, None]
-    positions = (1 - share) * part.positions[before] + share * part.positions[after]
-    note = f"Resampled from {part.fps:.4g} to {fps:.4g} Hz."
-    return part.replace(positions=positions, clip=part.clip[before], fps=fps).noting(note)
-
-
 def _mirrored(part: Poses, why: str) -> Poses:
     note = f"Mirrored, because {why}: the axes seem left-handed."
     return _transformed(part, np.diag([1, 1, -1])).noting(note)
@@ -98,12 +83,12 @@ def _size_ratio(ours: np.ndarray, theirs: np.ndarray) -> float:
     i, j = i[:: 1 + len(i) // 1000], j[:: 1 + len(i) // 1000]
     few = (points[:: 1 + len(points) // 200] for points in (ours, theirs))
     distances = [np.linalg.norm(points[:, i] - points[:, j], axis=2) for points in few]
-    short, long = (np.array([median(d, share) for d in distances]) for share in (0.1, 0.9))
+    short, long = (np.array([quantile(d, share) for d in distances]) for share in (0.1, 0.9))
     known = (short > 0).all(axis=0)
     short, long = short[:, known], long[:, known]
     # Only the steadier distances tell of the body; the others tell of what it was doing.
     steadiest = np.argsort(-(short / long).min(axis=0))[: 2 * ours.shape[1]]
     ratios = np.log(long[1] / long[0])[steadiest]
-    if not median(abs(ratios - median(ratios)), 0.75) < _OTHER_BODY:
+    if not quantile(abs(ratios - median(ratios)), 0.75) < _OTHER_BODY:
         raise InputError("its proportions are those of another kind of body.")
     return float(np.exp(median(ratios)))

@@ -6,9 +6,15 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from posekin.body.axes import guess_up
-from posekin.body.bones import find_bones
-from posekin.body.cleaning import FEWEST_POINTS, cleaned, without_empty_rows, without_keypoints
-from posekin.body.conventions import matched, resampled, upright
+from posekin.body.cleaning import (
+    FEWEST_POINTS,
+    cleaned,
+    resampled,
+    without_empty_rows,
+    without_keypoints,
+)
+from posekin.body.conventions import matched, upright
+from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
 from posekin.poses.poses import Poses
 from posekin.poses.rig import edges_of
@@ -55,7 +61,7 @@ def prepare_library(files: Files) -> Poses:
     if library.parents is not None:
         library = library.replace(edges=edges_of(library.parents))
     elif library.edges is None or len(library.edges) == 0:
-        library = library.replace(edges=find_bones(library).tree)
+        library = library.replace(edges=Skeleton.of(library).tree)
     return library.replace(notes=tuple(dict.fromkeys(library.notes)))
 
 

@@ -50,8 +50,8 @@ _SEGMENTS = {
 }
 _SIDED = {"shoulder", "elbow", "wrist", "hip", "knee", "ankle", "toe", "ear", "heel", "big_toe",
           "small_toe", "upper_arm", "forearm", "thigh", "shin", "foot"}  # fmt: skip
-_OUTLINE = ("nose ear, shoulder hip, left_shoulder right_shoulder, left_hip right_hip, sacrum hip, "
-            "sacrum spine, spine chest, heel big_toe, heel small_toe, big_toe small_toe")  # fmt: skip
+_OUTLINE = ("nose ear, shoulder hip, left_shoulder right_shoulder, left_hip right_hip, "
+            "spine chest, heel big_toe, heel small_toe, big_toe small_toe")  # fmt: skip
 # The share of people, their least and greatest stature in metres, and their greatest girth.
 _PEOPLE = np.array([[0.58, 1.62, 1.84, 1.15],  # most adults
                     [0.10, 1.45, 1.62, 1.2],  # short
@@ -131,11 +131,15 @@ def retarget(points: np.ndarray, builds: np.ndarray) -> np.ndarray:
     return assemble(_axes(points), np.einsum("...kij,...ki->...kj", at_rest, builds))
 
 
-def leg_length(points: np.ndarray) -> np.ndarray:
-    """(...,) thigh plus shin in points (..., 29, 3), as a share of the mean adult's."""
+def leg_length(builds: np.ndarray) -> np.ndarray:
+    """(...,) thigh plus shin, as a share of the mean adult's."""
     legs = index("knee", "ankle")
-    lengths = np.linalg.norm(points[..., legs, :] - points[..., PARENTS[legs], :], axis=-1)
-    return lengths.sum(axis=-1) / np.linalg.norm(ADULT[legs], axis=-1).sum()
+    return builds[..., legs, 1].sum(axis=-1) / ADULT[legs, 1].sum()
+
+
+def build_of(points: np.ndarray) -> np.ndarray:
+    """The build of one pose (29, 3), taking each offset's direction from the mean adult."""
+    return unit(ADULT) * np.linalg.norm(points - _ORIGINS @ points, axis=1, keepdims=True)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from posekin.body.human.anatomy import index, unit
 
 _SOLES = index("heel", "big_toe", "small_toe").reshape(-1, 2).T
 _FEET = index("ankle", "toe", "heel", "big_toe", "small_toe").reshape(-1, 2).T
+_LOW, _SLOW = (0.025, 0.045), (0.25, 0.6)  # m and m/s, from surely planted to surely not
 _GIVE = 0.006  # metres: a sole's points this near its lowest share the load
 _STRAIGHT = 0.005  # metres by which a leg is short of its full length, at a knee of 12 degrees
 _RELEASE = 0.08  # seconds in which a lifted foot returns to its own path
@@ -23,6 +24,15 @@ def sole_motion(points: np.ndarray) -> np.ndarray:
     motion = np.einsum("...p,...pc->...c", load, steps)
     motion[..., 1] = soles[..., 1].min(axis=-1)
     return motion
+
+
+def planted(points: np.ndarray, fps: float) -> np.ndarray:
+    """How surely each foot of an adult is both low and slow."""
+    motion = sole_motion(points)
+    speed = np.linalg.norm(motion[..., ::2], axis=-1) * fps
+    speed[..., :1, :] = speed[..., 1:2, :]
+    low = np.interp(motion[..., 1], _LOW, (1, 0))
+    return (low * np.interp(speed, _SLOW, (1, 0))).astype(points.dtype)
 
 
 def carry(points: np.ndarray, planted: np.ndarray) -> np.ndarray:
