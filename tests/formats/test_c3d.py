@@ -170,7 +170,7 @@ def test_segments_without_markers_give_their_origins(tmp_path):
     header = struct.pack("<BB5HfHHf", 2, 0x50, 0, 0, 1, 5, 0, -1, 3, 0, 30).ljust(512, b"\0")
     content = header + packed({"ROTATION": rotation}) + words.astype("<f4").tobytes()
     (path := tmp_path / "a.c3d").write_bytes(content)
-    poses = read(path, units="mm")
+    poses = read(path)
     assert poses.keypoints == ("l_thigh", "l_shank")
     np.testing.assert_array_equal(poses.positions, origins[:, 1:])
     write(poses, tmp_path / "b.c3d")

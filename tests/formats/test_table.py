@@ -335,3 +335,18 @@ def test_pose_files_of_each_released_version_open():
         for name in {"positions", *ROW_FIELDS} & arrays.keys():
             assert_array_equal(getattr(poses, name), arrays[name])
     assert (poses.suspicion[1, 1], poses.contact[1, 1], poses.fps) == (3 / 8, 5 / 8, 25)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems' names are always Unicode")
+@pytest.mark.parametrize(
+    "name", [*dict.fromkeys(NAMED.values()), "a.analysis.h5", "a.trc", "a.c3d"]
+)
+def test_a_name_need_not_be_utf8(name, tmp_path):
+    poses = two_bodies()[3:]
+    poses = (
+        poses
+        if name in ("a.trc", "a.c3d")
+        else poses.replace(positions=poses.positions[..., :2], up=None)
+    )
+    written = write(poses, tmp_path / (os.fsdecode(b"caf\xe9") + name))
+    np.testing.assert_allclose(read(written.paths[0]).positions, poses.positions, atol=1e-6)

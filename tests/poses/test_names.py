@@ -96,14 +96,9 @@ def test_a_subset_keeps_the_meaning_of_its_names():
     assert match(["HandL"], ["WristL", "HandL"]).tolist() == [-1, 0]
 
 
-def test_renames_override_aliases():
-    names, wanted = ["LHip", "trochanter"], ["left_hip", "left_knee"]
-    assert match(names, wanted, renames={"trochanter": "LHip"}).tolist() == [1, -1]
-    assert match(names, wanted, renames={"LHip": "left_knee"}).tolist() == [-1, 0]
-    with pytest.raises(InputError, match="no keypoint 'tail'"):
-        match(names, wanted, renames={"tail": "left_hip"})
-    with pytest.raises(InputError, match="twice"):
-        match(names, wanted, renames={"LHip": "left_hip", "trochanter": "left_hip"})
+def test_rigifys_numbered_spine_has_a_pelvis_a_neck_and_a_head():
+    names = canonical(["DEF-spine", *(f"DEF-spine.00{i}" for i in range(1, 7))])
+    assert (names[0], names[4], names[6]) == ("pelvis", "neck", "head")
 
 
 def test_side_pairs_come_from_real_names():

@@ -30,7 +30,9 @@ def not_utf8(path: Path) -> InputError:
     return InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, as “CSV UTF-8”).")
 
 
-def plain_names(names: Iterable[str], forbidden: str = r"[\s\x00-\x1f\x7f]") -> list[str]:
+def plain_names(
+    names: Iterable[str], forbidden: str = r"[\s\x00-\x1f\x7f\ud800-\udfff]"
+) -> list[str]:
     """Distinct names, with an underscore for each run of `forbidden` characters."""
     plain: dict[str, None] = {}
     for name in names:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import takewhile
 
@@ -34,27 +34,15 @@ def match(
     *,
     parents: np.ndarray | None = None,
     wanted_parents: np.ndarray | None = None,
-    renames: Mapping[str, str] | None = None,
 ) -> np.ndarray:
-    """For each of `wanted`, its index in `keypoints`, or -1. No index appears twice.
-
-    `renames` maps names in `keypoints` to names in `wanted`, and overrides the aliases.
-    """
+    """For each of `wanted`, its index in `keypoints`, or -1. No index appears twice."""
     if set(keypoints) <= set(wanted):  # one naming scheme, so there is nothing to interpret
         have, want = list(keypoints), list(wanted)
     else:
         have = [squashed(name) for name in canonical(keypoints, parents)]
         want = [squashed(name) for name in canonical(wanted, wanted_parents)]
     place = {name: i for i, name in enumerate(have)}
-    found = np.array([place.get(name, -1) for name in want], dtype=np.intp)
-    forced = {
-        index_of(new, wanted): index_of(old, keypoints) for old, new in (renames or {}).items()
-    }
-    if len(set(forced.values())) < len(renames or {}):
-        raise InputError("The map uses one keypoint twice. Give each its own name.")
-    found[np.isin(found, list(forced.values()))] = -1
-    found[list(forced)] = list(forced.values())
-    return found
+    return np.array([place.get(name, -1) for name in want], dtype=np.intp)
 
 
 def index_of(name: str, keypoints: Sequence[str]) -> int:

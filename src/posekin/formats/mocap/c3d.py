@@ -123,7 +123,7 @@ def read(path: Path, options: ReadOptions) -> Poses:
     words = parameters.processor.decoded(stored) if file.scale < 0 else stored
     if not file.n_points:
         names, words = file.joints()
-        notes.append("There are no markers, so each segment's origin is a keypoint.")
+        notes.append("There are no markers, so each segment's origin is a keypoint, in Theia's mm.")
     positions = np.empty((*words.shape[:2], 3))
     with np.errstate(invalid="ignore"):
         for axis in range(3):
@@ -146,7 +146,7 @@ def read(path: Path, options: ReadOptions) -> Poses:
         clip=None if file.rate > 0 else np.zeros(len(frame), int),
         frame=frame,
         time=(frame - 1) / file.rate if file.rate > 0 else None,
-        units=unit_named(parameters.text("POINT:UNITS")),
+        units=unit_named(parameters.text("POINT:UNITS")) or (None if file.n_points else "mm"),
         up=_up(parameters, positions),
         notes=tuple(notes),
     )

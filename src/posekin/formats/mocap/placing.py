@@ -85,14 +85,6 @@ def in_metric_units(poses: Poses, title: str) -> tuple[Poses, list[str]]:
     )
 
 
-def seconds_of(poses: Poses) -> np.ndarray:
-    """(n,) each row's time: the source's if it has one, else from its frame number and `fps`."""
-    if poses.time is not None:
-        return poses.time.astype(float)
-    frame = np.arange(len(poses)) if poses.frame is None else poses.frame
-    return frame / (poses.fps or np.nan)
-
-
 def is_a_stretch(source: Source) -> bool:
     """Whether the poses are consecutive rows of their file, so that its header still fits."""
     return bool((np.diff(source.rows) == 1).all())

@@ -11,6 +11,7 @@ from posekin.formats.blocks import row_blocks
 from posekin.formats.containers import hdf
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.formats.trackers.grid import Grid, from_table
+from posekin.formats.trackers.sleap_project import video_beside
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 
@@ -89,7 +90,7 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
         file.create_dataset("track_occupancy", data=occupied, **packing)
         file.update(node_names=nodes, edge_inds=edges, edge_names=nodes[edges])
         file.update(track_names=hdf.encoded(grid.individuals), provenance="{}")
-        file.update(labels_path="", video_path=f"{path.name.partition('.')[0]}.mp4", video_ind=0)
+        file.update(labels_path="", video_path=video_beside(path), video_ind=0)
     stills = [] if poses.is_video else ["An analysis file is a video, so the stills became frames."]
     return grid.notes + stills
 

@@ -90,8 +90,13 @@ def _videos(poses: Poses, path: Path) -> tuple[str | None, list[str]]:
         return poses.source.kept.videos[0], []
     if not poses.is_video:
         return None, []
-    name = f"{path.stem}.mp4"
+    name = video_beside(path)
     return _video(poses, name), [f"The project names its video {name}; SLEAP will ask where it is."]
+
+
+def video_beside(path: Path) -> str:
+    """The likely name of the video that a file's tracks belong to."""
+    return f"{path.stem.removesuffix('.analysis')}.mp4".encode(errors="replace").decode()
 
 
 def _video(poses: Poses, filename: str | list[str]) -> str:
