@@ -95,6 +95,8 @@ def _individuals(poses: Poses, moments: Moments) -> tuple[list[str], np.ndarray]
         who[moments.order] = np.arange(len(first)) - first
         return [f"body {number + 1}" for number in range(who.max() + 1)], who
     ranked = bodies(poses.replace(clip=None))
+    if len(ranked) == len(poses):  # specimens stay in the file's order
+        ranked.sort(key=lambda body: body[1][0])
     for number, (_, rows) in enumerate(ranked):
         who[rows] = number
     return [name for name, _ in ranked], who

@@ -59,32 +59,48 @@ class Chart extends Strip {
     $(".readout", card).replaceChildren(...this.readings(player.moment));
     pen.clear();
     if (!pen.width) return;
-    const last = player.recording.layers.at(-1);
-    const lanes = last.has.contact ? 2 * LANE + 4 : 0;
+    if (this.sampled !== subject) [this.sampled, this.samples] = [subject, new WeakMap()];
+    const lanes = player.recording.layers.at(-1).has.contact ? 2 * LANE + 4 : 0;
     this.bottom = pen.height - TICKS_HIGH - lanes;
     const pieces = this.pieces();
     const samples = pieces.flat();
     this.drawAxes(samples);
     pen.within([this.left, 0, this.width, pen.height], () => {
-      for (const { m, body } of samples) {
-        const own = { start: m, last: m };
-        if (body.get(last, "unfamiliar")?.[0]) this.span(pen, own, 0, 3, COLOURS.doubt);
-        for (const side of lanes ? [1, 2] : []) {
-          const y = this.bottom + 5 + (side - 1) * LANE;
-          if (contactOf(body, last, side) > 0.5) this.span(pen, own, y, LANE - 2, SIDE_COLOURS[side]);
-        }
+      this.drawLane(samples, ({ isDoubt }) => isDoubt, 0, 3, COLOURS.doubt);
+      for (const side of lanes ? [0, 1] : []) {
+        const y = this.bottom + 6 + side * LANE;
+        this.drawLane(samples, ({ rests }) => rests[side], y, LANE - 2, SIDE_COLOURS[side + 1]);
       }
-      this.drawEvents();
       // Under the curves, where it cannot hide a spike of one frame.
       pen.box(this.x(player.moment) - 0.5, 0, 1, this.bottom + lanes, COLOURS.text, 0.75);
-      const pointed = player.pointed?.part instanceof Chart && player.pointed.subject.moment;
-      if (pointed !== false) pen.box(this.x(pointed) - 0.5, 0, 1, this.bottom, COLOURS.text, 0.3);
-      for (const series of subject.series) if (series.band) this.drawBand(series, pieces);
-      for (const series of subject.series) this.drawCurve(series, pieces, [player.moment, pointed]);
+      const pointed = player.pointed?.part instanceof Chart ? player.pointed.subject.moment : NaN;
+      pen.box(this.x(pointed) - 0.5, 0, 1, this.bottom, COLOURS.text, 0.3);
+      subject.series.forEach(({ band, colour }, s) => band && this.drawBand(pieces, s, colour));
+      subject.series.forEach(({ colour }, s) => this.drawCurve(pieces, s, colour, [player.moment, pointed]));
+      this.drawEvents();
     });
   }
 
-  /** The chosen individual's moments in the window, cut where a line should not join them. */
+  /** What there is to plot of a body. It is kept, since playing plots each body many times. */
+  sample(m, body) {
+    if (!this.samples.has(body)) {
+      const last = this.player.recording.layers.at(-1);
+      this.samples.set(body, {
+        m,
+        isDoubt: body.get(last, "unfamiliar")?.[0],
+        rests: last.has.contact && [1, 2].map((side) => contactOf(body, last, side) > 0.5),
+        series: this.sampled.series.map(({ value, band, isMarked, isUnsure }) => ({
+          value: value(body),
+          band: band ? band(body) : [],
+          isMarked: isMarked?.(body),
+          isUnsure: isUnsure?.(body),
+        })),
+      });
+    }
+    return this.samples.get(body);
+  }
+
+  /** The chosen individual's samples in the window, cut where a line should not join them. */
   pieces() {
     const { recording, window } = this.player;
     const [start, stop] = recording.between(window);
@@ -93,7 +109,7 @@ class Chart extends Strip {
       const [body, earlier] = [this.body(m), pieces.at(-1)?.at(-1)];
       if (!body) continue;
       if (!earlier || !recording.isContinuous(earlier.m, m)) pieces.push([]);
-      pieces.at(-1).push({ m, x: this.x(m), body });
+      pieces.at(-1).push(this.sample(m, body));
     }
     return pieces;
   }
@@ -102,10 +118,10 @@ class Chart extends Strip {
   drawAxes(samples) {
     const { pen, subject, bottom } = this;
     let [least, most] = subject.limits ?? [Infinity, -Infinity];
-    for (const { value, band, isUnsure } of subject.series) {
-      for (const { body } of samples.filter(({ body }) => !isUnsure?.(body))) {
-        const known = [value(body), ...(band ? band(body) : [])].filter(Number.isFinite);
-        [least, most] = [Math.min(least, ...known), Math.max(most, ...known)];
+    for (const { value, band, isUnsure } of samples.flatMap(({ series }) => series)) {
+      for (const each of isUnsure ? [] : [value, ...band]) {
+        if (each < least) least = each;
+        if (each > most) most = each;
       }
     }
     const range = Math.max(most - least, 4 * 10 ** -(subject.digits ?? 2), 1e-9 * Math.abs(most));
@@ -121,14 +137,13 @@ class Chart extends Strip {
       pen.box(this.left, Math.round(this.y(level)), this.width, 1, COLOURS.line, level ? 0.6 : 1);
       pen.text(text(level), this.left - 6, this.y(level) + 4, COLOURS.quiet, "right");
     }
-    for (const sample of samples) sample.x = this.x(sample.m);
     for (const { x, label } of this.ticks()) {
       pen.box(Math.round(x), TOP, 1, bottom - TOP, COLOURS.line, 0.4);
       if (x + pen.measure(label) / 2 < pen.width) pen.text(label, x, pen.height - 7, COLOURS.quiet, "center");
     }
   }
 
-  /** A line at each event, with a triangle that points down for a landing and up for a leaving. */
+  /** A triangle at each event, which points down for a landing and up for a leaving. */
   drawEvents() {
     const { pen, bottom } = this;
     const { recording, who, window } = this.player;
@@ -142,43 +157,49 @@ class Chart extends Strip {
     }
   }
 
-  drawBand({ band, colour }, pieces) {
+  drawLane(samples, test, y, height, colour) {
+    for (const run of runsOf(samples, test, (a, b) => b.m - a.m === 1)) {
+      this.span(this.pen, { start: run[0].m, last: run.at(-1).m }, y, height, colour);
+    }
+  }
+
+  drawBand(pieces, s, colour) {
     const { pen } = this;
-    for (const piece of pieces) {
-      let [lows, highs] = [[], []];
-      for (const { x, body } of [...piece, {}]) {
-        const [low, high] = body ? band(body).map(this.y) : [];
-        if (Number.isFinite(low + high)) {
-          lows.push([x, low]);
-          highs.push([x, high]);
-          continue;
-        }
-        if (lows.length === 1) pen.lines([[lows[0], highs[0]]], colour, 1, 0.5);
-        pen.lines([lows, highs], colour, 1, 0.45);
-        pen.polygon([...lows, ...highs.reverse()], colour, 0.14);
-        [lows, highs] = [[], []];
-      }
+    const isKnown = ({ series }) => series[s].band.every(Number.isFinite);
+    for (const run of pieces.flatMap((piece) => runsOf(piece, isKnown))) {
+      const edge = (end) => run.map(({ m, series }) => [this.x(m), this.y(series[s].band[end])]);
+      const [lows, highs] = [edge(0), edge(1)];
+      pen.lines(run.length > 1 ? [lows, highs] : [[lows[0], highs[0]]], colour, 1, 0.45);
+      pen.polygon([...lows, ...highs.reverse()], colour, 0.14);
     }
   }
 
   /** With a larger dot at each of the `current` moments. */
-  drawCurve({ value, colour, isMarked, isUnsure }, pieces, current) {
+  drawCurve(pieces, s, colour, current) {
     const { pen } = this;
-    for (const piece of pieces) {
-      const points = piece.map(({ x, body }) => [x, this.y(value(body))]);
-      const path = points.map((point, i) => (isUnsure?.(piece[i].body) ? [NaN, NaN] : point));
-      pen.lines([path], colour, isUnsure ? 1.2 : 2);
-      piece.forEach(({ m, body }, i) => {
-        const isAlone = !Number.isFinite(path[i - 1]?.[1]) && !Number.isFinite(path[i + 1]?.[1]);
-        const [isCurrent, isHollow] = [current.includes(m), Boolean(isUnsure?.(body))];
-        const tint = isMarked?.(body) ? COLOURS.repair : colour;
-        if (isCurrent) pen.circle(points[i], 5, COLOURS.page);
-        if (isCurrent || isMarked?.(body) || (isAlone && !isHollow)) {
-          pen.circle(points[i], isCurrent ? 3.5 : 2.2, tint, 1, isHollow * 1.2);
-        }
-      });
+    const point = ({ m, series }) => [this.x(m), this.y(series[s].value)];
+    const isSure = ({ series }) => Number.isFinite(series[s].value) && !series[s].isUnsure;
+    const runs = pieces.flatMap((piece) => runsOf(piece, isSure));
+    pen.lines(runs.map((run) => run.map(point)), colour, colour === COLOURS.repair ? 1.2 : 2);
+    for (const run of runs) if (run.length === 1) pen.circle(point(run[0]), 2.2, colour);
+    for (const sample of pieces.flat()) {
+      const [{ isMarked, isUnsure }, isCurrent] = [sample.series[s], current.includes(sample.m)];
+      if (isCurrent) pen.circle(point(sample), 5, COLOURS.page);
+      if (!isCurrent && !isMarked) continue;
+      pen.circle(point(sample), isCurrent ? 3.5 : 2.2, isMarked ? COLOURS.repair : colour, 1, isUnsure ? 1.2 : 0);
     }
   }
+}
+
+/** The unbroken runs of items that pass a test. */
+function runsOf(items, test, isNext = () => true) {
+  const runs = [];
+  items.forEach((item, i) => {
+    if (!test(item)) return;
+    if (i && runs.at(-1)?.at(-1) === items[i - 1] && isNext(items[i - 1], item)) runs.at(-1).push(item);
+    else runs.push([item]);
+  });
+  return runs;
 }
 
 /** The first charts: angles where there are any, and else the most repaired keypoint. */
@@ -193,16 +214,21 @@ function makeCharts(player) {
   return wanted.filter(Boolean).slice(0, 2).map((subject) => new Chart(player, groups, subject));
 }
 
-/** Plot a keypoint on the charts that show one, or else on the last, first along its largest repair. */
+/**
+ * Plot a keypoint on the charts that show one, or else on the last. Its coordinates are taken by
+ * the size of their repair, and a chart of trust stays one.
+ */
 function plotKeypoint(charts, { layer, k }, body) {
   const old = body.place(layer, k, layer.has.oldPoints);
   const moves = body.place(layer, k).map((value, c) => Math.abs(value - old[c]) || 0);
-  const axes = [...moves.keys()].sort((a, b) => moves[b] - moves[a]);
   const showing = charts.filter((chart) => chart.subject.place);
   const plotting = showing.length ? showing : charts.slice(-1);
-  const wanted = axes.slice(0, plotting.filter((chart) => chart.subject.place?.c !== undefined).length || 1).sort();
+  const isTrust = (chart) => chart.subject.place?.c === "trust";
+  const axes = [...moves.keys()].sort((a, b) => moves[b] - moves[a]);
+  const wanted = axes.slice(0, plotting.filter((chart) => !isTrust(chart)).length).sort();
   for (const chart of plotting) {
-    const c = chart.subject.place && chart.subject.place.c === undefined ? undefined : wanted.shift();
-    chart.subject = chart.subjects.find(({ place }) => place?.layer === layer && place.k === k && place.c === c) ?? chart.subject;
+    const own = chart.subjects.filter(({ place }) => place?.layer === layer && place.k === k);
+    const c = isTrust(chart) ? "trust" : wanted.shift();
+    chart.subject = own.find(({ place }) => place.c === c) ?? own[0];
   }
 }

@@ -94,18 +94,29 @@ class Pen {
     return this.context.measureText(text).width;
   }
 
-  /** Labels on dark plates, inside the canvas. One that would cover an earlier one is left out. */
-  labels(labels) {
-    const taken = [];
-    for (const { text, at, colour } of labels) {
+  /**
+   * Labels on dark plates, inside the canvas. Each takes the first of its `places`, given its width,
+   * that covers no earlier label and none of the `points`. If none is free, it is left out,
+   * unless it `isNeeded`.
+   */
+  labels(labels, points) {
+    const taken = points.map(([x, y]) => [x - 3, y - 3, 6, 6]);
+    const isFree = ([x, y, wide, high]) =>
+      !taken.some(([a, b, w, h]) => x < a + w && a < x + wide && y < b + h && b < y + high);
+    for (const { text, places, colour, isNeeded } of labels) {
       const [wide, high] = [this.measure(text) + 12, 18];
-      const x = clamp(at[0] - wide / 2, 6, this.width - wide - 6);
-      const y = clamp(at[1] - high / 2, 6, this.height - high - 6);
-      if (taken.some(([a, b, own]) => x < a + own && a < x + wide && Math.abs(y - b) < high)) continue;
-      taken.push([x, y, wide]);
-      this.begin(COLOURS.page, 0.78).roundRect(x, y, wide, high, 5);
+      const boxes = places(wide).map(([x, y]) => [
+        clamp(x - wide / 2, 6, this.width - wide - 6),
+        clamp(y - high / 2, 6, this.height - high - 6),
+        wide,
+        high,
+      ]);
+      const box = boxes.find(isFree) ?? (isNeeded && boxes[0]);
+      if (!box) continue;
+      taken.push(box);
+      this.begin(COLOURS.page, 0.85).roundRect(...box, 5);
       this.context.fill();
-      this.text(text, x + 6, y + 13, colour);
+      this.text(text, box[0] + 6, box[1] + 13, colour);
     }
   }
 

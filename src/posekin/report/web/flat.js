@@ -1,8 +1,12 @@
 // The 2D view: points over their picture, or over a grid.
 
+const WIDEST_SCENE = 12; // in body radii
+
 class FlatView extends View {
-  static camera(_, { crowd, pictures }) {
-    return { ...UNMOVED, follows: crowd === 1 && !pictures.length };
+  /** It follows a body that is alone on the grid, or that would be tiny in the whole scene. */
+  static camera({ bounds: [low, high], size }, { crowd, pictures, isVideo }) {
+    const isTiny = isVideo && Math.max(high[0] - low[0], high[1] - low[1]) > WIDEST_SCENE * size;
+    return { ...UNMOVED, follows: isTiny || (crowd === 1 && !pictures.length) };
   }
 
   constructor(player, layer, camera, stage) {

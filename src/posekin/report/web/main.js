@@ -29,7 +29,7 @@ function start(recording) {
   listenToKeys(player);
   recording.onerror = refuse;
   [$("#status").hidden, $("main").hidden] = [true, false];
-  player.choose(0);
+  player.change(() => recording.isVideo && player.choose(0));
 }
 
 function refuse(error) {

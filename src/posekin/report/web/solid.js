@@ -158,7 +158,7 @@ class SolidView extends View {
       const alpha = isPicked ? 1 : player.hypothesis === "all" ? 0.35 + 0.6 * weight : 0.08;
       pen.lines(this.bones(own), COLOURS.hypothesis, isPicked ? 4 : 1.5, alpha);
       const text = `hypothesis ${t + 1} of ${layer.nWeights}, weight ${percent(weight)}`;
-      if (isPicked && weight >= 0) this.label(text, [0, Infinity], COLOURS.hypothesis);
+      if (isPicked && weight >= 0) this.remark(text, COLOURS.hypothesis, [0, Infinity]);
     });
   }
 

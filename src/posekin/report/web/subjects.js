@@ -81,7 +81,7 @@ function trustSubject(layer, k) {
     },
   ].filter(Boolean);
   const [label, note] = [`${layer.keypoints[k]}, trust`, layer.has.oldPoints ? "As it came in" : ""];
-  return { label, unit: "", text: rounded, limits: [0, 1], note, series, place: { layer, k } };
+  return { label, unit: "", text: rounded, limits: [0, 1], note, series, place: { layer, k, c: "trust" } };
 }
 
 /** The subjects, in groups by heading. */

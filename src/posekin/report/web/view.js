@@ -105,11 +105,13 @@ class View {
     pen.clear();
     [this.drawn, this.labels] = [[], []];
     if (!pen.width) return;
-    if (!chosen) this.label(absenceText(player.recording, player.who), [pen.width / 2, 0], COLOURS.text);
+    if (!chosen) this.remark(absenceText(player.recording, player.who), COLOURS.text, [0, 0]);
     this.aim(chosen ?? bodies[0]);
     if (chosen && player.picked?.isNew && player.picked.layer === layer) this.reveal(chosen);
     this.drawScene(bodies, chosen);
-    pen.labels(this.labels.sort((a, b) => a.isMinor - b.isMinor));
+    const middle = ([a, b]) => [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2];
+    const labels = this.labels.sort((a, b) => Boolean(b.isNeeded) - Boolean(a.isNeeded));
+    pen.labels(labels, this.drawn.flatMap(({ points }) => [...points, ...this.bones(points).map(middle)]));
   }
 
   /** Pan to the picked keypoint if it is out of view. */
@@ -119,14 +121,9 @@ class View {
     if (x < 0 || y < 0 || x > pen.width || y > pen.height) this.pan([pen.width / 2 - x, pen.height / 2 - y]);
   }
 
-  /** Words to draw over everything else. */
-  label(text, at, colour = COLOURS.quiet) {
-    this.labels.push({ text, at, colour, isMinor: colour === COLOURS.quiet });
-  }
-
-  /** A few words in the corner. */
-  remark(text) {
-    this.label(text, [Infinity, Infinity]);
+  /** A few words in a corner, by default the lower right. */
+  remark(text, colour = COLOURS.quiet, corner = [Infinity, Infinity]) {
+    this.labels.unshift({ text, colour, places: () => [corner], isNeeded: true });
   }
 
   /** Where a body's keypoints are on the screen. */
@@ -167,19 +164,25 @@ class View {
     this.drawn.push({ body, points });
   }
 
-  /** Its name above it, and the picked keypoint's below that point. */
+  /** The picked keypoint's name beside that point, and the body's above or below it. */
   labelBody(body, points, isChosen) {
-    const { pen, layer } = this;
+    const { pen, layer, labels } = this;
     const { recording, picked } = this.player;
     const isInside = ([x, y]) => x > 0 && y > 0 && x < pen.width && y < pen.height;
-    if (isChosen && picked?.layer === layer && isInside(points[picked.k])) {
-      const [x, y] = points[picked.k];
-      this.label(layer.keypoints[picked.k], [x, y + 24], COLOURS.text);
+    const inside = points.filter(isInside).sort((a, b) => a[1] - b[1]);
+    if (inside.length && recording.crowd > 1) {
+      const [top, bottom] = [inside[0], inside.at(-1)];
+      const places = () => [[top[0], top[1] - 22], [bottom[0], bottom[1] + 22]];
+      const label = { text: nameOf(recording, body.who), places, colour: isChosen ? COLOURS.text : COLOURS.quiet };
+      labels.splice(isChosen ? 0 : Infinity, 0, label);
     }
-    if (isChosen && body.get(layer, "unfamiliar")?.[0]) this.label("unfamiliar pose", [0, 0], COLOURS.doubt);
-    const [top] = points.filter(isInside).sort((a, b) => a[1] - b[1]);
-    const colour = isChosen ? COLOURS.text : COLOURS.quiet;
-    if (top && recording.crowd > 1) this.label(nameOf(recording, body.who), [top[0], top[1] - 22], colour);
+    if (!isChosen) return;
+    if (picked?.layer === layer && isInside(points[picked.k])) {
+      const [x, y] = points[picked.k];
+      const places = (wide) => [[x, y + 24], [x - wide / 2 - 15, y], [x + wide / 2 + 15, y], [x, y - 24]];
+      labels.unshift({ text: layer.keypoints[picked.k], places, colour: COLOURS.text });
+    }
+    if (body.get(layer, "unfamiliar")?.[0]) this.remark("unfamiliar pose", COLOURS.doubt, [0, 0]);
   }
 
   /** Bones and joints, from the farthest. Returns each joint's radius. */
