@@ -183,6 +183,30 @@ def test_contact_is_drawn_listed_and_plotted(show, story):
     assert report.text(".readout") == "left 90 % right 0 %"
 
 
+def test_events_are_stepped_through_with_their_measures_and_summary(show):
+    # The left foot strikes at whole seconds and the right one midway, 1.2 m apart for each.
+    time, points = np.arange(6, 150) / 30, {}
+    hips = np.outer(time - 0.3, [1.2, 0, 0]) + np.array([0, 0.8, 0])
+    for side, lag, z in [("left", 0, -0.1), ("right", 0.5, 0.1)]:
+        cycle, phase = np.divmod(time - lag, 1)
+        swing = np.clip((phase - 0.6) / 0.4, 0, 1)
+        ankle = np.c_[1.2 * (cycle + lag + swing), 0.05 + 0.08 * np.sin(np.pi * swing), 0 * time]
+        parts = {"shoulder": hips + np.array([0, 0.5, 0]), "hip": hips, "ankle": ankle}
+        parts["knee"] = (hips + ankle) / 2 + np.array([0.1, 0, 0])
+        points |= {f"{side}_{name}": part + np.array([0, 0, z]) for name, part in parts.items()}
+    walk = np.stack(list(points.values()), axis=1)
+    report = show(
+        lifted=Poses(walk, list(points), fps=30, frame=np.arange(6, 150), up="y", units="m")
+    )
+    assert numbers(report.text("#movement"))[:3] == pytest.approx([120, 1.2, 1.2], rel=0.02)
+    report.go(56)
+    assert report.press("e") == pytest.approx(60, abs=1)
+    assert "Foot strike, left Stride length 1.20 m Stride time 1.00 s" in report.text("#now")
+    assert report.press("e") == pytest.approx(63, abs=1)
+    assert "Foot off, right" in report.text("#now")
+    assert "Left knee flexion" in report.page.text_content("#ranges")
+
+
 @pytest.mark.parametrize(
     "timing",
     [

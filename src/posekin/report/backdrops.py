@@ -1,23 +1,25 @@
 """The video's frames or the photographs, shrunk to go behind the 2D points."""
 
 import base64
+import io
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 import numpy as np
+from PIL import Image
 
 from posekin.errors import InputError
 from posekin.poses.poses import Poses
 from posekin.progress import tracked
 from posekin.report.moments import Moments, moments_of
-from posekin.vision.footage import Footage, open_footage
-from posekin.vision.opencv import cv2
+from posekin.vision.footage import Footage, as_rgb, open_footage
 
 MOST_PICTURES = 3000
 
 _PIXELS_IN_ALL = 450e6  # about 35 MB of JPEG
 _MOST_PIXELS = 960 * 540
-_SLACK = 0.02  # by which a header's count of frames, or a scaled copy's shape, may be off
+_MISCOUNT = 3  # frames by which decoders differ at a video's end
+_STRETCH = 0.02  # by which rounding may change the shape of a scaled copy
 _FRACTION = 2  # coordinates that all lie below it are not pixels
 _MOST_OUTSIDE = 0.1  # the share of points that a detector may put beyond its picture
 
@@ -35,7 +37,7 @@ def check_footage(path: Path, poses: Poses, *, is_whole: bool = False) -> None:
     first, needed = int(np.argmax(numbers >= 0)), numbers.max() + 1
     if _is_named(footage, poses):  # then each picture has a size of its own
         poses = poses[moments.of_rows() == first]
-    elif abs(len(footage) - needed) > _SLACK * needed + 1:
+    elif abs(len(footage) - needed) > _MISCOUNT:
         lengths = f"{path} has {len(footage):,} frames, and the poses run over {needed:,}. {cure}"
         if len(footage) < needed:
             raise InputError(f"{lengths}.")
@@ -45,7 +47,7 @@ def check_footage(path: Path, poses: Poses, *, is_whole: bool = False) -> None:
     size, points = f"{path} is {width} x {height} pixels", poses.usable().reshape(-1, 2)
     if poses.image_size:
         wide, high = poses.image_size
-        if abs(wide * height / (high * width) - 1) > _SLACK:
+        if abs(wide * height / (high * width) - 1) > _STRETCH:
             raise InputError(f"{size}, and the poses are from {wide} x {high}. {cure}.")
     elif (points > (width, height)).any(1).sum() > _MOST_OUTSIDE * np.isfinite(points[:, 0]).sum():
         reach = "{:.0f} x {:.0f}".format(*np.nanmax(points, axis=0))
@@ -100,13 +102,8 @@ def _endings(name: object) -> list[tuple[str, ...]]:
 
 
 def _jpeg(picture: np.ndarray, pixels: float) -> str:
-    if picture.dtype != np.uint8 or picture.max() == 1:  # deep pictures, and masks
-        picture = cv2.convertScaleAbs(picture, alpha=255 / (float(picture.max()) or 1))
-    while picture.shape[0] * picture.shape[1] >= 4 * pixels:  # halving has a fast path
-        picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    if (scale := (pixels / (picture.shape[0] * picture.shape[1])) ** 0.5) < 1:
-        picture = cv2.resize(picture, None, fx=scale, fy=scale)
-    if picture.ndim == 3:
-        picture = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-    data = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 65])[1]
-    return base64.b64encode(data.tobytes()).decode()
+    image = Image.fromarray(as_rgb(picture))
+    side = max(image.size) * (pixels / (image.width * image.height)) ** 0.5
+    image.thumbnail((side, side), Image.Resampling.BILINEAR, reducing_gap=1.0)
+    image.save(data := io.BytesIO(), "JPEG", quality=65)
+    return base64.b64encode(data.getvalue()).decode()

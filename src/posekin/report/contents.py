@@ -23,7 +23,7 @@ def elements(
 ) -> Iterator[str]:
     """The page's data elements, which end with its description. The layers have the same rows."""
     poses = layers[0].poses
-    moments, stride, left_out = _within_bounds(layers, moments_of(poses))
+    moments, stride, left_out = _within_bounds(layers, whole := moments_of(poses))
     moment, (names, who) = moments.of_rows(), _individuals(poses, moments)
     tables = marks.stretches(layers, moment, who) | {"moments": marks.per_moment(layers, moments)}
     yield element("tables", {name: pack(table) for name, table in tables.items()})
@@ -51,6 +51,7 @@ def elements(
     about |= {
         "notes": [*left_out, *notes],
         "layers": [layer.description() for layer in layers],
+        "tracks": list(marks.gait(layers[-1].poses, whole.of_rows() // stride, who)),
         "individuals": names,
         "isNamed": poses.individual is not None,
         "isVideo": poses.is_video,

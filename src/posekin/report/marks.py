@@ -1,9 +1,11 @@
 """What the timeline marks, and the stretches that a reader steps through."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from posekin.body.gait import Measure, analyse
+from posekin.poses.poses import Poses
 from posekin.poses.timeline import Timeline
 from posekin.report.layers import Layer
 from posekin.report.moments import Moments, numbered
@@ -42,6 +44,21 @@ def stretches(layers: Sequence[Layer], moment: np.ndarray, who: np.ndarray) -> d
     if (unfamiliar := layers[-1].poses.unfamiliar) is not None:
         found["doubts"] = _runs(joined, unfamiliar[:, None].astype(float), moment, who)
     return found
+
+
+def gait(poses: Poses, moment: np.ndarray, who: np.ndarray) -> Iterator[dict[str, object]]:
+    """Each track's summary and events, if it is a person's."""
+
+    def brief(measures: dict[str, Measure]) -> list[list[str]]:
+        return [
+            [name, m.unit, *(f"{x:.4g}" for x in (m.value, m.low, m.high) if x is not None)]
+            for name, m in measures.items()
+        ]
+
+    for track in analyse(poses):
+        events = [(moment[e.row], e.kind, e.side, brief(e.measures)) for e in track.events]
+        first, summary = track.rows[0], brief(track.summary)
+        yield {"who": who[first], "start": moment[first], "summary": summary, "events": events}
 
 
 def _runs(

@@ -1,6 +1,6 @@
 // Plots along time for the chosen individual. Labels have margins of their own.
 
-const [TOP, TICKS_HIGH, LANE] = [8, 22, 6]; // pixels
+const [TOP, TICKS_HIGH, LANE] = [8, 22, 5]; // pixels
 
 class Chart extends Strip {
   constructor(player, groups, subject) {
@@ -9,7 +9,9 @@ class Chart extends Strip {
     Object.assign(this, { card, menu: $("select", card), left: 48, right: 12 });
     this.subjects = groups.flatMap(([, subjects]) => subjects);
     const options = (subjects) => subjects.map(({ label }) => new Option(label));
-    this.menu.append(...groups.map(([label, subjects]) => make("optgroup", { label }, ...options(subjects))));
+    this.menu.append(
+      ...groups.map(([label, subjects]) => make("optgroup", { label }, ...options(subjects))),
+    );
     this.menu.onchange = () => player.change();
     this.subject = subject;
     const [more, less] = card.querySelectorAll("button");
@@ -48,7 +50,9 @@ class Chart extends Strip {
     const { recording } = this.player;
     if (!recording.bodies(moment)) return [];
     const who = this.body(moment)?.who;
-    const events = eventsAt(recording, moment, who).map(({ name }) => key(COLOURS.contact, name));
+    const events = recording
+      .events(who, moment)
+      .map((event) => key(COLOURS.contact, eventName(event)));
     return [joined(this.when(moment), nameOf(recording, who)), ...this.readings(moment), ...events];
   }
 
@@ -60,15 +64,20 @@ class Chart extends Strip {
     pen.clear();
     if (!pen.width) return;
     if (this.sampled !== subject) [this.sampled, this.samples] = [subject, new WeakMap()];
-    const lanes = player.recording.layers.at(-1).has.contact ? 2 * LANE + 4 : 0;
+    const { layers, runs } = player.recording;
+    const [eventsHigh, contactsHigh] = [
+      runs.events.length ? 10 : 0,
+      layers.at(-1).has.contact ? 2 * LANE : 0,
+    ];
+    const lanes = eventsHigh + contactsHigh;
     this.bottom = pen.height - TICKS_HIGH - lanes;
     const pieces = this.pieces();
     const samples = pieces.flat();
     this.drawAxes(samples);
     pen.within([this.left, 0, this.width, pen.height], () => {
       this.drawLane(samples, ({ isDoubt }) => isDoubt, 0, 3, COLOURS.doubt);
-      for (const side of lanes ? [0, 1] : []) {
-        const y = this.bottom + 6 + side * LANE;
+      for (const side of contactsHigh ? [0, 1] : []) {
+        const y = this.bottom + 3 + eventsHigh + side * LANE;
         this.drawLane(samples, ({ rests }) => rests[side], y, LANE - 2, SIDE_COLOURS[side + 1]);
       }
       // Under the curves, where it cannot hide a spike of one frame.
@@ -76,8 +85,10 @@ class Chart extends Strip {
       const pointed = player.pointed?.part instanceof Chart ? player.pointed.subject.moment : NaN;
       pen.box(this.x(pointed) - 0.5, 0, 1, this.bottom, COLOURS.text, 0.3);
       subject.series.forEach(({ band, colour }, s) => band && this.drawBand(pieces, s, colour));
-      subject.series.forEach(({ colour }, s) => this.drawCurve(pieces, s, colour, [player.moment, pointed]));
-      this.drawEvents();
+      subject.series.forEach(({ colour }, s) =>
+        this.drawCurve(pieces, s, colour, [player.moment, pointed]),
+      );
+      this.drawEvents(pen, this.bottom + 4);
     });
   }
 
@@ -128,7 +139,8 @@ class Chart extends Strip {
     const [fine, step] = [roundStep(range / 25), roundStep((range * 22) / (bottom - TOP))];
     const low = Math.floor(((least + most) / 2 - range / 2) / fine + 1e-6) * fine;
     const high = Math.ceil(((least + most) / 2 + range / 2) / fine - 1e-6) * fine;
-    this.y = (value) => clamp(bottom - ((value - low) / (high - low)) * (bottom - TOP), TOP - 3, bottom + 1);
+    this.y = (value) =>
+      clamp(bottom - ((value - low) / (high - low)) * (bottom - TOP), TOP - 3, bottom + 1);
     const levels = [];
     for (let i = Math.ceil(low / step); i * step <= high + fine / 99; i++) levels.push(i * step);
     const text = (level) => fixed(level, digitsFor(100 * step)) + (subject.unit === "°" ? "°" : "");
@@ -139,21 +151,8 @@ class Chart extends Strip {
     }
     for (const { x, label } of this.ticks()) {
       pen.box(Math.round(x), TOP, 1, bottom - TOP, COLOURS.line, 0.4);
-      if (x + pen.measure(label) / 2 < pen.width) pen.text(label, x, pen.height - 7, COLOURS.quiet, "center");
-    }
-  }
-
-  /** A triangle at each event, which points down for a landing and up for a leaving. */
-  drawEvents() {
-    const { pen, bottom } = this;
-    const { recording, who, window } = this.player;
-    const [start, stop] = recording.between(window);
-    for (const event of recording.runs.events) {
-      if (event.who !== who || event.start < start || event.start >= stop) continue;
-      const { side, isDown } = recording.events[event.number];
-      const [x, colour] = [this.x(event.start), COLOURS[side] ?? COLOURS.contact];
-      const [base, tip] = isDown ? [bottom - 4, bottom + 3] : [bottom + 3, bottom - 4];
-      pen.polygon([[x - 4, base], [x + 4, base], [x, tip]], colour, 1);
+      if (x + pen.measure(label) / 2 < pen.width)
+        pen.text(label, x, pen.height - 7, COLOURS.quiet, "center");
     }
   }
 
@@ -180,13 +179,23 @@ class Chart extends Strip {
     const point = ({ m, series }) => [this.x(m), this.y(series[s].value)];
     const isSure = ({ series }) => Number.isFinite(series[s].value) && !series[s].isUnsure;
     const runs = pieces.flatMap((piece) => runsOf(piece, isSure));
-    pen.lines(runs.map((run) => run.map(point)), colour, colour === COLOURS.repair ? 1.2 : 2);
+    pen.lines(
+      runs.map((run) => run.map(point)),
+      colour,
+      colour === COLOURS.repair ? 1.2 : 2,
+    );
     for (const run of runs) if (run.length === 1) pen.circle(point(run[0]), 2.2, colour);
     for (const sample of pieces.flat()) {
       const [{ isMarked, isUnsure }, isCurrent] = [sample.series[s], current.includes(sample.m)];
       if (isCurrent) pen.circle(point(sample), 5, COLOURS.page);
       if (!isCurrent && !isMarked) continue;
-      pen.circle(point(sample), isCurrent ? 3.5 : 2.2, isMarked ? COLOURS.repair : colour, 1, isUnsure ? 1.2 : 0);
+      pen.circle(
+        point(sample),
+        isCurrent ? 3.5 : 2.2,
+        isMarked ? COLOURS.repair : colour,
+        1,
+        isUnsure ? 1.2 : 0,
+      );
     }
   }
 }
@@ -196,7 +205,8 @@ function runsOf(items, test, isNext = () => true) {
   const runs = [];
   items.forEach((item, i) => {
     if (!test(item)) return;
-    if (i && runs.at(-1)?.at(-1) === items[i - 1] && isNext(items[i - 1], item)) runs.at(-1).push(item);
+    if (i && runs.at(-1)?.at(-1) === items[i - 1] && isNext(items[i - 1], item))
+      runs.at(-1).push(item);
     else runs.push([item]);
   });
   return runs;
@@ -211,7 +221,10 @@ function makeCharts(player) {
   const isAngle = (start) => all.find(({ label, unit }) => unit === "°" && label.startsWith(start));
   const angles = first.dims === 3 && first.reasons ? [] : ["Knee", "Hip"].map(isAngle);
   const wanted = [...angles, ...all.filter(({ place }) => place?.layer === first && place.k === k)];
-  return wanted.filter(Boolean).slice(0, 2).map((subject) => new Chart(player, groups, subject));
+  return wanted
+    .filter(Boolean)
+    .slice(0, 2)
+    .map((subject) => new Chart(player, groups, subject));
 }
 
 /**

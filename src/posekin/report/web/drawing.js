@@ -27,7 +27,8 @@ class Pen {
     const { canvas, context } = this;
     Object.assign(this, { width, height });
     const [wide, high] = [width, height].map((side) => Math.round(side * devicePixelRatio));
-    if (canvas.width !== wide || canvas.height !== high) [canvas.width, canvas.height] = [wide, high];
+    if (canvas.width !== wide || canvas.height !== high)
+      [canvas.width, canvas.height] = [wide, high];
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     context.clearRect(0, 0, width, height);
     Object.assign(context, { lineCap: "round", lineJoin: "round", font: FONT });

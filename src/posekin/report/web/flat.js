@@ -65,9 +65,16 @@ class FlatView extends View {
   }
 
   drawPicture() {
-    const { pen, player, scale, picture, pictureSize: [width, height] } = this;
+    const {
+      pen,
+      player,
+      scale,
+      picture,
+      pictureSize: [width, height],
+    } = this;
     // A picture of another frame is faint, lest the points be judged against it.
-    const isLeftOut = picture.moment !== player.moment && !player.footage.decoded.has(player.moment);
+    const isLeftOut =
+      picture.moment !== player.moment && !player.footage.decoded.has(player.moment);
     const [x, y] = this.project([0, this.down > 0 ? 0 : height]);
     pen.picture(picture.image, x, y, width * scale, height * scale, isLeftOut ? 0.3 : 0.72);
     if (isLeftOut) this.remark(`picture of ${frameText(player.recording, picture.moment)}`);
@@ -80,12 +87,26 @@ class FlatView extends View {
     const [left, top] = this.project([0, 0]);
     if (!(gap > 0)) return;
     const lines = [];
-    for (let x = left % gap; x < pen.width; x += gap) lines.push([[x, 0], [x, pen.height]]);
-    for (let y = top % gap; y < pen.height; y += gap) lines.push([[0, y], [pen.width, y]]);
+    for (let x = left % gap; x < pen.width; x += gap)
+      lines.push([
+        [x, 0],
+        [x, pen.height],
+      ]);
+    for (let y = top % gap; y < pen.height; y += gap)
+      lines.push([
+        [0, y],
+        [pen.width, y],
+      ]);
     pen.lines(lines, COLOURS.line, 1, 0.4);
     if (layer.imageSize) {
       const [right, bottom] = this.project(layer.imageSize);
-      const corners = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]];
+      const corners = [
+        [left, top],
+        [right, top],
+        [right, bottom],
+        [left, bottom],
+        [left, top],
+      ];
       pen.lines([corners], COLOURS.quiet, 1, 0.4);
     }
     this.remark(`grid ${distanceText(step, layer)}`);

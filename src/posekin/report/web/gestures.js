@@ -3,7 +3,8 @@
 const SLOP = 5; // pixels that a tap may stray
 
 /** A page that scrolls far keeps the wheel for that, as a notebook does. Ctrl then zooms. */
-const wheelZooms = () => window === top && document.documentElement.scrollHeight < 1.3 * innerHeight;
+const wheelZooms = () =>
+  window === top && document.documentElement.scrollHeight < 1.3 * innerHeight;
 
 /**
  * Report gestures on `part`'s canvas to its `tap(point)`, `drag(point, shift, isSecondary)`,
@@ -23,11 +24,16 @@ function listen(player, part) {
   };
   const span = () => {
     const [a, b] = down.values();
-    return { middle: [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2], length: Math.hypot(a[0] - b[0], a[1] - b[1]) };
+    return {
+      middle: [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2],
+      length: Math.hypot(a[0] - b[0], a[1] - b[1]),
+    };
   };
   const minus = (a, b) => [a[0] - b[0], a[1] - b[1]];
   const on = (type, action) =>
-    canvas.addEventListener(type, (event) => player.change(() => action(event)), { passive: false });
+    canvas.addEventListener(type, (event) => player.change(() => action(event)), {
+      passive: false,
+    });
 
   on("pointerdown", (event) => {
     canvas.setPointerCapture(event.pointerId);
@@ -59,7 +65,10 @@ function listen(player, part) {
   });
   on("pointercancel", (event) => down.delete(event.pointerId));
   on("pointerleave", (event) => event.pointerType !== "touch" && (player.pointed = null));
-  on("touchmove", (event) => event.touches.length > 1 && event.cancelable && event.preventDefault());
+  on(
+    "touchmove",
+    (event) => event.touches.length > 1 && event.cancelable && event.preventDefault(),
+  );
   on("dblclick", () => part.reset?.());
   on("wheel", (event) => {
     if (!part.zoom || !(event.ctrlKey || wheelZooms())) return;

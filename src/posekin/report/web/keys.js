@@ -6,8 +6,10 @@ const NUDGE = 40; // pixels that a key pans by
 function keysOf(player) {
   const { recording, views } = player;
   const { nHypotheses } = recording.layers.at(-1);
-  const after = (choices, now, back) => choices.at((choices.indexOf(now) + (back ? -1 : 1)) % choices.length);
-  const step = (direction) => (isShifted) => player.go(player.moment + direction * (isShifted ? 10 : 1));
+  const after = (choices, now, back) =>
+    choices.at((choices.indexOf(now) + (back ? -1 : 1)) % choices.length);
+  const step = (direction) => (isShifted) =>
+    player.go(player.moment + direction * (isShifted ? 10 : 1));
 
   /** Act on the view under the pointer, or else on each camera once. */
   const onViews = (action) => (isShifted) => {
@@ -16,16 +18,26 @@ function keysOf(player) {
     const cameras = new Map((pointed.length ? pointed : shown).map((view) => [view.camera, view]));
     for (const view of cameras.values()) action(view, isShifted);
   };
-  const zoom = (factor) => onViews((view) => view.zoom([view.pen.width / 2, view.pen.height / 2], factor, [0, 0]));
-  const move = (x, y) => onViews((view, isShifted) => view.drag(null, [x * NUDGE, y * NUDGE], !isShifted));
+  const zoom = (factor) =>
+    onViews((view) => view.zoom([view.pen.width / 2, view.pen.height / 2], factor, [0, 0]));
+  const move = (x, y) =>
+    onViews((view, isShifted) => view.drag(null, [x * NUDGE, y * NUDGE], !isShifted));
 
   const flat = views.find((view) => view instanceof FlatView);
   const isSolid = views.some((view) => view instanceof SolidView);
-  const hypotheses = ["all", ...Array.from({ length: nHypotheses }, (_, t) => String(t + 1)), "none"];
+  const hypotheses = [
+    "all",
+    ...Array.from({ length: nHypotheses }, (_, t) => String(t + 1)),
+    "none",
+  ];
   return [
     ["Space", "Play or pause", { " ": () => player.play() }],
     ["← →", "One frame; ten with Shift", { arrowleft: step(-1), arrowright: step(1) }],
-    ["Home End", "The first or last frame", { home: () => player.go(0), end: () => player.go(Infinity) }],
+    [
+      "Home End",
+      "The first or last frame",
+      { home: () => player.go(0), end: () => player.go(Infinity) },
+    ],
     ...jumpsOf(recording).map((kind) => [
       kind.letter,
       `Next ${kind.noun}; back with Shift`,
@@ -87,7 +99,10 @@ function listenToKeys(player) {
   // A control that was used by pointer gives the keys back. One reached by Tab keeps its place.
   let isByPointer = false;
   addEventListener("pointerdown", () => (isByPointer = true));
-  addEventListener("click", ({ target }) => isByPointer && target.closest("button, summary")?.blur());
+  addEventListener(
+    "click",
+    ({ target }) => isByPointer && target.closest("button, summary")?.blur(),
+  );
   addEventListener("change", ({ target }) => isByPointer && target.blur());
 
   addEventListener("keydown", (event) => {

@@ -8,10 +8,15 @@ function makeViews(player) {
     const Kind = layer.dims === 2 ? FlatView : SolidView;
     const camera = Kind.camera(layer, recording);
     // With nothing else to show, before and after go side by side.
-    const stages = layer.has.oldPoints && recording.layers.length === 1 ? ["Before", "After"] : [null];
+    const stages =
+      layer.has.oldPoints && recording.layers.length === 1 ? ["Before", "After"] : [null];
     return stages.map((stage) => new Kind(player, layer, camera, stage));
   });
-  const tabs = views.map((view) => [view.tab, () => (player.view = view), () => player.view === view]);
+  const tabs = views.map((view) => [
+    view.tab,
+    () => (player.view = view),
+    () => player.view === view,
+  ]);
   for (const view of views) view.addButtons(".tabs", ...tabs);
   return views;
 }
@@ -25,7 +30,12 @@ function start(recording) {
   player.view = player.views.at(-1);
   player.charts = recording.length > 1 ? makeCharts(player) : [];
   player.parts = [...player.views, ...player.charts];
-  player.parts.push(new Timeline(player), new Details(player), new Transport(player));
+  player.parts.push(
+    new Timeline(player),
+    new Details(player),
+    new Summary(player),
+    new Transport(player),
+  );
   listenToKeys(player);
   recording.onerror = refuse;
   [$("#status").hidden, $("main").hidden] = [true, false];

@@ -53,7 +53,8 @@ class Player {
     const { period, axis, extent } = this.recording;
     const seconds = Math.min((time - (this.time ?? time)) / 1000, 0.25);
     this.time = time;
-    this.position = (this.position + (seconds * $("#speed").value) / period) % (extent[1] - extent[0]);
+    this.position =
+      (this.position + (seconds * $("#speed").value) / period) % (extent[1] - extent[0]);
     this.moment = firstWhere(axis.length, (m) => axis[m] > this.position) - 1;
     this.reveal(0.6);
   }
@@ -99,7 +100,10 @@ class Player {
 
   /** Centre the charts on the playhead if it has left them, or scroll once it is past `most`. */
   reveal(most = 1) {
-    const { span, window: [from, to] } = this;
+    const {
+      span,
+      window: [from, to],
+    } = this;
     const position = this.recording.axis[this.moment];
     const isInside = from <= position && position <= to;
     this.showTime(isInside ? Math.max(from, position - most * span) : position - span / 2, span);

@@ -51,7 +51,8 @@ class Table {
     const previous = new Int32Array(width);
     for (let i = 0; i < values.length; i++) {
       let code = 0;
-      for (let b = 0; b < nBytes; b++) code |= this.bytes[offset + b * values.length + i] << (8 * b);
+      for (let b = 0; b < nBytes; b++)
+        code |= this.bytes[offset + b * values.length + i] << (8 * b);
       const steps = code ? (((code - 1) >>> 1) ^ -((code - 1) & 1)) + previous[i % width] : 0;
       if (smooth) previous[i % width] = steps;
       values[i] = code ? steps * step : NaN;
@@ -113,10 +114,13 @@ class Recording {
   constructor(about, { moments, ...runs }) {
     Object.assign(this, about, { marks: moments.columns(), blocks: new Map() });
     this.length = this.marks.frame.length;
-    this.runs = { repairs: [], doubts: [], events: [] };
-    for (const [name, table] of Object.entries(runs)) {
-      this.runs[name] = table.records().sort((a, b) => a.start - b.start || a.who - b.who);
-    }
+    const events = this.tracks.flatMap(({ who, events }) =>
+      events.map(([start, kind, side, measures]) => ({ who, start, kind, side, measures })),
+    );
+    this.runs = { doubts: [], events };
+    for (const [name, table] of Object.entries(runs)) this.runs[name] = table.records();
+    for (const own of Object.values(this.runs))
+      own.sort((a, b) => a.start - b.start || a.who - b.who);
     this.layers.forEach((layer, index) => {
       const has = Object.fromEntries(layer.channels.map((name) => [name, true]));
       const title = layer.dims === 2 ? "2D keypoints" : "3D pose";
@@ -157,7 +161,9 @@ class Recording {
     this.blocks.set(number, null);
     const table = await Table.open(stored(`block-${number}`));
     const moments = [];
-    table.all("moment").forEach((moment, row) => (moments[moment] ??= []).push(new Body(table, row)));
+    table
+      .all("moment")
+      .forEach((moment, row) => (moments[moment] ??= []).push(new Body(table, row)));
     this.blocks.set(number, moments);
     this.onload();
   }
@@ -170,6 +176,15 @@ class Recording {
     for (const [number, block] of this.blocks) {
       if (block && (number < first - 2 || number > last + 2)) this.blocks.delete(number);
     }
+  }
+
+  /** One individual's events from the moment `start` until `stop`. */
+  events(who, start, stop = start + 1) {
+    const { events } = this.runs;
+    const ends = [start, stop].map((end) =>
+      firstWhere(events.length, (i) => events[i].start >= end),
+    );
+    return events.slice(...ends).filter((event) => event.who === who);
   }
 
   /** The first moment within a range of the axis, and the one after the last. */
@@ -187,7 +202,9 @@ class Recording {
   /** The moment with the nearest frame number, in the same clip as `near`. */
   momentOf(frame, near) {
     const { clip, frame: frames } = this.marks;
-    const [first, stop] = [0, 1].map((d) => firstWhere(this.length, (m) => clip[m] >= clip[near] + d));
+    const [first, stop] = [0, 1].map((d) =>
+      firstWhere(this.length, (m) => clip[m] >= clip[near] + d),
+    );
     return first + nearest(frames.subarray(first, stop), frame);
   }
 }

@@ -18,11 +18,19 @@ class SolidView extends View {
     super(player, layer, camera, stage);
     if (layer.has.std) {
       const toggle = () => (player.showsErrors = !player.showsErrors);
-      this.addButtons(".shown", [key(COLOURS.error, "Error bars"), toggle, () => player.showsErrors]);
+      this.addButtons(".shown", [
+        key(COLOURS.error, "Error bars"),
+        toggle,
+        () => player.showsErrors,
+      ]);
     }
     if (layer.nHypotheses) {
       const onchange = () => player.change(() => (player.hypothesis = menu.value));
-      const menu = make("select", { ariaLabel: "Hypotheses", onchange }, new Option("Hypotheses", "all"));
+      const menu = make(
+        "select",
+        { ariaLabel: "Hypotheses", onchange },
+        new Option("Hypotheses", "all"),
+      );
       for (let t = 1; t <= layer.nHypotheses; t++) menu.append(new Option(`Hypothesis ${t}`, t));
       menu.append(new Option("Pose alone", "none"));
       this.updates.push(() => menu.value !== player.hypothesis && (menu.value = player.hypothesis));
@@ -89,7 +97,8 @@ class SolidView extends View {
       if (!(scale > 0)) continue;
       if (layer.has.contact) this.drawContacts(body);
       if (body === chosen && layer.has.std && player.showsErrors) this.drawErrors(body);
-      if (body === chosen && layer.nHypotheses && player.hypothesis !== "none") this.drawHypotheses(body);
+      if (body === chosen && layer.nHypotheses && player.hypothesis !== "none")
+        this.drawHypotheses(body);
       this.drawBody(body, body.get(layer, "focus")[3] * scale, body === chosen);
     }
   }
@@ -106,20 +115,29 @@ class SolidView extends View {
     const rings = Array.from({ length: 8 }, () => []);
     for (let i = Math.round(u) - n; i <= u + n; i++) {
       for (let j = Math.round(v) - n; j <= v + n; j++) {
-        for (const [di, dj] of [[1, 0], [0, 1]]) {
+        for (const [di, dj] of [
+          [1, 0],
+          [0, 1],
+        ]) {
           const away = (Math.hypot(i + di / 2 - u, j + dj / 2 - v) * step) / reach;
           rings[Math.floor(away * rings.length)]?.push([at(i, j), at(i + di, j + dj)]);
         }
       }
     }
-    rings.forEach((lines, i) => pen.lines(lines, COLOURS.quiet, 1, 0.3 * (1 - i / rings.length) ** 1.5));
+    rings.forEach((lines, i) =>
+      pen.lines(lines, COLOURS.quiet, 1, 0.3 * (1 - i / rings.length) ** 1.5),
+    );
     this.remark(`grid ${distanceText(step, layer)}`);
   }
 
   drawTrail(who) {
     const { recording, moment } = this.player;
     const path = [];
-    for (let m = moment, later = m; m >= Math.max(0, moment - TRAIL) && recording.isContinuous(m, later); m--) {
+    for (
+      let m = moment, later = m;
+      m >= Math.max(0, moment - TRAIL) && recording.isContinuous(m, later);
+      m--
+    ) {
       const body = recording.body(m, who);
       if (!body) continue;
       path.push(this.onFloor(body.get(this.layer, "focus")));
@@ -170,7 +188,9 @@ class SolidView extends View {
       const [x, y] = [0, 1].map((axis) => this.axes[axis].map((part, i) => part * std[3 * k + i]));
       const [xx, yy, xy] = [dot(x, x), dot(y, y), -dot(x, y)];
       const spread = Math.hypot((xx - yy) / 2, xy);
-      const radii = [spread, -spread].map((d) => Z90 * point[3] * Math.sqrt(Math.max(0, (xx + yy) / 2 + d)));
+      const radii = [spread, -spread].map(
+        (d) => Z90 * point[3] * Math.sqrt(Math.max(0, (xx + yy) / 2 + d)),
+      );
       const shape = [...radii, Math.atan2(2 * xy, xx - yy) / 2];
       pen.ellipse(point, shape, COLOURS.error, 0.1);
       pen.ellipse(point, shape, COLOURS.error, 0.3, 1);

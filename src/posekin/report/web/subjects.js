@@ -8,9 +8,10 @@ function angleSubjects(layer) {
   const subjects = new Map();
   layer.angles.forEach((name, a) => {
     const [, side, joint] = name.match(/^(?:(left|right)_)?(.*)/);
-    const label = capitalised(joint.replaceAll("_", " "));
+    const label = spaced(joint);
     const note = layer.has.low ? BAND_NOTE : "";
-    if (!subjects.has(label)) subjects.set(label, { label, unit: "°", digits: 0, note, series: [] });
+    if (!subjects.has(label))
+      subjects.set(label, { label, unit: "°", digits: 0, note, series: [] });
     subjects.get(label).series.push({
       name: side ?? label.toLowerCase(),
       colour: COLOURS[side ?? "middle"],
@@ -23,7 +24,8 @@ function angleSubjects(layer) {
 
 function errorSubject(layer) {
   const [scale, unit] = layer.units === "m" && layer.size < 10 ? [1000, "mm"] : [1, layer.units];
-  const value = (body) => (scale * Math.hypot(...body.get(layer, "std"))) / Math.sqrt(layer.keypoints.length);
+  const value = (body) =>
+    (scale * Math.hypot(...body.get(layer, "std"))) / Math.sqrt(layer.keypoints.length);
   return {
     label: "Expected error",
     unit: ` ${unit}`,
@@ -42,7 +44,14 @@ function contactSubject(layer) {
   const series = ["left", "right"].map((name, i) => {
     return { name, colour: COLOURS[name], value: (body) => 100 * contactOf(body, layer, i + 1) };
   });
-  return { label: "Floor contact", unit: " %", digits: 0, limits: [0, 100], note: "How likely", series };
+  return {
+    label: "Floor contact",
+    unit: " %",
+    digits: 0,
+    limits: [0, 100],
+    note: "How likely",
+    series,
+  };
 }
 
 function coordinateSubject(layer, k, c, words) {
@@ -50,7 +59,10 @@ function coordinateSubject(layer, k, c, words) {
     name: layer.has.oldPoints ? words.after.toLowerCase() : "xyz"[c],
     colour: SIDE_COLOURS[layer.sides[k]],
     value: (body) => (body.isMissing(layer, k) ? NaN : body.place(layer, k)[c]),
-    band: layer.has.std && ((body) => [-Z90, Z90].map((z) => now.value(body) + z * body.get(layer, "std")[k * layer.dims + c])),
+    band:
+      layer.has.std &&
+      ((body) =>
+        [-Z90, Z90].map((z) => now.value(body) + z * body.get(layer, "std")[k * layer.dims + c])),
     isMarked: (body) => !layer.has.oldPoints && body.cause(layer, k),
   };
   const before = {
@@ -80,8 +92,19 @@ function trustSubject(layer, k) {
       value: (body) => body.get(layer, "suspicion")[k],
     },
   ].filter(Boolean);
-  const [label, note] = [`${layer.keypoints[k]}, trust`, layer.has.oldPoints ? "As it came in" : ""];
-  return { label, unit: "", text: rounded, limits: [0, 1], note, series, place: { layer, k, c: "trust" } };
+  const [label, note] = [
+    `${layer.keypoints[k]}, trust`,
+    layer.has.oldPoints ? "As it came in" : "",
+  ];
+  return {
+    label,
+    unit: "",
+    text: rounded,
+    limits: [0, 1],
+    note,
+    series,
+    place: { layer, k, c: "trust" },
+  };
 }
 
 /** The subjects, in groups by heading. */
@@ -94,8 +117,14 @@ function subjectsOf(recording) {
   const hasSides = last.sides.some(Boolean);
   return [
     ["Joint angles", angleSubjects(last)],
-    ["Whole body", [last.has.contact && hasSides && contactSubject(last), last.has.std && errorSubject(last)]],
-    ...recording.layers.map((layer) => [layer.title, layer.keypoints.flatMap((_, k) => ofKeypoint(layer, k))]),
+    [
+      "Whole body",
+      [last.has.contact && hasSides && contactSubject(last), last.has.std && errorSubject(last)],
+    ],
+    ...recording.layers.map((layer) => [
+      layer.title,
+      layer.keypoints.flatMap((_, k) => ofKeypoint(layer, k)),
+    ]),
   ]
     .map(([heading, subjects]) => [heading, subjects.filter((subject) => subject?.series?.length)])
     .filter(([, subjects]) => subjects.length);

@@ -30,7 +30,11 @@ class Transport {
 
     for (const kind of jumpsOf(recording)) {
       const button = (direction, ariaLabel, text) =>
-        make("button", { ariaLabel, title: ariaLabel, onclick: () => player.jump(kind, direction) }, text);
+        make(
+          "button",
+          { ariaLabel, title: ariaLabel, onclick: () => player.jump(kind, direction) },
+          text,
+        );
       const previous = button(-1, `Previous ${kind.noun}`, "‹");
       const next = button(1, `Next ${kind.noun}`, key(kind.colour, `${capitalised(kind.noun)} ›`));
       $("#jumps").append(make("span", { className: "group" }, previous, next));

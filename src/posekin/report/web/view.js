@@ -15,14 +15,22 @@ class View {
     this.pen = new Pen($("canvas", this.figure));
     this.pen.canvas.ariaLabel = $("h2", this.figure).textContent = stage ? this.tab : layer.title;
     if (layer.has.oldPoints && !stage) {
-      const button = (name) => [named(name), () => (player.stage = name), () => player.stage === name];
+      const button = (name) => [
+        named(name),
+        () => (player.stage = name),
+        () => player.stage === name,
+      ];
       this.addButtons(".shown", ...STAGES.map(button));
     }
-    const keys = layer.sides.some(Boolean) ? [key(COLOURS.left, "left"), key(COLOURS.right, "right")] : [];
+    const keys = layer.sides.some(Boolean)
+      ? [key(COLOURS.left, "left"), key(COLOURS.right, "right")]
+      : [];
     if (layer.reasons) keys.push(key(COLOURS.repair, stage === "Before" ? "faulty" : words.done));
     $(".legend", this.figure).append(...keys);
     const reset = make("button", { onclick: () => player.change(() => this.reset()) }, "Reset");
-    this.updates.push(() => (reset.disabled = Object.keys(camera).every((k) => camera[k] === this.home[k])));
+    this.updates.push(
+      () => (reset.disabled = Object.keys(camera).every((k) => camera[k] === this.home[k])),
+    );
     $(".camera", this.figure).append(reset);
     $("#views").append(this.figure);
     listen(player, this);
@@ -89,7 +97,8 @@ class View {
     const was = this.stage === "Both" && cause ? body.confidence(layer, k, true) : NaN;
     return [
       joined(layer.keypoints[k], nameOf(recording, who)),
-      !Number.isNaN(place[0]) && `${place.map((x) => fixed(x, digitsFor(layer.size / 3))).join(", ")} ${layer.units}`,
+      !Number.isNaN(place[0]) &&
+        `${place.map((x) => fixed(x, digitsFor(layer.size / 3))).join(", ")} ${layer.units}`,
       std && `± ${[...std].map((value) => distanceText(Z90 * value, layer)).join(", ")} (90 %)`,
       trustText(body, layer, k, isOld),
       contact > 0 && `on the floor: ${percent(contact)}`,
@@ -111,14 +120,18 @@ class View {
     this.drawScene(bodies, chosen);
     const middle = ([a, b]) => [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2];
     const labels = this.labels.sort((a, b) => Boolean(b.isNeeded) - Boolean(a.isNeeded));
-    pen.labels(labels, this.drawn.flatMap(({ points }) => [...points, ...this.bones(points).map(middle)]));
+    pen.labels(
+      labels,
+      this.drawn.flatMap(({ points }) => [...points, ...this.bones(points).map(middle)]),
+    );
   }
 
   /** Pan to the picked keypoint if it is out of view. */
   reveal(body) {
     const { pen, layer, player } = this;
     const [x, y] = this.project(body.place(layer, player.picked.k));
-    if (x < 0 || y < 0 || x > pen.width || y > pen.height) this.pan([pen.width / 2 - x, pen.height / 2 - y]);
+    if (x < 0 || y < 0 || x > pen.width || y > pen.height)
+      this.pan([pen.width / 2 - x, pen.height / 2 - y]);
   }
 
   /** A few words in a corner, by default the lower right. */
@@ -147,18 +160,41 @@ class View {
     const suspect = stage === "Both" ? this.onScreen(body, true) : points; // as the points came in
     if (stage !== "After" || !layer.has.oldPoints) {
       body.get(layer, "suspicion")?.forEach((share, k) => {
-        if (share >= SUSPECT) pen.circle(suspect[k], 2 * width + 7, COLOURS.suspicion, 0.4 * share * alpha);
+        if (share >= SUSPECT)
+          pen.circle(suspect[k], 2 * width + 7, COLOURS.suspicion, 0.4 * share * alpha);
       });
     }
     if (stage === "Both") {
       const faulty = layer.edges.filter((edge) => edge.some((k) => changed.includes(k)));
-      pen.lines(faulty.map(([a, b]) => [suspect[a], suspect[b]]), COLOURS.repair, width / 2.5, 0.45 * alpha);
-      pen.lines(changed.map((k) => [suspect[k], points[k]]), COLOURS.repair, 1.3, alpha, [2, 4]);
+      pen.lines(
+        faulty.map(([a, b]) => [suspect[a], suspect[b]]),
+        COLOURS.repair,
+        width / 2.5,
+        0.45 * alpha,
+      );
+      pen.lines(
+        changed.map((k) => [suspect[k], points[k]]),
+        COLOURS.repair,
+        1.3,
+        alpha,
+        [2, 4],
+      );
       for (const k of changed) {
-        pen.circle(suspect[k], width * 0.7 + 1, COLOURS.repair, 0.8 * alpha, body.isMissing(layer, k, true));
+        pen.circle(
+          suspect[k],
+          width * 0.7 + 1,
+          COLOURS.repair,
+          0.8 * alpha,
+          body.isMissing(layer, k, true),
+        );
       }
     }
-    const sizes = this.drawSkeleton(points, body.get(layer, isOld ? "oldMissing" : "missing"), width, alpha);
+    const sizes = this.drawSkeleton(
+      points,
+      body.get(layer, isOld ? "oldMissing" : "missing"),
+      width,
+      alpha,
+    );
     for (const k of changed) pen.circle(points[k], sizes[k] + 4, COLOURS.repair, alpha, 2);
     this.labelBody(body, points, isChosen);
     this.drawn.push({ body, points });
@@ -172,14 +208,26 @@ class View {
     const inside = points.filter(isInside).sort((a, b) => a[1] - b[1]);
     if (inside.length && recording.crowd > 1) {
       const [top, bottom] = [inside[0], inside.at(-1)];
-      const places = () => [[top[0], top[1] - 22], [bottom[0], bottom[1] + 22]];
-      const label = { text: nameOf(recording, body.who), places, colour: isChosen ? COLOURS.text : COLOURS.quiet };
+      const places = () => [
+        [top[0], top[1] - 22],
+        [bottom[0], bottom[1] + 22],
+      ];
+      const label = {
+        text: nameOf(recording, body.who),
+        places,
+        colour: isChosen ? COLOURS.text : COLOURS.quiet,
+      };
       labels.splice(isChosen ? 0 : Infinity, 0, label);
     }
     if (!isChosen) return;
     if (picked?.layer === layer && isInside(points[picked.k])) {
       const [x, y] = points[picked.k];
-      const places = (wide) => [[x, y + 24], [x - wide / 2 - 15, y], [x + wide / 2 + 15, y], [x, y - 24]];
+      const places = (wide) => [
+        [x, y + 24],
+        [x - wide / 2 - 15, y],
+        [x + wide / 2 + 15, y],
+        [x, y - 24],
+      ];
       labels.unshift({ text: layer.keypoints[picked.k], places, colour: COLOURS.text });
     }
     if (body.get(layer, "unfamiliar")?.[0]) this.remark("unfamiliar pose", COLOURS.doubt, [0, 0]);
@@ -192,7 +240,11 @@ class View {
     const isSeen = (k) => Number.isFinite(points[k][0] + points[k][1]);
     const isSure = (k) => isSeen(k) && !missing[k];
     if (trunk.length && trunk.every(isSure)) {
-      pen.polygon(trunk.map((k) => points[k]), COLOURS.middle, 0.1 * alpha);
+      pen.polygon(
+        trunk.map((k) => points[k]),
+        COLOURS.middle,
+        0.1 * alpha,
+      );
     }
     // Fingers and faces get thinner lines and smaller joints than limbs.
     const sizes = points.map(() => width * (points.length > 60 ? 0.3 : 0.7));

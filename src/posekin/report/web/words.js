@@ -18,7 +18,13 @@ const EXPLANATIONS = {
 /** What repairs are called. Those of `posekin check` are only proposals. */
 const repairWords = ({ isProposal }) =>
   isProposal
-    ? { noun: "proposal", after: "Proposed", done: "to repair", moved: "would move", filled: "would be filled" }
+    ? {
+        noun: "proposal",
+        after: "Proposed",
+        done: "to repair",
+        moved: "would move",
+        filled: "would be filled",
+      }
     : { noun: "repair", after: "After", done: "repaired", moved: "moved", filled: "filled" };
 
 function make(tag, properties, ...children) {
@@ -31,7 +37,8 @@ const bold = (text) => make("b", {}, text);
 const fromTemplate = (id) => $(id).content.firstElementChild.cloneNode(true);
 
 /** Text after a coloured dot. */
-const key = (colour, ...children) => make("span", { className: "key", style: `--key: ${colour}` }, ...children);
+const key = (colour, ...children) =>
+  make("span", { className: "key", style: `--key: ${colour}` }, ...children);
 
 /** Cells in a line: the first on the left, and the others on the right. */
 function row(tag, properties, ...cells) {
@@ -42,7 +49,8 @@ function row(tag, properties, ...cells) {
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const joined = (...parts) => parts.filter(Boolean).join(" · ");
 const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-const rounded = (value) => String(Math.abs(value) >= 100 ? Math.round(value) : +value.toPrecision(2));
+const rounded = (value) =>
+  String(Math.abs(value) >= 100 ? Math.round(value) : +value.toPrecision(2));
 const percent = (share) => `${rounded(100 * share)} %`;
 const fixed = (value, digits) => (+value.toFixed(digits) + 0).toFixed(digits).replace("-", "−");
 
@@ -50,7 +58,9 @@ const fixed = (value, digits) => (+value.toFixed(digits) + 0).toFixed(digits).re
 const digitsFor = (size) => clamp(Math.ceil(2 - Math.log10(size)), 0, 8);
 
 function distanceText(value, { units, size }) {
-  return units === "m" && size < 10 ? `${rounded(1000 * value)} mm` : `${rounded(value)} ${units}`.trim();
+  return units === "m" && size < 10
+    ? `${rounded(1000 * value)} mm`
+    : `${rounded(value)} ${units}`.trim();
 }
 
 function clockText(seconds, digits) {
@@ -59,7 +69,8 @@ function clockText(seconds, digits) {
   return `${seconds < 0 && rest ? "−" : ""}${Math.floor(rest / 60)}:${text}`;
 }
 
-const frameText = ({ isVideo, marks }, moment) => `${isVideo ? "frame" : "still"} ${marks.frame[moment]}`;
+const frameText = ({ isVideo, marks }, moment) =>
+  `${isVideo ? "frame" : "still"} ${marks.frame[moment]}`;
 
 /** A moment's time, clip and picture, as far as it has them. */
 function whenText({ isTimed, period, marks, clips, images }, moment) {
@@ -72,10 +83,33 @@ const absenceText = (recording, who) => `${nameOf(recording, who)} is not in thi
 
 /** What the detector and the repair made of a keypoint, before repair if `isOld`. */
 function trustText(body, layer, k, isOld) {
-  const [confidence, suspicion] = [body.confidence(layer, k, isOld), body.get(layer, "suspicion")?.[k]];
+  const [confidence, suspicion] = [
+    body.confidence(layer, k, isOld),
+    body.get(layer, "suspicion")?.[k],
+  ];
   return joined(
-    confidence >= 0 && !Number.isNaN(body.place(layer, k, isOld)[0]) && `confidence ${rounded(confidence)}`,
+    confidence >= 0 &&
+      !Number.isNaN(body.place(layer, k, isOld)[0]) &&
+      `confidence ${rounded(confidence)}`,
     suspicion >= 0 && `suspicion ${percent(suspicion)}`,
+  );
+}
+
+const spaced = (name) => capitalised(name.replaceAll("_", " "));
+const eventName = ({ kind, side }) =>
+  `${spaced(kind).replace("Take off", "Take-off")}, ${side === "both" ? "both feet" : side}`;
+
+/** A line such as "Stride length 1.31 m (1.26 to 1.36)". With no unit, it is a share. */
+function measureRow([name, unit, ...numbers]) {
+  const digits = { m: 2, s: 2, "m/s": 2, "steps/min": 1 }[unit] ?? 0;
+  const [value, ...ends] = numbers.map((number) => fixed(number * (unit ? 1 : 100), digits));
+  const amount = bold(unit === "°" ? `${value}°` : `${value} ${unit || "%"}`);
+  const label = spaced(name.replace(/_range$/, ""));
+  return row(
+    "div",
+    { title: label },
+    label,
+    make("span", {}, amount, ends.length && ` (${ends.join(" to ")})`),
   );
 }
 
@@ -84,7 +118,9 @@ function showTip(at, lines) {
   const tip = $("#tip");
   tip.hidden = !lines?.length;
   if (tip.hidden) return;
-  tip.replaceChildren(...lines.filter(Boolean).map((line, i) => make("div", {}, i ? line : bold(line))));
+  tip.replaceChildren(
+    ...lines.filter(Boolean).map((line, i) => make("div", {}, i ? line : bold(line))),
+  );
   const { offsetWidth: wide, offsetHeight: high } = tip;
   tip.style.left = `${clamp(at[0] - wide / 2, 8, document.documentElement.clientWidth - wide - 8)}px`;
   tip.style.top = `${at[1] > high + 28 ? at[1] - high - 22 : at[1] + 28}px`;
