@@ -3,9 +3,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from posekin.errors import InputError
-from posekin.vision import chamfer, descriptors, pyramid
 from posekin.vision.appearance import Appearance
-from posekin.vision.gradients import hierarchical
+from posekin.vision.features import chamfer, descriptors, pyramid
+from posekin.vision.features.gradients import hierarchical
 from posekin.vision.jitter import jittered
 from posekin.vision.rendering import Rendering
 

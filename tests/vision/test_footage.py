@@ -1,5 +1,8 @@
 import os
+import signal
 import struct
+import subprocess
+import sys
 from fractions import Fraction
 
 import av
@@ -11,9 +14,9 @@ from PIL import Image
 import posekin
 from posekin.errors import InputError
 from posekin.vision import detectors
+from posekin.vision.background import shows_masks
 from posekin.vision.footage import open_footage
 from posekin.vision.sources import is_footage
-from posekin.vision.tones import shows_masks
 
 
 @pytest.fixture
@@ -127,6 +130,24 @@ def test_convert_saves_a_videos_keypoints(video, tmp_path, cli):
     poses = posekin.read(tmp_path / "k.csv")
     np.testing.assert_allclose(poses.positions, np.tile([3, 4], (10, 1, 1)))
     assert poses.fps == pytest.approx(25)
+
+
+def test_video_is_read_where_opencv_does_not_load(video):
+    code = (
+        "import sys; sys.modules['cv2'] = None\n"
+        "from pathlib import Path; from posekin import detect\n"
+        "from posekin.vision import background, footage\n"
+        "background.shows_masks(footage.open_footage(sys.argv[1]))\n"
+        "print(len(detect(sys.argv[1], lambda frame: {'nose': (5, 5)})))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, video], text=True).strip() == "10"
+
+
+def test_a_command_that_is_told_to_end_leaves_nothing(video, tmp_path, cli):
+    mine = tmp_path / "mine.py"
+    mine.write_text("import signal\ndef find(frame): signal.raise_signal(signal.SIGTERM)")
+    outcome = cli("lift", video, "-o", tmp_path / "o.npz", "--detector", f"{mine}:find")
+    assert (outcome.status, set(tmp_path.iterdir())) == (128 + signal.SIGTERM, {video, mine})
 
 
 def test_a_passer_by_whom_a_one_person_detector_follows_is_another_person():

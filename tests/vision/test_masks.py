@@ -3,10 +3,9 @@ import numpy as np
 import pytest
 
 from posekin.errors import InputError
-from posekin.vision.background import kind_of
+from posekin.vision.background import kind_of, shows_masks
 from posekin.vision.crops import crops_of
 from posekin.vision.footage import open_footage
-from posekin.vision.tones import shows_masks
 
 
 def crop(*frames, background="plain"):

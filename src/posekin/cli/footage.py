@@ -57,9 +57,9 @@ def read_footage(
     """
     from posekin.formats.options import ReadOptions
     from posekin.formats.selection import applied
+    from posekin.vision.background import shows_masks
     from posekin.vision.detectors import keypoints_in
     from posekin.vision.footage import open_footage
-    from posekin.vision.tones import shows_masks
 
     if reads_pictures(model) and detector:
         raise InputError("This model reads pictures itself, so it takes no --detector.")
@@ -100,8 +100,8 @@ def train_on_images(
 ) -> ImageLifter:
     """A model of pictures. If `images` come with no choice of features, they decide."""
     from posekin.lifting.images.lifter import ImageLifter
+    from posekin.vision.background import shows_masks
     from posekin.vision.footage import open_footage
-    from posekin.vision.tones import shows_masks
 
     footage = None if images is None else open_footage(images)
     if footage and features == "keypoints":

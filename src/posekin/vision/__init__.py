@@ -1,1 +1,1 @@
-"""Rendering, image features and their kernels."""
+"""Footage, keypoint detectors, masks, image features and rendering."""

@@ -15,8 +15,8 @@ from posekin.errors import InputError
 from posekin.numerics.search import checked
 from posekin.storage.archive import State
 from posekin.threads import in_chunks
-from posekin.vision import chamfer, descriptors, pyramid
-from posekin.vision.gradients import hierarchical
+from posekin.vision.features import chamfer, descriptors, pyramid
+from posekin.vision.features.gradients import hierarchical
 from posekin.vision.masks import CROP
 
 Features = Callable[[np.ndarray], np.ndarray]  # pictures (n, CROP, CROP) -> (n, any)

@@ -8,14 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.vision.footage import Footage, checked, read_picture, spread
+from posekin.vision.footage import Footage, Video, checked, read_picture
 from posekin.vision.opencv import cv2
-from posekin.vision.tones import GLIMPSES, border, border_tone, is_mask
 
 Background = str | os.PathLike[str] | np.ndarray | None
 Separate = Callable[[int, np.ndarray], np.ndarray]  # a frame's number and pixels -> mask of 0 and 1
 
 KINDS = ("plain", "fixed", "none")
+GLIMPSES = 9  # frames from which the kind of footage is told
+LIVELY = 20  # grey levels of spread; an empty mask or a fade from black has far less
+SIDE = 256  # pixels that are looked at along the shorter side, at least
 SCENE_FRAMES = 25  # whose median is the empty scene
 PLAIN_SHARE = 0.25  # of the greatest contrast with a backdrop, from which a pixel is the subject's
 SCENE_SHARE = 0.12  # likewise against a scene, where clothes may resemble what is behind them
@@ -37,14 +39,24 @@ def chosen(footage: Footage, background: Background, *, needs_subject: bool) -> 
     return background
 
 
+def shows_masks(footage: Footage) -> bool:
+    """Whether the frames are silhouettes, and not photographs. This loads no OpenCV."""
+    if isinstance(footage, Video):  # later frames cost a pass through the whole of it
+        (first,) = footage.pick([0])
+        if first[::8, ::8].std() > LIVELY and not _is_mask(first):
+            return False
+    frames = _spread(footage, np.arange(len(footage)), GLIMPSES)
+    return bool(np.mean([_is_mask(frame) for frame in frames]) > 0.5)
+
+
 def kind_of(footage: Footage) -> str:
     """`plain` for masks and cut-outs, `fixed` if most of the scene stays put, or else `none`."""
-    frames = spread(footage, np.arange(len(footage)), GLIMPSES)
+    frames = _spread(footage, np.arange(len(footage)), GLIMPSES)
     if np.mean([_is_plain(frame) for frame in frames]) > 0.5:
         return "plain"
     clip = footage.labels.get("clip")
     if clip is not None:
-        frames = spread(footage, np.flatnonzero(clip == clip[0]), GLIMPSES)
+        frames = _spread(footage, np.flatnonzero(clip == clip[0]), GLIMPSES)
     if len(frames) < GLIMPSES or len({frame.shape for frame in frames}) > 1:
         return "none"
     scene = _median(frames)
@@ -62,7 +74,7 @@ def separator(footage: Footage, background: Background) -> Separate:
         @lru_cache(maxsize=4)
         def scene_of(label: object) -> np.ndarray:
             numbers = np.arange(len(footage)) if clip is None else np.flatnonzero(clip == label)
-            return _median(spread(footage, numbers, SCENE_FRAMES))
+            return _median(_spread(footage, numbers, SCENE_FRAMES))
 
         return lambda i, frame: in_scene(frame, scene_of(None if clip is None else clip[i]))
     if isinstance(background, str | os.PathLike):
@@ -79,7 +91,7 @@ def separator(footage: Footage, background: Background) -> Separate:
 def on_backdrop(frame: np.ndarray) -> np.ndarray:
     """What differs from the colour along the picture's border, be it lighter or darker."""
     contrast = _backdrop_contrast(frame)
-    return _above_noise(contrast, PLAIN_SHARE * float(contrast.max()), border(contrast))
+    return _above_noise(contrast, PLAIN_SHARE * float(contrast.max()), _border(contrast))
 
 
 def in_scene(frame: np.ndarray, scene: np.ndarray) -> np.ndarray:
@@ -101,15 +113,35 @@ def _above_noise(contrast: np.ndarray, floor: float, quiet: np.ndarray) -> np.nd
     return (contrast > contrast.dtype.type(min(max(floor, 6.0 * noise), contrast.max()))).view("u1")
 
 
+def _is_mask(frame: np.ndarray) -> bool:
+    """Whether a frame has two tones, but for blended edges and the noise of compression."""
+    step = max(1, min(frame.shape[:2]) // SIDE)
+    difference = np.abs(frame[::step, ::step].astype(np.float32) - _border_tone(frame))
+    contrast = np.atleast_3d(difference).max(axis=2)
+    strong, faint = contrast >= 0.8 * contrast.max(), contrast > 0.15 * contrast.max()
+    return bool(strong.sum() >= 0.6 * faint.sum())
+
+
+def _border(frame: np.ndarray) -> np.ndarray:
+    """Every fourth pixel along the four edges."""
+    return np.concatenate([frame[0, ::4], frame[-1, ::4], frame[::4, 0], frame[::4, -1]])
+
+
+def _border_tone(frame: np.ndarray) -> np.ndarray:
+    """The median colour of the border."""
+    pixels = _border(frame)
+    return np.partition(pixels, len(pixels) // 2, axis=0)[len(pixels) // 2]
+
+
 def _is_plain(frame: np.ndarray) -> bool:
     """Whether a frame is a mask, or has an even border around a subject that leaves room."""
     contrast = _backdrop_contrast(frame)
     even = contrast <= 0.02 * float(contrast.max())
-    return bool(border(even).mean() > 0.9 and even.mean() > 0.5) or is_mask(frame)
+    return bool(_border(even).mean() > 0.9 and even.mean() > 0.5) or _is_mask(frame)
 
 
 def _backdrop_contrast(frame: np.ndarray) -> np.ndarray:
-    level = border_tone(frame)
+    level = _border_tone(frame)
     if frame.ndim == 2 and level == 0 and frame.dtype == np.uint8:
         return frame
     return _contrast(frame, np.tile(level, (*frame.shape[:2], 1)).reshape(frame.shape))
@@ -119,6 +151,12 @@ def _contrast(frame: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The largest difference among each pixel's colours."""
     difference = cv2.absdiff(frame, other)
     return difference if frame.ndim == 2 else np.maximum.reduce(cv2.split(difference))
+
+
+def _spread(footage: Footage, numbers: np.ndarray, count: int) -> list[np.ndarray]:
+    """At most `count` frames, evenly spaced among these `numbers`."""
+    chosen = np.unique(np.linspace(0, len(numbers) - 1, count).round().astype(int))
+    return list(footage.pick(numbers[chosen]))
 
 
 def _median(frames: list[np.ndarray]) -> np.ndarray:

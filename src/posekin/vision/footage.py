@@ -88,12 +88,6 @@ def open_footage(
     return footage
 
 
-def spread(footage: Footage, numbers: np.ndarray, count: int) -> list[np.ndarray]:
-    """At most `count` frames, evenly spaced among these `numbers`."""
-    chosen = np.unique(np.linspace(0, len(numbers) - 1, count).round().astype(int))
-    return list(footage.pick(numbers[chosen]))
-
-
 def _opened(source: Source) -> Footage:
     if isinstance(source, Footage):
         return source

@@ -30,7 +30,7 @@ cv2: Any = _Deferred("cv2")
 @contextmanager
 def deferring() -> Iterator[None]:
     """Meanwhile, a library that says `import cv2` gets the one that loads on first use."""
-    sys.modules.setdefault("cv2", cv2)
+    sys.modules["cv2"] = sys.modules.get("cv2") or cv2
     try:
         yield
     finally:

@@ -6,7 +6,7 @@ appended to them, since a pose is told by where a shape is as much as by the sha
 
 import numpy as np
 
-from posekin.vision.chamfer import outline
+from posekin.vision.features.chamfer import outline
 from posekin.vision.opencv import cv2
 
 POINTS = 128

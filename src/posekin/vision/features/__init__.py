@@ -1,0 +1,1 @@
+"""Image features and the distances between them. `appearance` chooses among them."""
