@@ -1,13 +1,19 @@
 import numpy as np
 import pytest
+from scipy.ndimage import distance_transform_edt
 
+from posekin.body.human.actions import human_routine
 from posekin.errors import InputError
 from posekin.vision import drawing, hand
 from posekin.vision.crops import crops_of
-from posekin.vision.figure import is_person
 from posekin.vision.footage import open_footage
 from posekin.vision.rendering import Rendering
 from posekin.vision.studio import Studio, boxes_around, framed
+
+
+@pytest.fixture(scope="module")
+def movement():
+    return human_routine()
 
 
 def test_a_capsule_covers_its_geometric_area():
@@ -34,12 +40,23 @@ def test_the_nearer_surface_hides_the_farther_in_any_order():
 def test_rendered_keypoints_lie_inside_a_silhouette_that_fits_its_picture(kind, movement):
     library = hand.hand_library(200) if kind == "hand" else movement
     if kind == "creature":
-        library = library.replace(keypoints=[f"point{i}" for i in range(15)], edges=None)
-    assert is_person(library) == (kind == "person")
+        library = library.replace(keypoints=[f"point{i}" for i in range(29)], edges=None)
+    assert Studio(library).skeleton.is_human == (kind == "person")
     rendering = Rendering(library, size=160, variety=0)
     pictures, (x, y) = rendering.pictures(), np.rint(rendering.keypoints.positions).astype(int).T
-    assert (pictures[np.arange(len(pictures)), y, x] > 127).all()
+    outside = np.array([distance_transform_edt(picture < 128) for picture in pictures])
+    outside = outside[np.arange(len(pictures)), y, x]
+    n_joints = 15 if kind == "person" else len(outside)  # a person's others are on the skin
+    assert outside[:n_joints].max() == 0 and outside.max() < 3
     assert max(pictures[:, [0, -1]].max(), pictures[:, :, [0, -1]].max()) == 0
+
+
+def test_a_small_body_is_as_slender_as_a_large_one(movement):
+    points = np.tile(movement.positions[:30], (3, 1, 1))
+    points[:30] *= 0.5
+    library = movement[:90].replace(positions=points, clip=np.arange(90) // 30)
+    pictures = Rendering(library, yaw=0, distance=100, variety=0).pictures()
+    assert pictures[:30].mean() == pytest.approx(pictures[30:60].mean(), rel=0.02)
 
 
 def test_the_camera_is_where_it_was_asked_to_be(movement):

@@ -20,7 +20,7 @@ from posekin.storage.fields import Record, Shape
 _MOST_ROWS = 50_000  # beyond which only some of the clips are measured
 # Shares of a person's height, after Drillis and Contini.
 _HEIGHTS = {"shoulder": 0.818, "hip": 0.53, "knee": 0.285, "ankle": 0.039}
-_HUMAN = ("left_hip", "right_hip", "left_shoulder", "right_shoulder", "left_knee", "right_knee")
+_TRUNK = ("left_shoulder", "right_shoulder", "left_hip", "right_hip")
 _ANIMAL = re.compile(
     r"(^|_)((?<!pony_)tail(?!_?bone)|(?<!iliac_)wing|whisker|antenna|withers|beak|muzzle"
     r"|fore_?leg|hind)|snout|paw|hoof"
@@ -77,7 +77,7 @@ class Skeleton(Record):
 
     @classmethod
     def of(cls, library: Poses) -> Self:
-        """Measure a y-up library, which may have gaps and clips of bodies of different sizes."""
+        """Measure a 3D library, which may have gaps and clips of bodies of different sizes."""
         names = list(canonical(library.keypoints, library.parents))
         twin = mirror_order(library.keypoints, library.pairs)
         lengths, spreads = bones.distances(library)
@@ -105,8 +105,7 @@ class Skeleton(Record):
         usual = np.zeros((len(names), len(names)))
         usual[tuple(links.T)] = usual[tuple(links.T[::-1])] = _mean(measured)
 
-        extent = median(np.fmax.reduce(some, axis=1) - np.fmin.reduce(some, axis=1))
-        upright = set(_HUMAN) <= set(names) and bool(extent.argmax() == 1)
+        upright = _stands(some, names, library.up)
         longest = median(np.fmax.reduce(apart, axis=(1, 2)))
         return cls(
             keypoints=list(library.keypoints),
@@ -164,6 +163,14 @@ class Skeleton(Record):
         flipped = np.take(points, self.twin, axis=-2)
         flipped[..., 0] *= -1
         return flipped
+
+
+def _stands(points: np.ndarray, names: list[str], up: str | None) -> bool:
+    """Whether there is a trunk with limbs, which is mostly held upright if `up` is known."""
+    if not (set(_TRUNK) <= set(names) and {"left_knee", "left_elbow"} & set(names)):
+        return False
+    spine = np.array([1, 1, -1, -1]) @ points[:, [names.index(name) for name in _TRUNK]]
+    return up is None or bool(median(abs(spine)).argmax() == "xyz".index(up[-1]))
 
 
 def _on_midline(apart: np.ndarray, twin: np.ndarray) -> bool:

@@ -6,19 +6,16 @@ thin at its ends.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from posekin.body.axes import is_animal
 from posekin.body.camera import body_size
-from posekin.numerics.search import checked
-from posekin.poses.names import canonical
+from posekin.body.skeleton import Skeleton
 from posekin.poses.poses import Poses
-from posekin.storage.archive import State
+from posekin.storage.fields import Record, Shape, State
 
 FINGERS = ("thumb", "index", "middle", "ring", "pinky")
-TRUNK = ("left_shoulder", "right_shoulder", "left_hip", "right_hip")
 GIRTH_SPREAD, PART_SPREAD, TAPER_SPREAD = 0.21, 0.15, 0.1  # of log radii among builds
 CLOTHING = 0.1  # mean log radius of varied builds: clothes, fur and coarse masks all add
 BARE = 0.35  # the share of builds without a given extension
@@ -46,34 +43,34 @@ class Builds:
 
 
 @dataclass(frozen=True)
-class Figure:
+class Figure(Record):
     """C capsules on K keypoints.
 
     Attributes:
         ends: (C, 2, K) weights that give each end's position.
-        extensions: (C, K) likewise, what is added to the second end: a hand, a foot or a skull.
+        extensions: (C, K) likewise, what is added to the second end: a hand, a foot or a nose.
             Masks often lose these, so builds have them at any length, or not at all.
         radii: (C, 2), in the library's units.
         groups: (C,) equal for capsules that vary together, such as the two thighs.
     """
 
-    ends: np.ndarray
-    extensions: np.ndarray
-    radii: np.ndarray
-    groups: np.ndarray
+    ends: Annotated[np.ndarray, Shape("C", 2, "K")]
+    extensions: Annotated[np.ndarray, Shape("C", "K")]
+    radii: Annotated[np.ndarray, Shape("C", 2)]
+    groups: Annotated[np.ndarray, Shape("C", below="C")]
 
     @classmethod
     def of(cls, library: Poses, tree: np.ndarray) -> Self:
         """The usual figure for a complete 3D library, whose bones `tree` (K - 1, 2) lists."""
-        names = canonical(library.keypoints, library.parents)
-        sample = library.positions[:: 1 + len(library) // 500]
-        at = dict(zip(names, np.eye(len(names)), strict=True))
-        parts = list(_person(at, sample) if is_person(library) else _hands(at, sample))
+        some = library[:: 1 + len(library) // 500]
+        skeleton, sample = Skeleton.of(some), some.positions
+        at = dict(zip(skeleton.names, np.eye(len(skeleton)), strict=True))
+        parts = list(_person(at, sample) if skeleton.is_human else _hands(at, sample))
         if not parts:
             parts = list(
                 _creature(tree if library.edges is None else [*library.edges, *tree], sample)
             )
-        none = np.zeros(len(names))
+        none = np.zeros(len(skeleton))
         return cls(
             np.array([(part.start, part.end) for part in parts], np.float32),
             np.array([none if p.extension is None else p.extension for p in parts], np.float32),
@@ -82,13 +79,10 @@ class Figure:
         )
 
     @classmethod
-    def from_state(cls, state: State, n_keypoints: int) -> Self:
-        """The figure whose fields a model file holds."""
-        self = cls(**state)
-        n = len(checked(self.ends, None, 2, n_keypoints))
-        checked(self.extensions, n, n_keypoints)
-        checked(self.radii, n, 2)
-        if checked(self.groups, n).dtype.kind != "i" or not np.isin(self.groups, range(n)).all():
+    def from_state(cls, state: State, n_keypoints: int | None = None) -> Self:
+        """The figure whose fields a model file holds, if it has so many keypoints."""
+        self = super().from_state(state)
+        if n_keypoints not in (None, self.ends.shape[2]):
             raise ValueError("its figure is inconsistent")
         return self
 
@@ -114,17 +108,6 @@ class Figure:
         return capsules
 
 
-def is_person(library: Poses) -> bool:
-    """Whether this skeleton has a person's trunk and limbs, and holds the trunk mostly upright."""
-    names = canonical(library.keypoints, library.parents)
-    has_limbs = {"left_knee", "left_elbow"} & set(names)
-    if not has_limbs or not set(TRUNK) <= set(names) or is_animal(library):
-        return False
-    corners = library.positions[:: 1 + len(library) // 500, [names.index(k) for k in TRUNK]]
-    spine = np.abs(np.array([1, 1, -1, -1]) @ corners)
-    return library.up is None or np.median(spine, axis=0).argmax() == "xyz".index(library.up[-1])
-
-
 def _length(weights: np.ndarray, sample: np.ndarray) -> float:
     return float(np.median(np.linalg.norm(weights @ sample, axis=1)))
 
@@ -138,9 +121,18 @@ def _person(at: dict[str, np.ndarray], sample: np.ndarray) -> Iterator[_Part]:
     face = next((names for names in faces if set(names) <= set(at)), None)
     head = chest + 0.4 * spine if face is None else np.mean([at[k] for k in face], axis=0)
     skull = (head - chest) * 8 * cm / _length(head - chest, sample)
+    if "head_top" in at:
+        skull = 0.4 * (at["head_top"] - head)
     yield _Part("neck", chest, head, (4.5 * cm, 4.5 * cm))
     yield _Part("head", head, head, (9 * cm, 9 * cm), skull)
-    yield _Part("belly", pelvis + 0.15 * spine, chest - 0.2 * spine, (10.5 * cm, 10.5 * cm))
+    waist, ribs = at.get("spine", pelvis + spine / 2), chest - 0.2 * spine
+    yield _Part("belly", pelvis + 0.15 * spine, waist, (10.5 * cm, 10.5 * cm))
+    yield _Part("belly", waist, ribs, (10.5 * cm, 10.5 * cm))
+    # These points lie on the skin, so they carry a build's depth, and show which way it faces.
+    skin = (("nose", head, 0.75, 3), ("chest", ribs, 0.45, 7), ("sacrum", pelvis, 0.45, 7.5))
+    for name, inside, share, radius in skin:
+        if name in at:
+            yield _Part(name, inside, inside, (7 * cm, radius * cm), share * (at[name] - inside))
     yield _Part("shoulders", at["left_shoulder"], at["right_shoulder"], (5.5 * cm, 5.5 * cm))
     for side in ("left_", "right_"):
         own = {name.removeprefix(side): w for name, w in at.items() if name.startswith(side)}
@@ -155,9 +147,10 @@ def _person(at: dict[str, np.ndarray], sample: np.ndarray) -> Iterator[_Part]:
         if {"elbow", "wrist"} <= set(own):
             hand = 0.45 * (own["wrist"] - own["elbow"])
             yield _Part("hand", own["wrist"], own["wrist"], (3.2 * cm, 3 * cm), hand)
-        toe = own.get("toe", own.get("big_toe"))
+        toe = own.get("big_toe", own.get("toe"))
         if toe is not None and "ankle" in own:
-            yield _Part("foot", own["ankle"], own["ankle"], (4.2 * cm, 3 * cm), toe - own["ankle"])
+            heel = (own["ankle"] + own.get("heel", own["ankle"])) / 2
+            yield _Part("foot", heel, heel, (4.2 * cm, 3 * cm), 0.92 * (toe - heel))
 
 
 def _hands(at: dict[str, np.ndarray], sample: np.ndarray) -> Iterator[_Part]:

@@ -48,21 +48,19 @@ class Rendering:
         variety: float = 1.0,
         random_state: int | None = 0,
     ) -> None:
-        rng, scene, tracks = (
-            np.random.default_rng(random_state),
-            studio.Studio(library),
-            library.tracks().split(),
-        )
-        _check(size, variety, distance, scene.size, (yaw, elevation, roll))
+        rng, scene = np.random.default_rng(random_state), studio.Studio(library)
+        tracks, body = library.tracks().split(), scene.skeleton.size
+        _check(size, variety, distance, body, (yaw, elevation, roll))
         n, self.size, self._figure = len(tracks), size, scene.figure
-        self._track = track = np.repeat(np.arange(n), np.diff(tracks.bounds))
+        self._track = track = tracks.track
         views = scene.views(rng, n)
         if (yaw, elevation, roll) != (None, None, None):
             angles = np.tile([yaw or 0.0, elevation or 0.0, roll or 0.0], (n, 1))
             angles[:, 0] += rng.uniform(0, 360, n) * (yaw is None)
             views = camera.view(*np.radians(angles).T)
-        far = np.full(n, distance) if distance else scene.size * camera.random_distances(rng, n)
+        far = np.full(n, distance) if distance else body * camera.random_distances(rng, n)
         self._builds, self._distances = scene.figure.builds(rng, n, variety), far[track]
+        self._builds.radii[:] *= scene.growth[tracks.order[tracks.bounds[:-1]]]
         self._lamps = studio.lights(rng, n)[track] if shaded else None
         poses = scene.poses[tracks.order]
         poses = scene.reproportioned(poses, scene.proportions(rng, n, variety)[track])
@@ -86,8 +84,9 @@ class Rendering:
             units=library.units,
             image_size=(size, size),
         )
-        flat = studio.seen(self._poses, self._distances)[..., :2] / self._sides[:, None, None]
-        self.keypoints = self.poses.replace(positions=size * flat + (size - 1) / 2, units="px")
+        focal = (size * self._distances / self._sides)[:, None, None]
+        flat = camera.project(self.poses.positions, focal, (size, size)) - 0.5
+        self.keypoints = self.poses.replace(positions=flat, units="px")
 
     def __len__(self) -> int:
         return len(self._poses)

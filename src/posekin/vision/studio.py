@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from posekin.body import camera
-from posekin.body.bones import find_bones
 from posekin.body.library import FEWEST_POSES
+from posekin.body.skeleton import Skeleton, growth_of
 from posekin.errors import InputError
-from posekin.poses.names import is_symmetric, mirror_order
 from posekin.poses.poses import Poses
 from posekin.vision import drawing
-from posekin.vision.figure import Figure, is_person
+from posekin.vision.figure import Figure
 from posekin.vision.masks import CROP, boxes_of
 
 SKETCH = 32  # pixels along the side of the picture from which a box is measured
@@ -37,32 +36,31 @@ class Studio:
     """A complete 3D library with y up, its figure, and the cameras that suit it."""
 
     def __init__(self, library: Poses, elevation: float | None = None) -> None:
-        self.bones = find_bones(library)
-        self.figure = Figure.of(library, self.bones.tree)
-        self.size = camera.body_size(library.positions)
-        self.upright, self.elevation = is_person(library), elevation
-        roots = self.bones.root @ library.positions
-        self.poses = (library.positions - roots[:, None]).astype(np.float32)
-        self.twins = mirror_order(library.keypoints, library.pairs)
-        self.is_symmetric = is_symmetric(library.keypoints, library.pairs)
+        self.skeleton = skeleton = Skeleton.of(library)
+        self.figure, self.elevation = Figure.of(library, skeleton.tree), elevation
+        self.poses = skeleton.centred(library.positions).astype(np.float32)
+        self.growth = growth_of(library, skeleton.tree).astype(np.float32)[:, None, None]
 
     def views(self, rng: np.random.Generator, n: int) -> np.ndarray:
         """Random rotations (n, 3, 3) from library to camera."""
         if self.elevation is None:
-            return camera.random_views(rng, n, upright=self.upright)
+            return camera.random_views(rng, n, upright=self.skeleton.upright)
         elevation, roll = rng.normal(0, ELEVATION_SPREAD, (2, n))
         yaw = rng.uniform(0, 2 * np.pi, n)
         return camera.view(yaw, elevation + np.radians(self.elevation), roll)
 
     def examples(self, rows: np.ndarray, rng: np.random.Generator, *, grey: bool) -> Examples:
-        """These rows of the library, each with a random side, build, camera and flaws."""
-        n, poses = len(rows), self.poses[rows]
-        if self.is_symmetric:
+        """These rows of the library, each with a random side, build, camera and flaws.
+
+        A picture cannot tell a body's size, so all are brought to the usual one.
+        """
+        n, poses = len(rows), self.poses[rows] / self.growth[rows]
+        if self.skeleton.symmetric:
             mirrored = rng.random(n) < 0.5
-            poses[mirrored] = poses[mirrored][:, self.twins] * [-1, 1, 1]
+            poses[mirrored] = self.skeleton.mirrored(poses[mirrored])
         poses = self.reproportioned(poses, self.proportions(rng, n))
         poses = poses @ self.views(rng, n).astype(np.float32).transpose(0, 2, 1)
-        distances = self.size * camera.random_distances(rng, n)
+        distances = self.skeleton.size * camera.random_distances(rng, n)
         capsules = seen(self.figure.capsules(poses, self.figure.builds(rng, n)), distances)
         boxes = boxes_around(capsules)
         pictures = draw(framed(capsules, boxes, CROP), CROP, lights(rng, n) if grey else None)
@@ -72,16 +70,17 @@ class Studio:
 
     def proportions(self, rng: np.random.Generator, n: int, variety: float = 1.0) -> np.ndarray:
         """Factors (n, K) on the bone that ends at each keypoint, alike on both sides."""
-        logs = rng.normal(0, variety * LENGTH_SPREAD, (n, len(self.twins)))
-        return np.exp(logs[:, np.minimum(self.twins, np.arange(len(self.twins)))], dtype=np.float32)
+        twin = self.skeleton.twin
+        logs = rng.normal(0, variety * LENGTH_SPREAD, (n, len(twin)))
+        return np.exp(logs[:, np.minimum(twin, np.arange(len(twin)))], dtype=np.float32)
 
     def reproportioned(self, poses: np.ndarray, proportions: np.ndarray) -> np.ndarray:
         """Poses (n, K, 3) with their bones lengthened by these factors, about the root again."""
         changed = poses.copy()
-        for parent, child in self.bones.tree:
+        for parent, child in self.skeleton.tree:
             bone = poses[:, child] - poses[:, parent]
             changed[:, child] = changed[:, parent] + proportions[:, child, None] * bone
-        return changed - (self.bones.root.astype(np.float32) @ changed)[:, None]
+        return self.skeleton.centred(changed)
 
 
 def complete(library: Poses) -> Poses:
