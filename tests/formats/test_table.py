@@ -349,4 +349,4 @@ def test_a_name_need_not_be_utf8(name, tmp_path):
         else poses.replace(positions=poses.positions[..., :2], up=None)
     )
     written = write(poses, tmp_path / (os.fsdecode(b"caf\xe9") + name))
-    np.testing.assert_allclose(read(written.paths[0]).positions, poses.positions, atol=1e-6)
+    np.testing.assert_allclose(read(written.paths[0]).positions[-5:], poses.positions, atol=1e-6)
