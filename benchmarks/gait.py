@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 from scipy.interpolate import CubicSpline
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.transform import Rotation
 
 from posekin import Lifter, Poses, read
 from posekin.body.angles import joint_angles
-from posekin.body.camera import film
 from posekin.body.gait import analyse
 
 SOLE = ("heel", "big_toe", "small_toe")
@@ -25,7 +26,8 @@ HALPE = ["nose", "head_top", "neck"] + [
     for part in ("ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle", *SOLE)
 ]
 EDGE = 0.15  # seconds at each end of a take in which no event is scored
-NOISE = 0.036  # body sizes: 20 mm an axis, half of it drifting
+NOISE = 0.02  # metres an axis; half of the variance drifts
+ANKLE = 0.045  # metres above the floor
 
 
 def takes(shared, *activities, part="test"):
@@ -35,17 +37,27 @@ def takes(shared, *activities, part="test"):
 
 
 def filmed(take, lifter, seed):
-    """The take lifted from one camera with its height given, and the truth in that frame."""
-    footage = film(take, np.random.default_rng(seed), noise=NOISE)
-    chain = ["left_heel", "left_ankle", "left_knee", "left_hip"]
+    """The take, lifted with its height given from one level-ish camera at a random bearing."""
+    rng, points = np.random.default_rng(seed), take.select(HALPE).positions
+    low, high = points.min(axis=(0, 1)), points.max(axis=(0, 1))
+    view = Rotation.from_euler("yxz", rng.uniform([0, 178, -2], [360, 192, 2]), degrees=True)
+    distance = 3.5 + 0.6 * np.linalg.norm((high - low)[::2])
+    seen = (points - (low + high) / 2) @ view.as_matrix().T + [0, 0, distance]
+    jitter, drift = rng.normal(size=(2, *points.shape[:2], 2))
+    drift = gaussian_filter1d(drift, 0.15 * take.fps, axis=0, mode="wrap")
+    off = NOISE * (jitter + drift / drift.std()) / np.sqrt(2)
+    pixels = 1536 * (seen[..., :2] + off) / seen[..., 2:] + [960, 540]
     at = dict(zip(take.keypoints, take.positions.swapaxes(0, 1), strict=True))
-    trunk = [(at["left_hip"] + at["right_hip"]) / 2, at["neck"], at["head"], at["head_top"]]
-    height = sum(
-        np.median(np.linalg.norm(np.diff(line, axis=0), axis=2), axis=1).sum()
-        for line in ([at[name] for name in chain[1:]], trunk)
-    ) + 0.8 * np.linalg.norm(at[chain[0]][0] - at[chain[1]][0])
-    seen = footage.poses.select([name for name in HALPE if name in take.keypoints])
-    return lifter.lift(seen, height=float(height)), footage.truth
+    leg = [at[f"left_{joint}"] for joint in ("ankle", "knee", "hip")]
+    trunk = [
+        (at["left_hip"] + at["right_hip"]) / 2,
+        *map(at.get, ("spine", "neck", "head", "head_top")),
+    ]
+    bones = [
+        np.median(np.linalg.norm(np.diff(c, axis=0), axis=2), axis=1).sum() for c in (leg, trunk)
+    ]
+    poses = Poses(pixels, HALPE, fps=take.fps, image_size=(1920, 1080), units="px")
+    return lifter.lift(poses, height=float(sum(bones)) + ANKLE)
 
 
 def changes(flags, seconds):
@@ -130,6 +142,17 @@ def events(shared, title, stand_in, part="test"):
     for label, activity in (("Walks", "walking"), ("Runs", "running"), ("Jumps", "jumping")):
         some = takes(shared, activity, part=part)
         score_events(label, [(take, stand_in(take, i)) for i, take in enumerate(some)])
+        if label != "Jumps":
+            belted = [(take, on_treadmill(take)) for take in some]
+            pairs = [(take, stand_in(belt, i)) for i, (take, belt) in enumerate(belted) if belt]
+            score_events(f"{label} on a treadmill", pairs)
+
+
+def on_treadmill(take):
+    """The take less its mean velocity, if that keeps it in one place."""
+    path = take.select(["sacrum"]).positions * [1, 0, 1]
+    line = np.linspace(path[0], path[-1], len(path))
+    return take.replace(positions=take.positions - line) if abs(path - line).max() < 0.25 else None
 
 
 def angle_errors(lifted, truth):
@@ -165,7 +188,7 @@ def simulated(shared):
     lifter, scores = Lifter.human(), defaultdict(list)
 
     def lifted(take, seed):
-        poses, _ = filmed(take, lifter, seed)
+        poses = filmed(take, lifter, seed)
         for kind, rows in angle_errors(poses, take).items():
             scores[kind] += rows
         return poses

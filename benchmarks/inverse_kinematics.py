@@ -149,7 +149,7 @@ def main(shared, setup, model, parts):
         if "exact" in parts:
             compare(f"Exact {activity}", some, setup, model)
         if "filmed" in parts:
-            lifted = [filmed(take, Lifter.human(), seed)[0] for seed, take in enumerate(some)]
+            lifted = [filmed(take, Lifter.human(), seed) for seed, take in enumerate(some)]
             compare(f"Filmed {activity}", lifted, setup, model)
     if "real" in parts:
         poses = read(shared / "data/real/lift_opencap_lab.npz")

@@ -59,6 +59,10 @@ def test_the_pelvis_keeps_its_tilt_through_a_turn_and_under_any_camera():
     assert found["pelvis_tilt"] == pytest.approx(-12, abs=0.1)
     assert found["pelvis_list"] == pytest.approx(0, abs=0.1)
     assert np.abs(found["pelvis_rotation"]) == pytest.approx([5, 5, 0, 180], abs=0.1)
+    wavering = camera[1] + np.random.default_rng(0).normal(0, 0.01, (300, 3))
+    still = Poses(np.tile(pose.positions @ camera, (300, 1, 1)), pose.keypoints, fps=1)
+    forward = ground_frames(still.replace(vertical=wavering))[..., 0]
+    np.testing.assert_allclose(forward, np.tile(camera[0], (300, 1)), atol=0.05)
     assert "pelvis_tilt" not in joint_angles(pose.replace(up=None)).names
 
 

@@ -11,10 +11,11 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.ndimage import minimum_filter1d
 
-from posekin.body.angles import T_90, has_draws, joint_angles
+from posekin.body.angles import T_90, Angles, has_draws, joint_angles
 from posekin.body.axes import guess_up, human_scale, metres_per_unit
 from posekin.body.footfalls import SETTINGS, Feet, runs
 from posekin.body.segments import SIDES, TOES, TRUNK, between, ground_frames
+from posekin.numerics.procrustes import best_rotation
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
 
@@ -62,11 +63,12 @@ class Analysis:
     summary: dict[str, Measure]
 
 
-def analyse(poses: Poses) -> list[Analysis]:
-    """An analysis of each track. None for stills, 2D, or keypoints that are not a person's.
+def analyse(poses: Poses, angles: Angles | None = None) -> list[Analysis]:
+    """An analysis of each track, unless these are stills, 2D, or not of a person.
 
     The summary has the means of the events' measures, `cadence` and `speed` where there are
-    strides, and for each joint angle its `_range`, from least to most.
+    strides, and for each joint angle its `_range`, from least to most. `angles` are
+    `joint_angles(poses)`, if those are at hand.
     """
     joints = canonical(poses.keypoints, poses.parents)
     is_person = poses.n_dims == 3 and {*_LEGS, *TRUNK} <= set(joints) and human_scale(poses)
@@ -74,109 +76,139 @@ def analyse(poses: Poses) -> list[Analysis]:
         return []
     if poses.vertical is None and not poses.up:
         poses = poses.replace(up=guess_up(poses) or "y")
-    metres, tracks, analyses = metres_per_unit(poses) or 1.0, poses.tracks(), []
+    metres, angles = metres_per_unit(poses) or 1.0, angles or joint_angles(poses)
+    tracks, analyses = poses.tracks(), []
     for a, b in pairwise(tracks.bounds):
-        rows, seconds = tracks.order[a:b], tracks.seconds[a:b]
-        body, events = poses[rows], []
-        found = [event for run in _stretches(body, seconds, metres) for event in _events(*run)]
+        rows, seconds, events = tracks.order[a:b], tracks.seconds[a:b], []
+        found = [
+            event for legs in _stretches(poses[rows], seconds, metres) for event in legs.events()
+        ]
         found.sort(key=lambda event: event[2]["time"][0])
         nearest = np.interp([event[2]["time"][0] for event in found], seconds, np.arange(b - a))
         for (kind, side, values), row in zip(found, rows[nearest.round().astype(int)], strict=True):
             events.append(Event(kind, side, int(row), float(values["time"][0]), _measures(values)))
-        summary = _means([values for _, _, values in found]) | _ranges(body)
+        summary = _means([values for _, _, values in found]) | _ranges(angles, rows)
         analyses.append(Analysis(rows, events, _measures(summary)))
     return analyses
 
 
-def _stretches(
-    body: Poses, seconds: np.ndarray, metres: float
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Between gaps: even times (m,), and level legs (1 + T, m, 3, 2, 3) and feet, in metres."""
+class _Stretch:
+    """Legs without a gap. Events are found on the poses, and measured on each hypothesis too."""
+
+    def __init__(self, seconds: np.ndarray, points: np.ndarray) -> None:
+        """At even times: (1 + T, m, k, 3) `_LEGS`, the left foot and the right, in level metres."""
+        legs = points[0, :, :6].reshape(-1, 3, 2, 3)
+        hips, feet = (
+            points[:, :, :2].mean(axis=2),
+            np.stack(np.split(points[:, :, 6:], 2, axis=2), 2),
+        )
+        self.seconds, self.period, self.rng = (
+            seconds,
+            seconds[1] - seconds[0],
+            np.random.default_rng(0),
+        )
+        self.leg = np.median(np.linalg.norm(np.diff(legs, axis=1), axis=3).sum(axis=1))
+        self.feet = [
+            Feet.of(seconds, *some) for some in zip(feet / self.leg, hips / self.leg, strict=True)
+        ]
+        self.hips, (self.air, steps) = hips[0, :, 1], self.feet[0].swings()
+        slope = between((legs[:, 0] - legs[:, 1]).T, np.array([0, 1, 0])).mean(axis=0)
+        is_up = minimum_filter1d(slope, 1 + round(1 / self.period))[1:, None] < SETTINGS.seated
+        # (m - 1, 2): 1 where a foot leaves the ground, and -1 where it comes back.
+        self.changes, self.steps = (
+            np.diff(flags.astype(int), axis=0, prepend=flags[:1]) * is_up
+            for flags in (self.air, steps)
+        )
+
+    def events(self) -> list[tuple[str, str, Values]]:
+        """Each event's kind, side and measures."""
+        found, flights, near = [], {}, round(SETTINGS.together / self.period)
+        for a, b in runs(np.logical_and(*self.air.T)):
+            if b == len(self.air) or not self.changes[[a, b]].any(axis=1).all():
+                continue
+            before, after = slice(max(a - near, 0), a + 1), slice(b, b + near + 1)
+            ends = (self.changes[before] > 0).any(axis=0), (self.changes[after] < 0).any(axis=0)
+            if (b - a) * self.period < SETTINGS.leap and not np.logical_and(*ends).any():
+                flights[a] = b  # a runner's, from one foot to the other
+            elif jump := self._jump(a, b):
+                for kind, used, values in zip(("take_off", "landing"), ends, jump, strict=True):
+                    found.append(
+                        (kind, "both" if used.all() else list(SIDES)[used.argmax()], values)
+                    )
+                self.steps[before.start : after.stop] = 2  # no step, and it ends a stride
+        for foot, side in enumerate(SIDES):
+            found += [(kind, side, values) for kind, values in self._steps(foot, flights)]
+        return found
+
+    def _jump(self, a: int, b: int) -> tuple[Values, Values] | None:
+        """A flight's two ends, if the hips rose and fell in it."""
+        span, rise = (b - a) * self.period, self.hips[(a + b) // 2] - self.hips[[a, b]].mean()
+        if not SETTINGS.flight[0] < span < SETTINGS.flight[1] or rise < GRAVITY * span**2 / 24:
+            return None
+        last, first = self.changes[a].argmax(), self.changes[b].argmin()
+        start, end = self._times(a, last, is_jump=True), self._times(b, first, is_jump=True)
+        flight, climb = (
+            end - start,
+            self._moved(last, start[0] - 0.05, first, end[0] + 0.02)[:, -1, 1],
+        )
+        climb *= abs(climb[0]) > 2 * SETTINGS.bearing * self.leg  # onto a box, or off one
+        launch = np.maximum(GRAVITY * flight / 2 + climb / np.maximum(flight, 0.01), 0)
+        jump = {"flight_time": flight, "jump_height": launch**2 / (2 * GRAVITY)}
+        return {"time": start} | jump, {"time": end} | jump
+
+    def _steps(self, foot: int, flights: dict[int, int]) -> Iterator[tuple[str, Values]]:
+        own, other = self.steps[:, foot], self.steps[:, 1 - foot]
+        at = np.flatnonzero(own).tolist()
+        times = [self._times(i, foot) for i in at]
+        for j, i in enumerate(at):
+            values, cycle = {"time": times[j]}, at[j : j + 3]
+            if own[cycle].tolist() == [-1, 1, -1] and (other[i : cycle[2]] == -1).sum() == 1:
+                start, off, end = times[j : j + 3]
+                x, _, z = self._moved(foot, start[0] + 0.03, foot, end[0] + 0.03)[:, 0].T
+                time, share = end - start, (off - start) / (end - start)
+                if time[0] < SETTINGS.stride and share[0] < SETTINGS.pause:
+                    values |= {
+                        "stride_length": np.hypot(x, z),
+                        "stride_time": time,
+                        "stance_share": share,
+                    }
+            elif i in flights and own[i] == 1:
+                values["flight_time"] = np.maximum(self._times(flights[i], 1 - foot) - times[j], 0)
+            if own[i] != 2:
+                yield "foot_off" if own[i] == 1 else "foot_strike", values
+
+    def _times(self, i: int, foot: int, is_jump: bool = False) -> np.ndarray:
+        times = [
+            feet.crossing(foot, self.seconds[i], self.air[i, foot], is_jump) for feet in self.feet
+        ]
+        return np.array(times) + np.r_[0, self.rng.normal(0, SETTINGS.timing, len(times) - 1)]
+
+    def _moved(self, first: int, start: float, second: int, end: float) -> np.ndarray:
+        """(1 + T, k, 3) metres from one foot's place at a time to another's."""
+        return self.leg * np.array(
+            [f.place(second, end) - f.place(first, start) for f in self.feet]
+        )
+
+
+def _stretches(body: Poses, seconds: np.ndarray, metres: float) -> Iterator[_Stretch]:
     joints, points = canonical(body.keypoints, body.parents), body.usable()
     usual = {joints[k] for k in np.flatnonzero(np.isfinite(points[..., 0]).mean(axis=0) > 0.5)}
     parts = [p for p in ("heel", "ankle", *TOES) if {f"{side}_{p}" for side in SIDES} <= usual]
     names = _LEGS + [f"{side}_{part}" for side in SIDES for part in parts or ["ankle"]]
-    chosen = [joints.index(name) for name in names]
+    chosen, ground = [joints.index(name) for name in names], ground_frames(body)
     points = points[:, None, chosen]
     if body.hypotheses is not None and has_draws(body):
         points = np.concatenate([points, body.hypotheses[:, :, chosen]], axis=1)
-    ground = ground_frames(body)
     assert ground is not None
-    points = metres * points @ ground[:, None]
+    # One frame for the track: one that wavered would swing the whole body about the camera.
+    points = metres * points @ best_rotation(np.nansum(ground, axis=0))
     seen = body.tracks().keeping(np.flatnonzero(np.isfinite(points).all(axis=(1, 2, 3))))
-    for rows in seen.split(SETTINGS.gap):
-        if len(rows) > 4:
-            start, end = seconds[rows[[0, -1]]]
-            even = np.linspace(start, end, max(1 + round((end - start) / seen.period), 3))
-            some = make_interp_spline(seconds[rows], points[rows], k=1)(even).swapaxes(0, 1)
-            shape = (*some.shape[:2], -1, 2, 3), (*some.shape[:2], 2, -1, 3)
-            yield even, some[:, :, :6].reshape(shape[0]), some[:, :, 6:].reshape(shape[1])
-
-
-def _events(
-    seconds: np.ndarray, legs: np.ndarray, points: np.ndarray
-) -> list[tuple[str, str, Values]]:
-    """Events are found on the poses, and then timed and measured on each hypothesis too."""
-    leg = np.median(np.linalg.norm(np.diff(legs[0], axis=1), axis=3).sum(axis=1))
-    feet = [Feet.of(seconds, some / leg) for some in points]
-    air, pelvis = feet[0].in_the_air(), legs[0, :, 0, :, 1].mean(axis=1)
-    thighs = (legs[0, :, 0] - legs[0, :, 1]).T
-    period, slope = seconds[1] - seconds[0], between(thighs, np.array([0, 1, 0])).mean(axis=0)
-    is_up = minimum_filter1d(slope, 1 + round(1 / period)) < SETTINGS.seated
-    changes = np.diff(air.astype(int), axis=0, prepend=air[:1]) * is_up[:-1, None]
-    rng, sides, found = np.random.default_rng(0), list(SIDES), []
-
-    def timed(i: int, foot: int, is_jump: bool = False) -> np.ndarray:
-        times = np.array([f.crossing(foot, seconds[i], air[i, foot], is_jump) for f in feet])
-        return times + np.r_[0, rng.normal(0, SETTINGS.timing, len(feet) - 1)]
-
-    def moved(first: int, start: np.ndarray, second: int, end: np.ndarray) -> np.ndarray:
-        """(1 + T, k, 3) metres from one foot's place at a time to another's."""
-        return leg * np.array([f.place(second, end[0]) - f.place(first, start[0]) for f in feet])
-
-    flights, near = {}, round(SETTINGS.together / period)
-    for a, b in runs(air.all(axis=1)):
-        if b == len(air) or not changes[a].any() or not changes[b].any():
-            continue
-        ends = [changes[max(a - near, 0) : a + 1], changes[b : b + near + 1]]
-        leaving, arriving = (ends[0] > 0).any(axis=0), (ends[1] < 0).any(axis=0)
-        last, first, span = changes[a].argmax(), changes[b].argmin(), seconds[b] - seconds[a]
-        rise = pelvis[(a + b) // 2] - (pelvis[a] + pelvis[b]) / 2
-        if span < SETTINGS.leap and not (leaving & arriving).any():
-            flights[a] = b, first
-        elif SETTINGS.flight[0] < span < SETTINGS.flight[1] and rise > GRAVITY * span**2 / 24:
-            start, end = timed(a, last, is_jump=True), timed(b, first, is_jump=True)
-            flight, climb = end - start, moved(last, start - 0.05, first, end + 0.02)[:, -1, 1]
-            climb *= abs(climb[0]) > 2 * SETTINGS.level * leg  # onto a box, or off one
-            launch = np.maximum(GRAVITY * flight / 2 + climb / np.maximum(flight, 0.01), 0)
-            jump = {"flight_time": flight, "jump_height": launch**2 / (2 * GRAVITY)}
-            for kind, used, time in (("take_off", leaving, start), ("landing", arriving, end)):
-                side = "both" if used.all() else sides[used.argmax()]
-                found.append((kind, side, {"time": time, **jump}))
-            changes[max(a - near, 0) : b + near + 1] *= 2  # these are no steps
-
-    for foot, side in enumerate(sides):
-        at = np.flatnonzero(changes[:, foot]).tolist()
-        times = [timed(i, foot) for i in at]
-        for j, i in enumerate(at):
-            values, cycle = {"time": times[j]}, at[j : j + 3]
-            others = changes[i : cycle[-1], 1 - foot]
-            if changes[cycle, foot].tolist() == [-1, 1, -1] and (others == -1).sum() == 1:
-                start, off, end = times[j : j + 3]
-                step = moved(foot, start + 0.03, foot, end + 0.03)[:, 0]
-                stride = {"stride_length": np.hypot(step[:, 0], step[:, 2]),
-                          "stride_time": end - start,
-                          "stance_share": (off - start) / (end - start)}  # fmt: skip
-                if (
-                    end[0] - start[0] < SETTINGS.stride
-                    and stride["stance_share"][0] < SETTINGS.pause
-                ):
-                    values |= stride
-            elif i in flights and changes[i, foot] == 1:
-                values["flight_time"] = np.maximum(timed(*flights[i]) - times[j], 0)
-            if abs(changes[i, foot]) == 1:
-                found.append(("foot_off" if air[i, foot] else "foot_strike", side, values))
-    return found
+    for rows in (rows for rows in seen.split(SETTINGS.gap) if len(rows) > 4):
+        start, end = seconds[rows[[0, -1]]]
+        even = np.linspace(start, end, max(1 + round((end - start) / seen.period), 3))
+        yield _Stretch(
+            even, make_interp_spline(seconds[rows], points[rows], k=1)(even).swapaxes(0, 1)
+        )
 
 
 def _means(events: list[Values]) -> Values:
@@ -187,14 +219,14 @@ def _means(events: list[Values]) -> Values:
     return {"cadence": 120 / time, "speed": means["stride_length"] / time} | means
 
 
-def _ranges(body: Poses) -> Values:
-    angles = joint_angles(body)
-    degrees, ranges = angles.degrees[:, None], {}
+def _ranges(angles: Angles, rows: np.ndarray) -> Values:
+    degrees, ranges = angles.degrees[rows, None], {}
     if angles.hypotheses is not None:
-        degrees = np.concatenate([degrees, angles.hypotheses], axis=1)
+        degrees = np.concatenate([degrees, angles.hypotheses[rows]], axis=1)
     for name, values in zip(angles.names, degrees.transpose(2, 0, 1), strict=True):
         if len(known := values[np.isfinite(values).all(axis=1)]):
-            ranges[f"{name}_range"] = np.ptp(np.unwrap(known, period=360, axis=0), axis=0)
+            known = np.unwrap(known, period=360, axis=0) if name == "pelvis_rotation" else known
+            ranges[f"{name}_range"] = np.ptp(known, axis=0)
     return ranges
 
 

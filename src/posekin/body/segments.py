@@ -51,7 +51,8 @@ def ground_frames(poses: Poses) -> np.ndarray | None:
         return None
     up = to_y_up(poses.up)[:, [1]] if poses.up else np.transpose(poses.vertical)  # type: ignore[arg-type]
     up = rot.unit(np.broadcast_to(up, (3, len(poses))))
-    east = rot.unit(rot.across(rot.perpendicular(np.nansum(up, axis=1, keepdims=True)), up))
+    level = rot.perpendicular(rot.unit(np.nansum(up, axis=1, keepdims=True)))
+    east = rot.unit(rot.across(level, up))
     north, tracks = rot.cross(up, east), poses.tracks()
 
     def bearing(vectors: np.ndarray) -> np.ndarray:

@@ -58,7 +58,6 @@ def lift(
 ) -> None:
     """Infer 3D poses from one camera, with alternatives and error bars."""
     from posekin.formats.detect import own_suffix
-    from posekin.lifting.lifter import Lifter
     from posekin.models import load
 
     if str(model) == "human" and not Path("human").is_file():
@@ -81,7 +80,7 @@ def lift(
     )
     check_video(video, plan)
     if lifter is None and not any(is_footage(job.source) for job in plan.jobs):
-        lifter = Lifter.human()
+        lifter = _human()
     viewing = {"focal_length": focal_length, "background": background, "detector": detector}
     lifting = {"height": height, "camera": camera, "mirrored": mirrored}
     request = _Request(reading, viewing, lifting, writing, repair, hypotheses, video)
@@ -103,11 +102,15 @@ class _Request:
     video: Path | None
 
 
-def _is_footage(lifter: object, path: Path) -> bool:
-    """For a model of pictures, a folder is footage whatever lies beside the pictures."""
+def _human() -> Any:
     from posekin.lifting.lifter import Lifter
 
-    return footage.is_footage(path) or (path.is_dir() and not isinstance(lifter, Lifter | None))
+    return Lifter.human()
+
+
+def _is_footage(lifter: object, path: Path) -> bool:
+    """For a model of pictures, a folder is footage whatever lies beside the pictures."""
+    return footage.is_footage(path) or (path.is_dir() and footage.reads_pictures(lifter))
 
 
 def _recordings(lifter: object, path: Path) -> list[Path]:
@@ -121,7 +124,6 @@ def _recordings(lifter: object, path: Path) -> list[Path]:
 def _lift_one(lifter: Any, request: _Request, job: batching.Job) -> batching.Summary:
     from posekin.formats.catalogue import target_of
     from posekin.formats.table import read, write
-    from posekin.lifting.lifter import Lifter
 
     assert job.output is not None
     video, finished = request.video, False
@@ -130,7 +132,7 @@ def _lift_one(lifter: Any, request: _Request, job: batching.Job) -> batching.Sum
             job.source, lifter, **request.viewing, **request.reading
         )
         video = video or (None if finished else job.source)
-    elif isinstance(lifter, Lifter | None):
+    elif not footage.reads_pictures(lifter):
         poses = read(job.source, **request.reading)
     else:
         raise InputError(f"This model reads pictures, and {job.source} holds keypoints.")
@@ -144,7 +146,7 @@ def _lift_one(lifter: Any, request: _Request, job: batching.Job) -> batching.Sum
 
     stages: dict[str, Any] = {}
     if not finished:
-        lifter, stages["observed"] = lifter or Lifter.human(), poses
+        lifter, stages["observed"] = lifter or _human(), poses
         if request.repair:
             poses, stages["reasons"] = lifter.repaired(poses)
             stages["repaired"] = poses
@@ -216,8 +218,9 @@ def _gait_summary(lifted: Poses, analyses: list[Analysis]) -> list[str]:
     kinds, found = [event.kind for event in main.events], main.summary
     lines = [
         f"Found {counted(kinds.count('foot_strike'), 'foot strike')} and "
-        f"{counted(kinds.count('landing'), 'jump')}{f' for {name}' * (len(analyses) > 1)}. "
-        "Brackets hold 90 % intervals."
+        f"{counted(kinds.count('landing'), 'jump')}{f' for {name}' * (len(analyses) > 1)}."
+        + " Brackets hold 90 % intervals."
+        * any(m.std is not None for m in found.values())
     ]
     lines += [f"  {k.replace('_', ' ')}: {worded(m)}" for k, m in found.items() if m.unit != "°"]
     for angle in _RANGES:

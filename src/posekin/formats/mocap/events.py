@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from posekin.body.angles import has_draws
 from posekin.body.gait import MEASURES, Analysis, analyse
 from posekin.errors import InputError
 from posekin.formats.mocap.angles import ENDINGS, labels_of, write_table
@@ -33,7 +34,7 @@ def write_events(poses: Poses, path: FilePath) -> list[Analysis]:
             float,
         )
         for name in MEASURES
-        for ending in (ENDINGS if poses.hypotheses is not None else ENDINGS[:1])
+        for ending in (ENDINGS if has_draws(poses) else ENDINGS[:1])
         if name + ending != "time"
     }
     protect([path], poses.files)
