@@ -78,7 +78,7 @@ def notebook_html(poses: Poses) -> str:
     page = "".join(_page(elements(_layers(None, poses), poses.notes, None, title="Poses")))
     return (
         f'<code>{caption}</code><iframe sandbox="allow-scripts" title="Poses" '
-        f'style="width:100%;height:660px;border:0;border-radius:8px" '
+        f'style="width:100%;height:712px;border:0;border-radius:8px" '
         f'srcdoc="{html.escape(page)}"></iframe>'
     )
 
