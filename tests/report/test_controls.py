@@ -122,7 +122,7 @@ def test_every_listed_key_does_something(show, full, story, is_lifted):
 def test_the_wheel_zooms_on_the_pointer(show, full, view):
     report = show(full)
     before = report.points(view)
-    pointer = before[before[:, 1].argmax()].round()
+    pointer = before[before[:, 1].argmax()].round() + np.array([60, 0])
     report.page.mouse.move(*pointer)
     report.page.mouse.wheel(0, -200)
     report.page.wait_for_timeout(50)
