@@ -1,4 +1,4 @@
-"""Measure gravity, the floor and joint angles on lifted poses.
+"""Measure gravity and the floor on lifted poses.
 
     python benchmarks/upright.py ../shared [MODEL]
 
@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from posekin import Lifter, Poses, load, read, write
-from posekin.body.angles import joint_angles
+from posekin import Lifter, load, read, write
 from posekin.body.camera import film
 
 
@@ -74,27 +73,7 @@ def filmed(shared, lifter):
     )
 
 
-def angles(shared, lifter):
-    columns = []
-    for task in ("lift_clean", "lift_noisy"):
-        path = shared / f"data/tasks/{task}.npz"
-        poses = read(path)
-        found = joint_angles(lifter.lift(poses))
-        true = joint_angles(Poses(np.load(path)["truth"], poses.keypoints))
-        truth = true.degrees[:, [true.names.index(name) for name in found.names]]
-        kinds = np.array([name.split("_", 1)[1] for name in found.names])
-        error = np.abs((found.degrees - truth + 180) % 360 - 180)
-        covered = (found.low <= truth) & (truth <= found.high)
-        error, covered = np.nanmean(error, axis=0), covered.mean(axis=0)
-        means = {k: (error[kinds == k].mean(), covered[kinds == k].mean()) for k in kinds}
-        columns.append({k: f"{a:.1f}° | {b:.0%}" for k, (a, b) in means.items()})
-    print("\n| Angle | Clean: mean error | In the 90 % interval | Noisy: mean error | In it |")
-    print("|---|---|---|---|---|")
-    for kind in columns[0]:
-        print(f"| {kind} | {columns[0][kind]} | {columns[1][kind]} |")
-
-
 if __name__ == "__main__":
     model = load(sys.argv[2]) if sys.argv[2:] else Lifter.human()
-    for measure in (balancing, filmed, angles):
+    for measure in (balancing, filmed):
         measure(Path(sys.argv[1]), model)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,10 +16,7 @@ from posekin.cli.view import Report, Video, check_video, match_video
 from posekin.errors import InputError
 
 if TYPE_CHECKING:
-    from posekin.body.gait import Analysis, Measure
     from posekin.poses.poses import Poses
-
-_RANGES = ("hip_flexion", "knee_flexion", "ankle_dorsiflexion", "shoulder_flexion", "elbow_flexion")
 
 
 @shared_options
@@ -41,6 +39,12 @@ def lift(
         float | None, option("The subject's height, which sets the scale.", "METRES")
     ] = None,
     focal_length: Annotated[float | None, option("Default: a phone's.", "PIXELS")] = None,
+    tilt: Annotated[
+        float | None, option("How far the camera looks down. Default: estimated.", "DEGREES")
+    ] = None,
+    calibration: Annotated[
+        str | None, option("From Pose2Sim or Anipose; FILE.toml:NAME for one camera.", "FILE.toml")
+    ] = None,
     camera: Annotated[str, option("fixed (the default), or moving for a pan.", "KIND")] = "fixed",
     mirrored: Annotated[
         bool, typer.Option("--mirrored", help="The picture is a mirror image, as in selfie video.")
@@ -69,11 +73,12 @@ def lift(
         )
     is_footage = partial(_is_footage, lifter)
     scene = Path(background) if background and Path(background).is_file() else None
+    lens = Path(re.sub(r"(?i)(\.toml):.*", r"\1", calibration)) if calibration else None
     plan = batching.plan(
         inputs,
         output,
         extras={"report": report, "angles": angles, "events": events},
-        protect=[path for path in (model, video, scene, writing.get("rig")) if path],
+        protect=[path for path in (model, video, scene, lens, writing.get("rig")) if path],
         format=writing.get("format"),
         suffix=lambda path: ".npz" if is_footage(path) else own_suffix(path, n_dims=3),
         find=partial(_recordings, lifter),
@@ -82,7 +87,9 @@ def lift(
     if lifter is None and not any(is_footage(job.source) for job in plan.jobs):
         lifter = _human()
     viewing = {"focal_length": focal_length, "background": background, "detector": detector}
-    lifting = {"height": height, "camera": camera, "mirrored": mirrored}
+    given: Options = {"height": height, "tilt": tilt, "calibration": calibration}
+    given |= {"camera": None if camera == "fixed" else camera, "mirrored": mirrored or None}
+    lifting = {name: value for name, value in given.items() if value is not None}
     request = _Request(reading, viewing, lifting, writing, repair, hypotheses, video)
     batching.run(
         plan, partial(_lift_one, lifter, request), jobs=jobs, scheduler=scheduler, redo=redo
@@ -158,8 +165,8 @@ def _lift_one(lifter: Any, request: _Request, job: batching.Job) -> batching.Sum
             hypotheses=request.hypotheses or not job.extras.keys().isdisjoint(["angles", "events"]),
             **request.lifting,
         )
-    elif request.lifting != {"height": None, "camera": "fixed", "mirrored": False}:
-        raise InputError("--height, --camera and --mirrored are for keypoints, not silhouettes.")
+    elif request.lifting:
+        raise InputError(f"--{next(iter(request.lifting))} is for keypoints, not silhouettes.")
     kept = poses if request.hypotheses else poses.replace(hypotheses=None, weights=None)
     lines = [*_summary(poses), *poses.notes, *write(kept, job.output, **request.writing).notes]
     if "angles" in job.extras:
@@ -167,9 +174,9 @@ def _lift_one(lifter: Any, request: _Request, job: batching.Job) -> batching.Sum
 
         write_angles(poses, job.extras["angles"])
     if "events" in job.extras:
-        from posekin.formats.mocap.events import write_events
+        from posekin.formats.mocap.events import summary_lines, write_events
 
-        lines += _gait_summary(poses, write_events(poses, job.extras["events"]))
+        lines += summary_lines(poses, write_events(poses, job.extras["events"]))
     if "report" in job.extras:
         from posekin.report.page import write_report
 
@@ -196,36 +203,4 @@ def _summary(lifted: Poses) -> list[str]:
             f"A keypoint's usual error bar is {usual:.2g} {lifted.units or 'units'}. "
             f"Unlike anything in the library: {counted(int(lifted.unfamiliar.sum()), 'pose')}."
         )
-    return lines
-
-
-def _gait_summary(lifted: Poses, analyses: list[Analysis]) -> list[str]:
-    """Of the most prominent person: their events, means and main ranges of motion."""
-    from posekin.poses.tracking import bodies
-    from posekin.wording import counted
-
-    def worded(measure: Measure) -> str:
-        digits = 0 if measure.unit in ("°", "steps/min") else 2
-        bars = (
-            ""
-            if measure.std is None
-            else f" ({measure.low:.{digits}f} to {measure.high:.{digits}f})"
-        )
-        return f"{measure.value:.{digits}f} {measure.unit}".replace(" °", "°").strip() + bars
-
-    name, rows = bodies(lifted)[0]
-    main = next(analysis for analysis in analyses if rows[0] in analysis.rows)
-    kinds, found = [event.kind for event in main.events], main.summary
-    lines = [
-        f"Found {counted(kinds.count('foot_strike'), 'foot strike')} and "
-        f"{counted(kinds.count('landing'), 'jump')}{f' for {name}' * (len(analyses) > 1)}."
-        + " Brackets hold 90 % intervals."
-        * any(m.std is not None for m in found.values())
-    ]
-    lines += [f"  {k.replace('_', ' ')}: {worded(m)}" for k, m in found.items() if m.unit != "°"]
-    for angle in _RANGES:
-        sides = [
-            f"{s} {worded(m)}" for s in ("left", "right") if (m := found.get(f"{s}_{angle}_range"))
-        ]
-        lines += [f"  range of {angle.replace('_', ' ')}: {', '.join(sides)}"] * bool(sides)
     return lines
