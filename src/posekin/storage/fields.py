@@ -3,7 +3,6 @@
 import dataclasses
 import types
 import typing
-from functools import cache
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -99,7 +98,6 @@ class Record:
         """Raise `ValueError` if the loaded fields disagree."""
 
 
-@cache
 def _annotations(kind: type[Record]) -> dict[str, Any]:
     hints = typing.get_type_hints(kind, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(kind) if field.init}
