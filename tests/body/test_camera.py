@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from posekin.body.camera import body_size, facing, film, random_views, view
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 
 
 @pytest.mark.parametrize("upright", [True, False])
@@ -26,7 +26,7 @@ def test_facing_turns_a_direction_onto_the_axis():
 
 
 def test_footage_is_a_pinhole_view_of_the_same_rows():
-    library = human_movement(4, n_clips=2)
+    library = human_routine(4, n_clips=2)
     library = library.replace(frame=np.arange(len(library)))[np.arange(len(library))[::-1]]
     footage = film(library, np.random.default_rng(0), take=50)
     for row in (0, 100, 239):
@@ -38,7 +38,7 @@ def test_footage_is_a_pinhole_view_of_the_same_rows():
 
 
 def test_noise_has_the_size_that_was_asked_for():
-    library = human_movement(20)
+    library = human_routine(20)
     clean, noisy = (film(library, np.random.default_rng(0), noise=n) for n in (0, 0.04))
     centre = np.divide(clean.poses.image_size, 2)
     metres_per_pixel = clean.truth[..., :2] / (clean.poses.positions - centre)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from posekin.body.fingerprints import fingerprints, row_hashes
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 from posekin.errors import InputError
 from posekin.lifting import evaluation, holdout
 from posekin.lifting.lifter import Lifter
@@ -11,7 +11,7 @@ from posekin.poses.poses import Poses
 
 @pytest.fixture(scope="module")
 def library():
-    return human_movement(4, 0, n_clips=10)
+    return human_routine(4, 0, n_clips=10).select(range(15))
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def test_whole_clips_are_held_out(library, seed):
 
 
 def test_a_single_clip_is_cut_into_blocks_with_a_margin():
-    rest, test, how = holdout.split(numbered(human_movement(20)), np.random.default_rng(0))
+    rest, test, how = holdout.split(numbered(human_routine(20)), np.random.default_rng(0))
     assert "blocks" in how and len(test) == 120
     assert abs(rest.time[:, None] - test.time).min() == 16
     assert (len(rest.tracks()), len(test.tracks())) == (3, 2)
@@ -53,7 +53,9 @@ def test_copies_of_held_out_poses_are_not_trained_on(library):
 def test_fingerprints_survive_units_and_axes_but_tell_poses_apart(library):
     moved = (library.positions[..., [2, 0, 1]] * 1000 + 5).astype(np.float32)
     assert np.isin(row_hashes(moved), fingerprints(library)).mean() > 0.8
-    assert not np.isin(row_hashes(human_movement(40, 1).positions), fingerprints(library)).any()
+    assert not np.isin(
+        row_hashes(human_routine(40, 1).positions[:, :15]), fingerprints(library)
+    ).any()
 
 
 def test_the_scores_are_those_of_a_lifter_with_known_errors(trained, monkeypatch):
@@ -72,14 +74,14 @@ def test_the_scores_are_those_of_a_lifter_with_known_errors(trained, monkeypatch
 
     monkeypatch.setattr(evaluation, "film", spy)
     monkeypatch.setattr(trained, "lift", lift)
-    scores = evaluation.evaluate(trained, human_movement(10, 1)).clean
+    scores = evaluation.evaluate(trained, human_routine(10, 1).select(range(15))).clean
     assert (scores.error, scores.best_error) == pytest.approx((0.3 / 15, 0.15 / 15))
     assert scores.coverage == pytest.approx(1 - 1 / 39)
     assert 0.02 < scores.baseline_error < 0.15
 
 
 def test_unseen_clips_in_other_units_and_with_gaps_are_scored_as_they_are(trained):
-    other = human_movement(10, 1)
+    other = human_routine(10, 1)
     other.positions[100:160, 5] = np.nan
     other = other.replace(positions=other.positions * 1000, units="mm").select(range(1, 15))
     result = evaluation.evaluate(trained, other)

@@ -10,7 +10,7 @@ import posekin
 from posekin import ImageLifter, InputError
 from posekin.body.bones import find_bones
 from posekin.body.camera import turn
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 from posekin.lifting.images import network as image_network
 from posekin.lifting.images.codes import JointAngles
 from posekin.lifting.images.model import Hypotheses
@@ -21,7 +21,7 @@ from posekin.vision.rendering import Rendering
 
 @pytest.fixture(scope="module")
 def library():
-    return human_movement(seconds=10, n_clips=2)
+    return human_routine(seconds=10, n_clips=2)
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def lifter(library):
 @pytest.fixture(scope="module")
 def scene():
     """Another take of the movement, and its masks."""
-    take = human_movement(seconds=10, random_state=5)
+    take = human_routine(seconds=10, random_state=5)
     rendering = Rendering(take, yaw=30, elevation=10, distance=5, variety=0)
     return rendering, rendering.pictures() > 127
 

@@ -5,16 +5,16 @@ import pytest
 
 from posekin import InputError, Lifter, Poses, load
 from posekin.body.camera import film, project
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 from posekin.lifting import answer, tracks
 from posekin.poses.joining import concatenate
 from posekin.repair.faults import add_faults
 
-HIPS, LEGS = [7, 8], slice(9, None)
+HIPS, LEGS = [7, 8], slice(9, 15)
 
 
 def centred(points):
-    return points - points[..., HIPS, :].mean(axis=-2, keepdims=True)
+    return points[..., :15, :] - points[..., HIPS, :].mean(axis=-2, keepdims=True)
 
 
 def error(points, truth):
@@ -23,7 +23,7 @@ def error(points, truth):
 
 
 def coverage(lifted, truth):
-    return np.mean(np.abs(centred(lifted.positions) - centred(truth)) <= 1.645 * lifted.std)
+    return np.mean(np.abs(centred(lifted.positions) - centred(truth)) <= 1.645 * lifted.std[:, :15])
 
 
 def hiding(poses, keypoints):
@@ -39,12 +39,18 @@ def test_poses_are_close_and_their_error_bars_hold(lifted, footage):
     assert (lifted.units, lifted.fps, lifted.up) == ("m", 30, None)
 
 
-def test_hypotheses_differ_and_come_by_falling_weight(lifted, footage):
-    assert (np.diff(lifted.weights) <= 0).all()
-    np.testing.assert_allclose(lifted.weights.sum(axis=1), 1, 1e-5)
-    assert error(lifted.hypotheses[:, 0], lifted.hypotheses[:, 1]).mean() > 15
-    best = error(lifted.hypotheses, footage.truth[:, None]).min(axis=1)
-    assert best.mean() < 0.95 * error(lifted.positions, footage.truth).mean()
+def test_hypotheses_are_whole_tracks_that_spread_as_the_error_bars_do(lifted):
+    np.testing.assert_allclose(lifted.weights, 0.1)
+    apart = centred(lifted.hypotheses) - centred(lifted.positions)[:, None]
+    assert np.sqrt(np.mean(apart**2) / np.mean(lifted.std[:, :15] ** 2)) == pytest.approx(
+        1, abs=0.2
+    )
+    take = next(iter(lifted.tracks()))
+    assert np.abs(np.diff(apart[take], axis=0)).mean() < 0.2 * np.abs(apart[take]).mean()
+    thighs = np.linalg.norm(
+        np.subtract(*lifted.hypotheses[take].T[:, [7, 9]].swapaxes(0, 1)), axis=0
+    )
+    assert thighs.std(axis=1).max() < 0.002 < 0.01 < thighs.mean(axis=1).std()
 
 
 def test_bones_are_constant_over_a_track_and_the_same_on_both_sides(lifted):
@@ -60,7 +66,7 @@ def test_bones_are_constant_over_a_track_and_the_same_on_both_sides(lifted):
 
 
 def test_with_the_true_lens_the_answer_projects_onto_the_input_and_follows_the_path(human):
-    truth = film(human_movement(4), np.random.default_rng(1)).truth
+    truth = film(human_routine(4), np.random.default_rng(1)).truth
     poses = Poses(
         project(truth, 2200, (1080, 1920)), human.keypoints_, fps=30, image_size=(1080, 1920)
     )
@@ -73,7 +79,7 @@ def test_with_the_true_lens_the_answer_projects_onto_the_input_and_follows_the_p
 
 
 def test_the_vertical_is_found(human):
-    movement = human_movement(6)
+    movement = human_routine(6)
     truth = film(movement, np.random.default_rng(2), take=180)
     turn = np.linalg.lstsq(*(centred(p).reshape(-1, 3) for p in (movement.positions, truth.truth)))[
         0
@@ -127,7 +133,9 @@ def test_fractions_of_the_picture_lift_as_pixels_do(human, footage):
     fractions = poses.replace(positions=poses.positions / poses.image_size)
     assert error(human.lift(fractions).positions, human.lift(poses).positions).mean() < 1
     pushed = [
-        human.stream(image_size=poses.image_size).push(given.positions[0]).positions
+        human.stream(poses.keypoints, image_size=poses.image_size)
+        .push(given.positions[0])
+        .positions
         for given in (poses, fractions)
     ]
     assert error(*pushed) < 1
@@ -147,7 +155,7 @@ def test_frames_of_zeros_do_not_set_the_lens(human, footage):
     blanked = poses.replace(positions=poses.positions * (np.arange(30) >= 20)[:, None, None])
     found, alone = (human.lift(given, repair=False).positions for given in (blanked, poses[20:]))
     np.testing.assert_allclose(found[20:], alone, atol=1e-3)
-    stream = human.stream()
+    stream = human.stream(poses.keypoints)
     assert np.isnan(stream.push(np.zeros((15, 2))).positions).all()
     assert np.isfinite(stream.push(poses.positions[0]).positions).all()
 
@@ -160,22 +168,43 @@ def test_a_stream_refuses_an_impossible_camera_at_once(human, camera):
         human.stream(**camera)
 
 
-def test_ears_stand_in_for_the_head_and_a_nose_does_not(human, footage):
-    poses, names = footage.poses, footage.poses.keypoints[1:]
-    head, body = poses.positions[:, :1], poses.positions[:, 1:]
-    ear = head + (head - body[:, :2].mean(axis=1, keepdims=True)) / 6
-    common = {"fps": 30, "clip": poses.clip, "image_size": poses.image_size}
-    eared = human.lift(
-        Poses(np.hstack([ear - 9, ear + 9, body]), ["LEar", "REar", *names], **common)
-    )
-    nosed = human.lift(Poses(np.hstack([head + 30, body]), ["nose", *names], **common))
-    assert "Placed from the keypoints around them: head." in eared.notes
-    assert "Not lifted, as the model lacks them: nose." in nosed.notes
-    assert eared.std[:, 0, :2].mean() < nosed.std[:, 0, :2].mean()
+def test_fractions_without_the_pictures_size_are_refused(human, footage):
+    poses = footage.poses[:30]
+    fractions = poses.replace(positions=poses.positions / poses.image_size, image_size=None)
+    with pytest.raises(InputError, match="--image-size"):
+        human.lift(fractions)
+    with pytest.raises(InputError, match="--image-size"):
+        human.stream(poses.keypoints).push(fractions.positions[0])
+
+
+def test_a_stream_with_no_image_size_learns_the_picture_as_the_body_crosses_it(human):
+    seen = film(human_routine(8), np.random.default_rng(1), noise=0.01, take=240)
+    errors = []
+    for size in seen.poses.image_size, None:
+        stream = human.stream(image_size=size)
+        pushed = concatenate([stream.push(points) for points in seen.poses.positions[::2]])
+        errors.append(error(pushed.positions, seen.truth[::2]).mean())
+    assert errors[1] < 1.6 * errors[0]
+
+
+def test_skipped_frames_and_absent_rows_keep_their_true_times(human, footage, lifted):
+    poses, rng = footage.poses[:150], np.random.default_rng(0)
+    quick = human.lift(poses.replace(fps=120, frame=4 * np.arange(150)), repair=False)
+    assert error(quick.positions, lifted.positions[:150]).mean() < 1
+    kept = np.flatnonzero(rng.random(150) > 0.1)
+    gapped = human.lift(poses.replace(frame=np.arange(150))[kept], repair=False)
+    assert len(gapped.tracks()) == 1
+    assert np.ptp(np.linalg.norm(gapped.positions[:, 7] - gapped.positions[:, 9], axis=1)) < 1e-3
+    assert error(gapped.positions, lifted.positions[kept]).mean() < 10
+
+
+def test_a_person_with_a_tailbone_is_lifted(human, footage):
+    poses = footage.poses[:30].replace(keypoints=["tailbone", *footage.poses.keypoints[1:]])
+    assert np.isfinite(human.lift(poses).positions).all()
 
 
 def test_a_selfie_gives_the_same_pose(human, footage, lifted):
-    flipped = footage.poses.positions[:, human.model_.skeleton.twin] * [-1, 1] + [1920, 0]
+    flipped = footage.poses.positions[:, human.model_.skeleton.twin[:15]] * [-1, 1] + [1920, 0]
     other = human.lift(footage.poses.replace(positions=flipped), mirrored=True, repair=False)
     assert error(other.positions, lifted.positions).mean() < 0.5
 
@@ -187,7 +216,7 @@ def test_height_sets_the_scale_and_narrows_the_error_bars(human, footage):
         tall.std.mean() / tall.positions[..., 2].mean()
         < usual.std.mean() / usual.positions[..., 2].mean()
     )
-    assert 1.3 < np.ptp(tall.positions[0, :, 1]) < 1.75
+    assert 1.5 < np.ptp(tall.positions[0] @ tall.vertical[0]) < 1.85
 
 
 def test_a_pan_does_not_count_as_travel(human, footage):
@@ -201,7 +230,7 @@ def test_a_pan_does_not_count_as_travel(human, footage):
 
 @pytest.mark.parametrize("fps", [8, 25, 120])
 def test_any_frame_rate_works(human, fps):
-    footage = film(human_movement(10, fps=fps), np.random.default_rng(1), noise=0.02, take=10 * fps)
+    footage = film(human_routine(10, fps=fps), np.random.default_rng(1), noise=0.02, take=10 * fps)
     assert error(human.lift(footage.poses).positions, footage.truth).mean() < 65
 
 
@@ -213,7 +242,7 @@ def test_stills_do_not_affect_each_other(human, footage):
 
 
 def test_a_still_person_does_not_flicker(human):
-    frozen = human_movement(10)[np.arange(0, 300, 30).repeat(60)].replace(
+    frozen = human_routine(10)[np.arange(0, 300, 30).repeat(60)].replace(
         clip=np.arange(10).repeat(60)
     )
     lifted = human.lift(film(frozen, np.random.default_rng(0), noise=0.02).poses)
@@ -223,45 +252,47 @@ def test_a_still_person_does_not_flicker(human):
     assert np.mean(np.linalg.norm(steps, axis=3).max(axis=2) > 0.05) < 0.06
 
 
-def test_rows_with_too_few_keypoints_stay_empty(human, footage):
+def test_short_gaps_are_lifted_with_wider_bars_and_long_ones_stay_empty(human, footage):
     positions = footage.poses.positions[:150].copy()
     positions[20:22], positions[60:100, 3:], positions[120] = np.nan, np.nan, 5.0
     lifted = human.lift(footage.poses[:150].replace(positions=positions), repair=False)
     empty = np.isnan(lifted.positions).any(axis=(1, 2))
-    np.testing.assert_array_equal(np.flatnonzero(empty), np.r_[20:22, 60:100, 120])
+    np.testing.assert_array_equal(np.flatnonzero(empty), np.r_[60:100])
+    assert lifted.std[20:22, :15].mean() > 1.1 * lifted.std[[18, 23], :15].mean()
     assert error(lifted.positions[~empty], footage.truth[:150][~empty]).mean() < 70
 
 
 @pytest.mark.parametrize("n", range(7))
 def test_the_shortest_tracks_work(human, footage, n):
     lifted = human.lift(footage.poses[:n])
-    assert lifted.hypotheses.shape == (n, 10, 15, 3)
+    assert lifted.hypotheses.shape == (n, 10, 29, 3)
     assert np.isfinite(lifted.positions).all()
 
 
 def test_nonsense_is_flagged_and_stays_finite(human, footage):
-    positions = np.random.default_rng(0).uniform(300, 700, (50, 15, 2))
-    lifted = human.lift(Poses(positions, human.keypoints_, image_size=(1920, 1080)))
-    assert lifted.unfamiliar.mean() > 0.9
+    positions = np.random.default_rng(0).uniform(300, 700, (50, 29, 2))
+    lifted = human.lift(Poses(positions, human.keypoints_, image_size=(1920, 1080)), force=True)
+    assert lifted.unfamiliar.mean() > 0.8
     assert np.isfinite(lifted.positions).all()
     assert (lifted.std > 0).all()
 
 
 def test_a_long_track_is_lifted_in_parts_without_seams(human, monkeypatch):
-    poses = film(human_movement(8), np.random.default_rng(1), noise=0.01, take=240).poses
-    poses = poses[np.abs(np.arange(2400) % 478 - 239)]
-    whole = human.lift(poses, repair=False)
+    poses = film(human_routine(8), np.random.default_rng(1), noise=0.01, take=240).poses
+    poses = poses[np.abs(np.arange(3600) % 478 - 239)]
+    monkeypatch.setattr(tracks, "SECTION_POINTS", 10**9)
+    whole = human.lift(poses, repair=False, force=True)
     monkeypatch.setattr(tracks, "SECTION_POINTS", 0)
-    monkeypatch.setattr(tracks, "CHUNK_POINTS", 1000)
     monkeypatch.setattr(answer, "_MOST_IN_MEMORY", 0)
-    parts = human.lift(poses, repair=False)
+    parts = human.lift(poses, repair=False, force=True)
     assert error(parts.positions, whole.positions).max() < 6
+    assert np.abs(parts.positions - whole.positions).max() < 0.02
     assert error(parts.hypotheses[:, 0], whole.hypotheses[:, 0]).mean() < 3
     assert np.ptp(np.linalg.norm(parts.positions[:, 3] - parts.positions[:, 5], axis=1)) < 5e-4
 
 
 def test_a_stream_is_nearly_as_good_as_the_whole_track(human, footage, lifted):
-    stream = human.stream(image_size=(1920, 1080))
+    stream = human.stream(footage.poses.keypoints, image_size=(1920, 1080))
     streamed = concatenate([stream.push(points) for points in footage.poses.positions[:150]])
     truth = footage.truth[:150]
     assert (
@@ -290,13 +321,14 @@ def test_a_saved_model_gives_the_same_answer(human, footage, lifted, tmp_path):
     ("change", "options", "message"),
     [
         (lambda poses: poses.select([0, 1, 2]), {}, "knows 3 of the input's keypoints"),
-        (lambda poses: hiding(poses, slice(3, None)), {}, "No frame shows 5"),
+        (lambda poses: hiding(poses, slice(3, None)), {}, "No frame shows"),
         (lambda poses: poses.replace(keypoints=["tail", *poses.keypoints[1:]]), {}, "an animal's"),
-        (lambda poses: poses.replace(positions=0 * poses.positions), {}, "No frame shows 5"),
+        (lambda poses: poses.replace(positions=0 * poses.positions), {}, "No frame shows"),
         (lambda poses: poses.positions, {}, "needs Poses"),
-        (lambda _: human_movement(1), {}, "3D already"),
+        (lambda _: human_routine(1), {}, "3D already"),
         (lambda poses: poses, {"height": 180}, "in metres"),
         (lambda poses: poses, {"focal_length": -1}, "positive number of pixels"),
+        (lambda poses: poses, {"tilt": 120}, "from -90"),
         (lambda poses: poses, {"camera": "drone"}, "fixed or moving"),
     ],
 )

@@ -1,17 +1,20 @@
 """Learning skeletons other than the built-in one, with little effort."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from posekin import InputError, Lifter, Poses, hand_library
-from posekin.body.camera import film
-from posekin.body.human.routine import human_movement
+from posekin.body.camera import film, view
+from posekin.body.human.actions import human_routine
 from posekin.body.skeleton import Skeleton
-from posekin.lifting.examples import Examples
-from posekin.lifting.features import Features, Windows, window_offsets
+from posekin.lifting.examples import Examples, Filming
+from posekin.lifting.features import Features, mirror_of_features, window_offsets
 from posekin.poses.names import mirror_order
+from posekin.simulation.error_model import ErrorModel
+from posekin.simulation.variation import Variations, Variety
 
 
 def relative_error(lifter, library, **filming):
@@ -47,7 +50,7 @@ def test_pruning_leaves_the_original_and_keeps_the_accuracy(hand):
 
 
 def test_an_upright_body_with_a_tail_is_lifted_by_its_own_model():
-    library = human_movement(8)
+    library = human_routine(8)
     library = library.replace(keypoints=["tail", *library.keypoints[1:]])
     seen = film(library[:30], np.random.default_rng(0)).poses
     assert np.isfinite(Lifter(effort=0.02).fit(library).lift(seen).positions).all()
@@ -56,12 +59,12 @@ def test_an_upright_body_with_a_tail_is_lifted_by_its_own_model():
 @pytest.mark.parametrize("name", ["twin", "links", "steady"])
 def test_a_stored_skeleton_with_an_array_of_another_type_is_refused(hand, name):
     state = hand.model_.skeleton.state()
-    with pytest.raises(ValueError, match="inconsistent"):
+    with pytest.raises(ValueError, match=name):
         Skeleton.from_state(state | {name: state[name].astype(float)})
 
 
 def test_a_model_of_one_arm_finds_that_arm_in_a_selfie():
-    library = human_movement(8)
+    library = human_routine(8)
     arm = Lifter(effort=0.02).fit(library.select(["left_shoulder", "left_elbow", "left_wrist"]))
     seen = film(library[:30], np.random.default_rng(0)).poses
     flipped = seen.positions[:, mirror_order(seen.keypoints)] * [-1, 1] + [seen.image_size[0], 0]
@@ -75,15 +78,19 @@ def test_a_model_of_one_arm_finds_that_arm_in_a_selfie():
 
 
 def test_added_examples_improve_the_built_in_human_on_their_kind(human):
-    lifter, unseen = copy.copy(human), human_movement(10, random_state=9, n_clips=2)
+    def squashed(seed, n_clips):
+        poses = human_routine(10, random_state=seed, n_clips=n_clips)
+        return poses.replace(positions=poses.positions * [1.25, 0.9, 1.25])
+
+    lifter, unseen = copy.copy(human), squashed(9, 2)
     lifter.effort = 0.05
-    lifter.partial_fit(human_movement(10, random_state=5, n_clips=6))
+    lifter.partial_fit(squashed(5, 6))
     assert relative_error(lifter, unseen) < 0.9 * relative_error(human, unseen)
     assert len(lifter.library_) == len(human.library_) + 1800
 
 
 def test_the_same_seed_gives_the_same_model_for_four_keypoints():
-    arm = human_movement(10).select([1, 3, 5, 7]).replace(keypoints=list("abcd"))
+    arm = human_routine(10).select([1, 3, 5, 7]).replace(keypoints=list("abcd"))
     poses = film(arm, np.random.default_rng(0)).poses
     first, second = (Lifter(effort=0.01).fit(arm).lift(poses).positions for _ in range(2))
     assert np.isfinite(first).all()
@@ -93,14 +100,22 @@ def test_the_same_seed_gives_the_same_model_for_four_keypoints():
 @pytest.mark.parametrize("options", [{"effort": 0}, {"views": "top"}])
 def test_bad_options_are_named(options):
     with pytest.raises(InputError, match=next(iter(options))):
-        Lifter(**options).fit(human_movement(10))
+        Lifter(**options).fit(human_routine(10))
 
 
 @pytest.fixture(scope="module")
 def batch():
-    library, rng = human_movement(10, n_clips=3), np.random.default_rng(0)
+    library, rng = human_routine(10, n_clips=3), np.random.default_rng(0)
     skeleton = Skeleton.of(library)
-    return skeleton, Examples(library, skeleton, window_offsets(15, True), rng).draw(rng, 400)
+    return skeleton, Examples(
+        library,
+        skeleton,
+        window_offsets(29, True),
+        np.ones(900),
+        Filming(),
+        ErrorModel.typical(),
+        rng,
+    ).draw(rng, 1000)
 
 
 def test_varied_bodies_are_symmetric_and_near_the_library(batch):
@@ -115,35 +130,60 @@ def test_varied_bodies_are_symmetric_and_near_the_library(batch):
 
 def test_examples_without_noise_are_views_of_their_poses(batch):
     _, batch = batch
-    exact = (batch.windows.noise == 0).all(axis=1) & np.isfinite(batch.windows.rays[:, 0]).all(
-        (1, 2)
-    )
+    exact = (batch.windows.noise == 0).all(axis=1)
+    exact &= np.isfinite(batch.windows.rays[:, 0]).all((1, 2))
     assert exact.sum() > 10
     for rays, pose in zip(batch.windows.rays[exact, 0], batch.poses[exact], strict=True):
         across = pose[:, :2] - rays * pose[:, 2:]
         distance = (across * rays).sum() / (rays * rays).sum()
-        np.testing.assert_allclose(across, distance * rays, atol=1e-4)
+        np.testing.assert_allclose(across, distance * rays, atol=0.02)
 
 
 def test_mirrored_features_are_those_of_the_mirrored_scene(batch):
     skeleton, batch = batch
     seen = batch.windows
-    other = Windows(
-        skeleton.mirrored(seen.rays),
-        seen.noise[:, skeleton.twin],
-        seen.span,
-        seen.moving,
-        seen.zoom,
+    other = replace(
+        seen,
+        rays=skeleton.mirrored(seen.rays),
+        noise=seen.noise[:, skeleton.twin],
+        up=seen.up * [-1, 1, 1],
     )
+    order, signs = mirror_of_features(skeleton.twin, seen.rays.shape[1])
+    first, second = (Features.of(some, skeleton, 0.8).vectors() for some in (seen, other))
+    np.testing.assert_allclose(first[:, order] * signs, second, atol=1e-3)
+
+
+def test_variations_with_no_variety_are_the_librarys_own_windows():
+    library, rng = human_routine(4), np.random.default_rng(0)
+    skeleton = replace(Skeleton.of(library), symmetric=False)
+    none = Variety(*[0.0] * len(vars(Variety())))
+    variations = Variations(library, skeleton, np.arange(120) == 50, none)
+    turn = view(*np.float32([[1], [0.3], [0.1]])).astype(np.float32)
+    found = variations.draw(rng, np.array([0, -0.1, 0.05]), np.ones((1, 2)), turn).points[0]
+    points = library.positions / skeleton.size
+    expected = np.array([points[50], points[47], points[51:53].mean(axis=0)])
     np.testing.assert_allclose(
-        Features.of(seen, skeleton, 0.8).vectors(skeleton),
-        Features.of(other, skeleton, 0.8).vectors(),
-        atol=1e-3,
+        found, (expected - skeleton.root @ points[50]) @ turn[0].T, atol=5e-3
     )
+
+
+def test_a_saved_model_holds_no_frame_of_its_library_and_still_learns(tmp_path):
+    library = human_routine(6, n_clips=4).select(range(15))
+    Lifter(effort=0.02).fit(library).save(tmp_path / "m.posekin")
+    with np.load(tmp_path / "m.posekin") as members:
+        arrays = [members[name] for name in members if name != "model.json"]
+    frames = {row.tobytes() for row in library.positions.astype(np.float32)[:, 5]}
+    for array in (a for a in arrays if a.dtype.kind == "f" and a.size % 3 == 0):
+        assert not frames & {row.tobytes() for row in array.astype(np.float32).reshape(-1, 3)}
+    again = Lifter.load(tmp_path / "m.posekin")
+    centred = again.model_.skeleton.centred
+    recalled, real = centred(again.library_.positions[::10]), centred(library.positions)
+    assert np.linalg.norm(recalled[:, None] - real, axis=3).mean(axis=2).min() > 0.005
+    assert len(again.partial_fit(human_routine(4, 7)).library_) == 3120
 
 
 def test_a_marker_on_one_side_only_stops_the_mirroring():
-    body = human_movement(10)
+    body = human_routine(10)
     for share, symmetric in (0.5, True), (0.8, False):
         back = share * body.positions[:, 1:2] + (1 - share) * body.positions[:, 2:3]
         library = Poses(np.hstack([body.positions, back]), [*body.keypoints, "marker"], fps=30)

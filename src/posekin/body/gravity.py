@@ -1,9 +1,9 @@
 """Which way is up in a camera's frame, from the bodies that it saw.
 
-Each cue puts a cost, a negative log likelihood, on every direction, and the least sum wins:
+A `Lifter` says so itself, in `vertical`. For other poses, each cue puts a cost, a negative log
+likelihood, on every direction, and the least sum wins:
 
-- The lifter's own estimate, which knows how this skeleton carries itself. Without one, an animal's
-  paws are taken to lie in a plane, and the camera to be near level.
+- An animal's paws lie in a plane, and a camera is near level.
 - Balance: over time, a standing person's centre of mass is above the foot that bears them.
 - The floor: a body's lowest point keeps one height as it moves, and all bodies keep about the
   same. That says much where bodies travel or stand apart, and nothing about one that stays.
@@ -14,9 +14,9 @@ from collections.abc import Callable
 import numpy as np
 
 from posekin.body.axes import feet_of, human_scale
-from posekin.body.bones import median
 from posekin.body.camera import body_size
 from posekin.body.rig import rotations as rot
+from posekin.numerics.medians import median
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
 
@@ -24,7 +24,7 @@ _N_FRAMES = 120  # looked at, of each body
 _CAMERA_UP = np.array([[0.0], [-1.0], [0.0]])
 
 # How far each cue usually is from the truth, in degrees.
-_LIFTER, _BALANCE, _PAWS, _ROLL, _PITCH = 2.5, 4.0, 10.0, 12.0, 50.0
+_BALANCE, _PAWS, _ROLL, _PITCH = 4.0, 10.0, 12.0, 50.0
 _LYING = 60  # degrees from the expected up, beyond which a person is not standing
 # Shares of a person's mass, with each segment's parted between its ends, and both sides together.
 _MASSES = {"head": 0.09, "shoulder": 0.29, "elbow": 0.055, "wrist": 0.025, "hip": 0.33,
@@ -39,6 +39,10 @@ Cue = Callable[[np.ndarray], np.ndarray]  # costs (m,) of directions (3, m)
 
 def find_up(bodies: list[Poses]) -> np.ndarray:
     """The unit vector (3,) against gravity, for one camera's bodies. No row is all missing."""
+    if bodies[0].vertical is not None:
+        return rot.unit(
+            sum(np.nansum(body.vertical, axis=0) for body in bodies if body.vertical is not None)
+        )
     sampled = [body[:: 1 + len(body) // _N_FRAMES] for body in bodies]
     # A body counts by how long and how large it was seen. Errors persist, so time has a limit.
     seconds = np.array([len(body) / (body.fps or 30) for body in bodies])
@@ -51,8 +55,7 @@ def find_up(bodies: list[Poses]) -> np.ndarray:
     if size := sizes[best_seen[0]]:
         steps = (shares * np.minimum(_STEPS_PER_SECOND * seconds, _MOST_STEPS))[best_seen]
         cues.append((1, _floor([sampled[i].positions for i in best_seen], size, steps)))
-    if bodies[0].vertical is None:
-        cues.append((1, _level_camera))
+    cues.append((1, _level_camera))
 
     best = _CAMERA_UP
     for radius, n in ((180, 1000), (15, 150), (3, 100)):
@@ -63,17 +66,13 @@ def find_up(bodies: list[Poses]) -> np.ndarray:
 
 def _carriage(body: Poses, size: float) -> list[Cue]:
     """What the way that the body is held says, if anything."""
-    cues, expected = [], _CAMERA_UP[:, 0]
-    if body.vertical is not None:
-        expected = rot.unit(np.nansum(body.vertical, axis=0))
-        cues.append(_near(expected, _LIFTER))
+    cues = []
     whole, is_foot = body.positions[~np.isnan(body.positions).any(axis=(1, 2))], feet_of(body)
     if len(whole) and human_scale(body):
         up = _balance(whole, canonical(body.keypoints, body.parents), is_foot, size)
-        if _degrees(up @ expected) < _LYING:
-            # Beside the lifter's estimate, heavy tails allow for sitting and leaning.
-            cues.append(_near(up, _BALANCE, tails=3 if cues else 100))
-    elif len(whole) and not cues and is_foot.sum() >= 4:
+        if _degrees(up @ _CAMERA_UP[:, 0]) < _LYING:
+            cues.append(_near(up, _BALANCE))
+    elif len(whole) and is_foot.sum() >= 4:
         about = whole - whole[:, is_foot].mean(axis=1, keepdims=True)
         paws = about[:, is_foot].reshape(-1, 3)
         normal = np.linalg.eigh(paws.T @ paws)[1][:, 0]
@@ -82,9 +81,8 @@ def _carriage(body: Poses, size: float) -> list[Cue]:
     return cues
 
 
-def _near(up: np.ndarray, usual: float, tails: float = 100) -> Cue:
-    """Student's t in the angle from `up`, with `tails` degrees of freedom."""
-    return lambda tried: (1 + tails) / 2 * np.log1p((_degrees(up @ tried) / usual) ** 2 / tails)
+def _near(up: np.ndarray, usual: float) -> Cue:
+    return lambda tried: (_degrees(up @ tried) / usual) ** 2 / 2
 
 
 def _balance(

@@ -11,8 +11,8 @@ from posekin.poses.tracking import bodies
 
 # The usual height above the floor of a person's lowest keypoint, in metres, by the first of these
 # that the skeleton has.
-_CLEARANCES = {"heel": 0.02, "big_toe": 0.02, "toe": 0.03, "ankle": 0.08}
-_STANDING = 0.35  # the quantile of a body's lowest point that is on the floor, given some jumps
+_CLEARANCES = {"heel": 0.003, "big_toe": 0.003, "toe": 0.03, "ankle": 0.08}
+_STANDING = 0.25  # the quantile of a body's lowest point that is on the floor
 
 
 def is_lifted(poses: Poses) -> bool:
@@ -28,23 +28,24 @@ def stand_upright(poses: Poses, up: str = "y") -> Poses:
     each taken to have their own camera. Hypotheses are dropped, and `std` stays along the
     camera's axes.
     """
-    positions = poses.positions.astype(float)
+    positions = poses.positions.copy()
     seen = ~np.isnan(positions[..., 0]).all(axis=1)
     found = [rows[seen[rows]] for _, rows in bodies(poses) if seen[rows].any()]
     bare = Poses(
         positions, poses.keypoints, fps=poses.fps, parents=poses.parents, vertical=poses.vertical
     )
     clearance, tilts = _clearance(poses), []
-    for group in [found] if found and _is_one_view(poses) else [[rows] for rows in found]:
+    for group in [found] if found and is_one_view(poses) else [[rows] for rows in found]:
         vertical = find_up([bare[rows] for rows in group])
         tilts.append(np.degrees([np.arcsin(-vertical[2]), np.arctan2(vertical[0], -vertical[1])]))
-        turn = _levelling(vertical)
+        turn = _levelling(vertical).astype(positions.dtype)
         origin = np.nanmean(positions[group[0][0]], axis=0) @ turn
         for rows in group:
             turned = positions[rows] @ turn
             # One camera knows a body's height in the room only as well as it knows its size.
             lowest = np.fmin.reduce(turned[..., 1], axis=1)
-            origin[1] = np.quantile(lowest, _STANDING) - clearance
+            rests = np.zeros(0) if poses.contact is None else poses.contact[rows].max(axis=1) > 0.5
+            origin[1] = np.quantile(lowest[rests] if rests.any() else lowest, _STANDING) - clearance
             positions[rows] = turned - origin
     notes = [_tilt_note(tilts)] if tilts else []
     standing = poses.replace(
@@ -61,7 +62,7 @@ def with_up(poses: Poses, up: str) -> Poses:
     return poses.replace(positions=poses.positions @ (to_y_up(poses.up) @ to_y_up(up).T), up=up)
 
 
-def _is_one_view(poses: Poses) -> bool:
+def is_one_view(poses: Poses) -> bool:
     """Whether the rows are individuals of one recording, in which none is twice in a frame."""
     if poses.individual is None or poses.frame is None or len(poses.files) > 1:
         return False

@@ -1,35 +1,72 @@
 """Lifted rows as `Poses`: in the library's units, in the input's order."""
 
 import tempfile
+from dataclasses import dataclass
 
 import numpy as np
 
-from posekin.body.axes import METRES, metres_per_unit
+from posekin.body.axes import METRES
 from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
-from posekin.lifting.experts import N_HYPOTHESES
-from posekin.lifting.noise import DETECTOR_NOISE
-from posekin.lifting.tracks import Lifted
-from posekin.poses.poses import Poses
+from posekin.lifting.memory import Memory
+from posekin.lifting.proposer import N_HYPOTHESES
 
-HEIGHT_SPREAD = 0.01  # what a stated height leaves unknown about the body's size
-_MOST_IN_MEMORY = 2**26  # numbers; more hypotheses than that go to a temporary file
+HEIGHT_SPREAD = 0.015  # what a stated height leaves unknown about the body's size
+GRAVITY = 9.81  # m/s²
+_MOST_IN_MEMORY = 2**24  # numbers; a larger array goes to a temporary file
+# How each hypothesis's size is off, in standard deviations.
+_SIZES = np.float32([0.13, -0.13, -0.41, 0.41, 0.72, -0.72, -1.1, 1.1, 1.75, -1.75])
+
+
+@dataclass(frozen=True)
+class Lifted:
+    """n rows in the camera's frame, in body sizes.
+
+    Attributes:
+        points: (n, 1 + T, K, 3) the answer, then its hypotheses.
+        variances: (n, K, 3) about the root, for a body of known size.
+        up, contact, misfit, unfamiliar: As in `Guess`, `Fit` and `Poses`.
+        size, size_error: (n,) as in `Scene`.
+    """
+
+    points: np.ndarray
+    variances: np.ndarray
+    up: np.ndarray
+    contact: np.ndarray
+    misfit: np.ndarray
+    unfamiliar: np.ndarray
+    size: np.ndarray
+    size_error: np.ndarray
+
+
+def spread_out(
+    points: np.ndarray, variances: np.ndarray, skeleton: Skeleton
+) -> tuple[np.ndarray, np.ndarray]:
+    """The roots and poses of `Lifted.points`, with hypotheses as far apart as `variances` say."""
+    (n, count, K, _), flat = points.shape, points.reshape(len(points), -1, 3 * len(skeleton))
+    each = np.tile(np.eye(3, dtype=np.float32), (K, 1))  # sums an axis over the keypoints
+    roots = flat.reshape(n * count, -1) @ (each * skeleton.root.repeat(3)[:, None])
+    poses = flat - (roots @ each.T).reshape(flat.shape)
+    best, roots = poses[:, :1].copy(), roots.reshape(n, count, 3)
+    poses -= best
+    found = np.einsum("ntd,ntd->nd", poses, poses) @ each / (count - 1)
+    gain = np.sqrt(variances.reshape(n, -1) @ each / (found + 1e-12))
+    poses *= (gain @ each.T)[:, None]
+    poses += best
+    return roots, poses.reshape(points.shape)
 
 
 class Answer:
-    """Turns `Lifted` rows into the arrays of `Poses`."""
+    """Gathers `Lifted` rows into `Poses` that are `like` the library's."""
 
-    def __init__(self, skeleton: Skeleton, library: Poses, height: float | None) -> None:
-        shared = {
-            name: getattr(library, name) for name in ("edges", "pairs", "parents", "rig", "units")
-        }
-        self.like = like = Poses(library.positions[:100], library.keypoints, **shared)
+    def __init__(self, skeleton: Skeleton, memory: Memory, height: float | None) -> None:
+        like, metres = memory.like, memory.metres
+        self.skeleton, self.like = skeleton, like
         self.size, self.size_spread = skeleton.size, skeleton.size_spread
         units = like.units if like.units in METRES else "of the library's units"
         usual = skeleton.size * skeleton.height
         self.note = f"Assumed the library's body size, {usual:.3g} {units} tall or long (--height)."
         if height is not None:
-            metres = metres_per_unit(like)
             usual *= metres or 1
             if not usual / 5 < height < usual * 5:
                 raise InputError(
@@ -38,47 +75,50 @@ class Answer:
                 )
             self.size, self.size_spread = skeleton.size * height / usual, HEIGHT_SPREAD
             self.note = f"Scaled the body to a height of {height:g}."
-
-    def arrays(
-        self, lifted: Lifted, detected: bool, hypotheses: bool = True
-    ) -> dict[str, np.ndarray]:
-        """Fields of `Poses` for these rows.
-
-        Points that were `detected` also have steady offsets, which time does not average out.
-        """
-        size, root = np.float32(self.size), lifted.root[:, None]
-        sizing = np.float32(self.size_spread) * lifted.poses
-        std = np.sqrt(lifted.variances + sizing**2 + np.float32(detected * DETECTOR_NOISE**2))
-        found = {
-            "positions": size * (lifted.poses + root),
-            "std": size * std,
-            "vertical": lifted.up,
-            "unfamiliar": lifted.unfamiliar,
-        }
-        if hypotheses:
-            order = np.arange(len(root))[:, None], np.argsort(-lifted.weights, axis=1)
-            found["weights"] = lifted.weights[order]
-            found["hypotheses"] = size * (lifted.hypotheses[order] + root[:, None])
-        return found
+        self.g = GRAVITY / (self.size * (metres or np.nan))  # in body sizes
 
     def blank(self, n: int, hypotheses: bool = True) -> dict[str, np.ndarray]:
-        """The same fields for `n` rows that could not be lifted."""
-        pose = (len(self.like.keypoints), 3)
-        shapes: dict[str, tuple[int, ...]] = {"positions": pose, "std": pose, "vertical": (3,)}
+        """The fields of `Poses` for `n` rows that have not been lifted."""
+        K = len(self.skeleton)
+        shapes = {"positions": (K, 3), "std": (K, 3), "vertical": (3,), "contact": (K,)}
         if hypotheses:
-            shapes |= {"weights": (N_HYPOTHESES,), "hypotheses": (N_HYPOTHESES, *pose)}
+            shapes |= {"weights": (N_HYPOTHESES,), "hypotheses": (N_HYPOTHESES, K, 3)}
         found = {name: _missing((n, *shape)) for name, shape in shapes.items()}
         return found | {"unfamiliar": np.zeros(n, bool)}
 
-    def poses(self, arrays: dict[str, np.ndarray], **fields: object) -> Poses:
-        """With the library's keypoints, and any other `fields`."""
-        return self.like.replace(**arrays, **fields)
+    def fill(self, arrays: dict[str, np.ndarray], rows: np.ndarray, lifted: Lifted) -> None:
+        """Write `lifted` into these `rows` of blank `arrays`.
+
+        One camera cannot see size. So it adds to `std`, and each hypothesis has its own.
+        """
+        size = (self.size * lifted.size).astype(np.float32)[:, None, None]
+        spread = np.hypot(self.size_spread, lifted.size_error).astype(np.float32)[:, None, None]
+        best = lifted.points[:, 0]
+        arrays["positions"][rows] = size * best
+        sizing = spread * self.skeleton.centred(best)
+        arrays["std"][rows] = size * np.sqrt(lifted.variances + sizing**2)
+        arrays["vertical"][rows], arrays["contact"][rows] = lifted.up, lifted.contact
+        arrays["unfamiliar"][rows] = lifted.unfamiliar
+        if "hypotheses" in arrays:
+            sizes = size * np.exp(spread * _SIZES[:, None])
+            arrays["hypotheses"][rows] = sizes[..., None] * lifted.points[:, 1:]
+            arrays["weights"][rows] = 1 / N_HYPOTHESES
 
 
 def _missing(shape: tuple[int, ...]) -> np.ndarray:
-    if np.prod(shape) <= _MOST_IN_MEMORY or len(shape) < 4:
+    if np.prod(shape) <= _MOST_IN_MEMORY:
         return np.full(shape, np.nan, np.float32)
-    with tempfile.TemporaryFile() as file:
-        array = np.memmap(file, np.float32, "w+", shape=shape)
-    array[:] = np.nan
-    return array
+    block = np.full((1000, *shape[1:]), np.nan, np.float32)
+    try:
+        with tempfile.TemporaryFile() as file:
+            # Written, and not just reserved: a mapped page that the disk cannot hold kills us.
+            for start in range(0, shape[0], len(block)):
+                file.write(block[: shape[0] - start].data)
+            file.flush()
+            return np.memmap(file, np.float32, "r+", shape=shape)
+    except OSError as error:
+        raise InputError(
+            f"The result needs {4e-9 * np.prod(shape):.1f} GB of temporary space, which "
+            f"{tempfile.gettempdir()} lacks ({error.strerror}). Set TMPDIR to a larger folder, or "
+            "give --no-hypotheses."
+        ) from error

@@ -3,17 +3,16 @@
 import copy
 from dataclasses import dataclass
 
-import faiss
 import numpy as np
 
 from posekin.body.camera import film
-from posekin.body.fingerprints import row_hashes
+from posekin.body.fingerprints import is_among, row_hashes
 from posekin.body.library import FEWEST_POSES, Files, conform
 from posekin.errors import InputError
 from posekin.lifting import holdout
 from posekin.lifting.lifter import Lifter
-from posekin.lifting.training import Z_90
-from posekin.poses.poses import Poses
+from posekin.numerics.search import Index
+from posekin.poses.poses import Z_90, Poses
 from posekin.wording import counted
 
 NOISE = 0.036  # body sizes per axis: 20 mm on a person
@@ -67,7 +66,7 @@ def evaluate(lifter: Lifter, files: Files, *, random_state: int | None = 0) -> E
     test = library = conform(files, lifter.library_)
     note = "The model has not seen this library, and is scored as it is."
     known = np.r_[lifter.seen_, row_hashes(lifter.library_.positions)]
-    if refitted := bool(np.isin(row_hashes(library.positions), known).any()):
+    if refitted := bool(is_among(row_hashes(library.positions), known).any()):
         rest, test, how = holdout.split(library, rng)
         if len(rest) < FEWEST_POSES:
             raise InputError(
@@ -136,7 +135,8 @@ class _Trial:
         shapes = np.nan_to_num(pixels - mean).reshape(len(pixels), -1)
         views = (self.views - self.views.mean(axis=1, keepdims=True)).reshape(len(self.views), -1)
         views /= np.linalg.norm(views, axis=1, keepdims=True)
-        likely = faiss.knn(shapes, views, 100, faiss.METRIC_INNER_PRODUCT)[1]
+        units = (shapes / (np.linalg.norm(shapes, axis=1, keepdims=True) + 1e-9)).astype(np.float32)
+        likely = Index.build(views.astype(np.float32), self.rng).search(units, 100)[0]
         for row in np.flatnonzero(~seen.all(axis=(1, 2)) & seen.any(axis=(1, 2))):
             parts = self.views[likely[row]][:, seen[row, :, 0]]
             parts = (parts - parts.mean(axis=1, keepdims=True)).reshape(len(parts), -1)

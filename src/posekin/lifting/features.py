@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from posekin.body.camera import USUAL_DISTANCE, facing, turn
 from posekin.body.skeleton import Skeleton
+from posekin.storage.compiled import compiled
 
-_STEPS = {20: (1, 3, 6, 10, 16, 25), 36: (1, 4, 10, 20), 70: (2, 10)}  # by the most keypoints
+_STEPS = {36: (1, 3, 6, 10, 16, 25), 70: (2, 10)}  # by the most keypoints
 _ONE = np.float32(1)
+N_WHOLE = 9
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,20 @@ class Windows:
         noise: (n, K) each keypoint's error per axis, in body sizes.
         span: (n, 2) seconds of past and of future that exist. Beyond them the pose is held.
         moving: (n,) whether the camera moves, so that travel in the picture means nothing.
-        zoom: (n,) the true focal length over the one that gave `rays`. Only training knows it.
+        offset: (n,) the usual size of the detector's steady offsets, in body sizes.
+        up: (n, 3) what is known of the vertical, from `hint`. Zero if nothing.
+        roll: Radians by which the picture is known to be turned.
+        zoom: (n,) the assumed focal length over the true one. Only training knows it.
     """
 
     rays: np.ndarray
     noise: np.ndarray
     span: np.ndarray
     moving: np.ndarray
+    offset: np.ndarray
+    up: np.ndarray
     zoom: np.ndarray | float = 1.0
+    roll: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,8 @@ class Features:
         shape: (n, W, K + 1, 2) keypoints about their centre, then that centre, in apparent sizes.
             After the first frame, their change from it. Zero where unseen.
         each: (n, 2, K) whether a keypoint is unseen, and its noise.
-        whole: (n, 4) distance, lack of past and of future, and whether the camera moves.
+        whole: (n, 9) distance, lack of past and of future, whether the camera moves, the
+            detector's offsets, how well the vertical is known, and its direction.
         apparent: (n,) the RMS angle between the keypoints and their centre.
     """
 
@@ -63,6 +71,8 @@ class Features:
         if not skeleton.upright:  # no way is up, so spare the trend from learning every roll
             along = np.einsum("nk,nkc->cn", seen * skeleton.axis, now - centre[:, None, :2])
             turns = turn(2, np.arctan2(*along)) @ turns
+        elif windows.roll:
+            turns = turn(2, np.full(n, windows.roll)) @ turns
         turns = turns.astype(np.float32)
         shape = np.zeros((n, width, n_keypoints + 1, 2), np.float32)
         apparent = np.empty(n, np.float32)
@@ -71,20 +81,33 @@ class Features:
 
         each = np.empty((n, 2, n_keypoints), np.float32)
         each[:, 0], each[:, 1] = ~seen, 0.7 * seen * np.log1p(30 * windows.noise)
-        whole = np.empty((n, 4), np.float32)
-        whole[:, 0] = np.log((apparent * windows.zoom * USUAL_DISTANCE).clip(0.1, 5))
+        whole = np.empty((n, N_WHOLE), np.float32)
+        whole[:, 0] = np.log((apparent * USUAL_DISTANCE / windows.zoom).clip(0.1, 5))
         whole[:, 1:3] = 1 - np.sqrt(np.minimum(windows.span / (reach or 1), 1)) if reach else 1
-        whole[:, 3] = windows.moving
+        whole[:, 3], whole[:, 4] = windows.moving, 30 * windows.offset
+        whole[:, 5] = sure = np.linalg.norm(windows.up, axis=1)
+        whole[:, 6:] = 4 * (np.einsum("nij,nj->ni", turns, windows.up) + np.outer(sure, [0, 1, 0]))
         return cls(turns, shape, each, whole, apparent)
 
-    def vectors(self, mirror: Skeleton | None = None) -> np.ndarray:
-        """The trend's input (n, d), for the scene or for its image in a `mirror`."""
-        shape, each = self.shape, self.each
-        if mirror is not None:
-            shape, each = shape.take(np.append(mirror.twin, -1), 2), each.take(mirror.twin, 2)
-            shape[..., 0] *= -1
-        n = len(shape)
-        return np.concatenate([shape.reshape(n, -1), each.reshape(n, -1), self.whole], axis=1)
+    def vectors(self) -> np.ndarray:
+        """The trend's input (n, d)."""
+        n = len(self.shape)
+        return np.hstack([self.shape.reshape(n, -1), self.each.reshape(n, -1), self.whole])
+
+
+def mirror_of_features(twin: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The order and the signs that turn `Features.vectors` into those of the scene in a mirror."""
+    K, places = len(twin), np.arange(n_features(len(twin), width))
+    shape, each, whole = np.split(places, [2 * width * (K + 1), -N_WHOLE])
+    signs = np.ones(len(places), np.float32)
+    signs[shape[::2]] = signs[whole[6]] = -1
+    shape, each = shape.reshape(width, -1, 2)[:, np.append(twin, K)], each.reshape(2, K)[:, twin]
+    return np.concatenate([shape.ravel(), each.ravel(), whole]), signs
+
+
+def hint(up: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """`Windows.up` for unit vectors (n, 3) that are about `error` (n,) radians off on each axis."""
+    return up / (1 + (error[:, None] / np.radians(5)) ** 2)
 
 
 def window_offsets(n_keypoints: int, is_video: bool) -> np.ndarray:
@@ -95,10 +118,10 @@ def window_offsets(n_keypoints: int, is_video: bool) -> np.ndarray:
 
 def n_features(n_keypoints: int, width: int) -> int:
     """The length of `Features.vectors`."""
-    return 2 * width * (n_keypoints + 1) + 2 * n_keypoints + 4
+    return 2 * width * (n_keypoints + 1) + 2 * n_keypoints + N_WHOLE
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _describe(rays: np.ndarray, turns: np.ndarray, shape: np.ndarray, apparent: np.ndarray) -> None:
     n, width, K, _ = rays.shape
     for i in range(n):

@@ -3,42 +3,36 @@
 A hypothesis is a Gaussian over the pose and the root's place. That a keypoint lies on its ray is
 linear in both, so it is a Kalman update. Lengths are not, and are met by Gauss-Seidel sweeps in
 which a link pulls on all coordinates through the covariance. The hypotheses of a frame share that
-covariance and run side by side in vector lanes, with their weighted mean in the last lane.
+covariance and run side by side in vector lanes, with the best guess in the first.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from posekin.body.skeleton import Skeleton
-from posekin.lifting.experts import Proposal
-from posekin.numerics.simd import WIDTH, aligned, load, sqrt, store, total
+from posekin.lifting.settings import Settings
+from posekin.lifting.trend import Guess
+from posekin.numerics.simd import WIDTH, after, aligned, load, sqrt, store, total, zeros
+from posekin.storage.compiled import compiled
 
-SWEEPS = 5
-SLACK = 0.012  # body sizes by which even a bone may give, as its length is only an estimate
-SLACK_PER_NOISE = 0.5
-LEAST_NOISE = 0.004  # body sizes
-RECOUNT = 2.5  # the trend has used the rays already, so here their noise counts this much more
+_SWEEPS = 5
 _OUTLIER = 12.0  # squared standard deviations, beyond which a ray loses its hold
-_MEAN = WIDTH - 1
 
 
 @dataclass(frozen=True)
 class Fit:
-    """For n frames, in the frame and units of their `Proposal`.
+    """For n frames, in the camera's frame and in body sizes.
 
     Attributes:
-        poses: (n, T, K, 3).
-        roots: (n, T, 3) from the camera.
-        variances: (n, K, 3) within a hypothesis.
-        misfit: (n,) the mean squared distance of the rays from the mixture, in standard deviations.
+        points: (n, 1 + T, K, 3) the best guess, then the hypotheses.
+        variances: (n, K, 3) about the root.
+        misfit: (n,) the mean squared distance of the rays from the guess, in standard deviations.
         pull, stiffness: (n, B) first and second derivative of the log likelihood by each length.
     """
 
-    poses: np.ndarray
-    roots: np.ndarray
+    points: np.ndarray
     variances: np.ndarray
     misfit: np.ndarray
     pull: np.ndarray
@@ -46,83 +40,90 @@ class Fit:
 
 
 def fit(
-    proposal: Proposal,
-    correlation: np.ndarray,
-    rays: np.ndarray,
-    noise: np.ndarray,
-    skeleton: Skeleton,
+    guess: Guess,
+    errors: np.ndarray,
+    covariance: np.ndarray,
     lengths: np.ndarray,
+    skeleton: Skeleton,
+    settings: Settings,
 ) -> Fit:
-    """Fit to `rays` (n, K, 2), NaN where unseen, of `noise` (n, K), and to `lengths` (n, B)."""
-    n, count, K, _ = proposal.poses.shape
+    """Fit a `guess`, and that guess with each of its `errors` (n, T, 3K), to `lengths` (n, B)."""
+    (n, K, _), B = guess.poses.shape, len(skeleton.links)
     size = 3 * K + 3
-    weights = np.zeros((n, WIDTH), np.float32)
-    weights[:, :count] = proposal.weights
-    states = np.zeros((n, count, size), np.float32)
-    states[..., :-3] = proposal.poses.reshape(n, count, -1)
     spread = aligned(n, size, np.float32)
-    spread[:, : 3 * K] = proposal.spread.reshape(n, -1)
+    spread[:, : 3 * K] = guess.scales.reshape(n, -1)
     joint = aligned(size, size, np.float32)
-    joint[: 3 * K, : 3 * K] = correlation
+    joint[: 3 * K, : 3 * K] = covariance
     joint[3 * K :, 3 * K : size] = np.eye(3)
-    slack = skeleton.slack**2 + SLACK**2 + (SLACK_PER_NOISE * noise.min(axis=1, keepdims=True)) ** 2
-    doubt = (RECOUNT * noise) ** 2 + LEAST_NOISE**2
-    misfit, pulls = np.empty(n, np.float32), np.empty((n, len(skeleton.links), 2), np.float32)
+    least = guess.noise.min(axis=1, keepdims=True)
+    slack = skeleton.slack**2 + settings.slack**2 + (settings.slack_per_noise * least) ** 2
+    doubt = guess.noise**2 + settings.least_noise**2
+    points = np.empty((n, 1 + errors.shape[1], K, 3), np.float32)
+    misfit, pulls = np.empty(n, np.float32), np.empty((n, B, 2), np.float32)
+    given = guess.poses.reshape(n, -1), errors, guess.turns, guess.rays, doubt, lengths, slack
     _fit(
-        states, weights, spread, joint, rays, doubt.astype(np.float32),
-        3 * skeleton.links, lengths.astype(np.float32), slack.astype(np.float32),
-        aligned(size + 1 + 3 * len(skeleton.links), size, np.float32),
-        aligned(size + 3 * len(skeleton.links), WIDTH, np.float32), misfit, pulls,
+        *(np.ascontiguousarray(array, np.float32) for array in given), spread, joint,
+        3 * skeleton.links, aligned(size + 1 + 3 * B, size, np.float32),
+        aligned(size + 1 + 3 * B, WIDTH, np.float32), points, misfit, pulls,
     )  # fmt: skip
-    poses, variances = states[..., :-3].reshape(n, count, K, 3), spread[:, : 3 * K].reshape(n, K, 3)
-    return Fit(poses, states[..., -3:], variances, misfit, pulls[..., 0], pulls[..., 1])
+    variances = spread[:, : 3 * K].reshape(n, K, 3) @ guess.turns**2
+    return Fit(points, variances, misfit, pulls[..., 0], pulls[..., 1])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _fit(
-    states: np.ndarray,
-    weights: np.ndarray,
-    spread: np.ndarray,
-    joint: np.ndarray,
+    poses: np.ndarray,
+    errors: np.ndarray,
+    turns: np.ndarray,
     rays: np.ndarray,
     noise: np.ndarray,
-    links: np.ndarray,
     lengths: np.ndarray,
     slack: np.ndarray,
+    spread: np.ndarray,
+    joint: np.ndarray,
+    links: np.ndarray,
     P: np.ndarray,
     x: np.ndarray,
+    points: np.ndarray,
     misfit: np.ndarray,
     pulls: np.ndarray,
 ) -> None:
-    """Update `states` in place, and turn `spread` into variances. P and x are scratch space."""
-    n, count, size = states.shape
+    """Fill in `points`, and turn `spread` into variances. P and x are scratch space."""
+    n, count, root = errors.shape
+    size = root + 3
     for i in range(n):
-        for d in range(size):
-            for t in range(WIDTH):
-                x[d, t] = states[i, min(t, count - 1), d]
-            x[d, _MEAN] = total(load(x, d, 0) * load(weights, i, 0))
-        depth = _place(x, rays[i], size - 3)
-        spread[i, size - 3], spread[i, size - 2], spread[i, size - 1] = 0.3, 0.3, 0.15 * depth
+        for d in range(root):
+            store(x, d, 0, zeros(x) + poses[i, d])
+        for t in range(count):
+            for d in range(root):
+                x[d, t + 1] += errors[i, t, d] * spread[i, d]
+        depth = _place(x, rays[i], root)
+        spread[i, root], spread[i, root + 1], spread[i, root + 2] = 0.3, 0.3, 0.15 * depth
         for d in range(size):
             for e in range(0, size, WIDTH):
                 store(P, d, e, load(joint, d, e) * load(spread, i, e) * spread[i, d])
         misfit[i] = _meet_rays(x, P, size, rays[i], noise[i])
-        _meet_lengths(x, P, size, links, lengths[i], slack[i], load(weights, i, 0), pulls[i])
-        for d in range(size):
-            spread[i, d] = max(P[d, d], 0)
-            for t in range(count):
-                states[i, t, d] = x[d, t]
+        _meet_lengths(x, P, size, links, lengths[i], slack[i], pulls[i])
+        for k in range(root // 3):
+            u = load(x, 3 * k, 0) + load(x, root, 0)
+            v = load(x, 3 * k + 1, 0) + load(x, root + 1, 0)
+            w = load(x, 3 * k + 2, 0) + load(x, root + 2, 0)
+            for c in range(3):
+                spread[i, 3 * k + c] = max(P[3 * k + c, 3 * k + c], 0)
+                store(x, size, 0, u * turns[i, 0, c] + v * turns[i, 1, c] + w * turns[i, 2, c])
+                for t in range(count + 1):
+                    points[i, t, k, c] = x[size, t]
 
 
 @register_jitable(error_model="numpy")
 def _place(x: np.ndarray, rays: np.ndarray, root: int) -> float:
-    """Put the root where the mean pose appears as large as the rays spread. Returns its depth."""
+    """Put the root where the best guess appears as large as the rays spread. Returns its depth."""
     count = u = v = across = down = away = seen = shown = 0.0
     for k in range(len(rays)):
         if not np.isnan(rays[k, 0]):
-            a, b = x[3 * k, _MEAN], x[3 * k + 1, _MEAN]
+            a, b = x[3 * k, 0], x[3 * k + 1, 0]
             count, u, v = count + 1, u + rays[k, 0], v + rays[k, 1]
-            across, down, away = across + a, down + b, away + x[3 * k + 2, _MEAN]
+            across, down, away = across + a, down + b, away + x[3 * k + 2, 0]
             seen, shown = seen + rays[k, 0] ** 2 + rays[k, 1] ** 2, shown + a * a + b * b
     depth = np.sqrt((shown - (across**2 + down**2) / count) / (seen - (u * u + v * v) / count))
     for t in range(WIDTH):
@@ -147,7 +148,7 @@ def _meet_rays(
             variance = max(variance, np.float32(0)) + noise[k]
             miss = (load(x, z, 0) + load(x, root + 2, 0)) * q - load(x, a, 0) - load(x, root + c, 0)
             store(x, size, 0, miss)
-            squared = x[size, _MEAN] ** 2 / variance
+            squared = x[size, 0] ** 2 / variance
             misfit, count = misfit + squared, count + 1
             trust = np.float32(1 / (variance * max(1, squared / _OUTLIER)))
             for d in range(size):
@@ -166,18 +167,17 @@ def _meet_lengths(
     links: np.ndarray,
     lengths: np.ndarray,
     slack: np.ndarray,
-    weights: np.ndarray,
     pulls: np.ndarray,
 ) -> None:
     """Below row `size`, x holds each link's force, and P how the state yields to it."""
+    first = zeros(x) + 1 - after(zeros(x) + 1, 0)
     for b in range(len(links)):
         for c in range(3):
-            for t in range(WIDTH):
-                x[size + 3 * b + c, t] = 0
+            store(x, size + 3 * b + c, 0, zeros(x))
             for e in range(0, size, WIDTH):
                 change = load(P, links[b, 0] + c, e) - load(P, links[b, 1] + c, e)
                 store(P, size + 3 * b + c, e, change)
-    for _ in range(SWEEPS):
+    for _ in range(_SWEEPS):
         for b in range(len(links)):
             i, j, f = links[b, 0], links[b, 1], size + 3 * b
             u = load(x, i, 0) - load(x, j, 0)
@@ -194,7 +194,7 @@ def _meet_lengths(
                 softest += P[f + c, i + c] - P[f + c, j + c]
                 given = given + along * load(x, f + c, 0)
             force = (lengths[b] - length + given) / give
-            pulls[b, 0], pulls[b, 1] = -total(force * weights), total(weights / give)
+            pulls[b, 0], pulls[b, 1] = -total(force * first), total(first / give)
             # A force turns its link as well as stretching it, and must not turn it too far.
             damping = length / (length + sqrt(force * force) * softest)
             du = (force * u - load(x, f, 0)) * damping

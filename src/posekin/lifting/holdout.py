@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posekin.body.fingerprints import row_hashes
+from posekin.body.fingerprints import is_among, row_hashes
 from posekin.poses.poses import Poses
 
 _SHARE = 0.2
@@ -19,7 +19,7 @@ def split(library: Poses, rng: np.random.Generator) -> tuple[Poses, Poses, str]:
     if not n * _SHARE / 4 <= held.sum() <= n / 2:
         held, how = np.arange(n) * 10 // n % 5 == 2, "two blocks of neighbouring rows"
     hashes = row_hashes(library.positions)
-    barred = np.isin(hashes, hashes[held])
+    barred = held | is_among(hashes, hashes[held])
     if library.clip is not None:
         for shift in range(1, min(int(_GUARD_SECONDS * (library.fps or 30)), n // 30) + 1):
             same_clip = library.clip[shift:] == library.clip[:-shift]

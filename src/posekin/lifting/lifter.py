@@ -3,38 +3,47 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from posekin.body.axes import is_animal
 from posekin.body.fingerprints import fingerprints
-from posekin.body.human.movements import human_library
+from posekin.body.human.library import human_library, human_movements
 from posekin.body.library import Files, conform, prepare_library
-from posekin.body.skeleton import Skeleton
+from posekin.body.skeleton import Skeleton, animal_keypoint
+from posekin.body.upright import is_one_view
 from posekin.errors import InputError
-from posekin.lifting import memory, training
+from posekin.lifting import version_1
 from posekin.lifting.answer import Answer
+from posekin.lifting.lens import Camera, Lens, check_camera, pixels_per_unit
+from posekin.lifting.matching import Matching
+from posekin.lifting.memory import Memory
 from posekin.lifting.model import Model
-from posekin.lifting.sightings import sight
+from posekin.lifting.observations import Rays, main_tracks, sight
+from posekin.lifting.reading import reread
+from posekin.lifting.scene import Scene
+from posekin.lifting.settings import Settings
 from posekin.lifting.stream import Stream
 from posekin.lifting.tracks import lift_tracks
+from posekin.lifting.training import Training
 from posekin.lifting.trend import Trend
 from posekin.poses.poses import Poses
 from posekin.poses.timeline import USUAL_FPS
 from posekin.repair.changes import Changes
-from posekin.repair.repairer import MisfitError, Repairer
+from posekin.repair.repairer import MisfitError, Repair, Repairer
 from posekin.storage import archive
-from posekin.storage.archive import Saveable, State
+from posekin.storage.archive import FilePath, Saveable, State
 from posekin.storage.cache import cached
 from posekin.wording import counted
 
 HUMAN_TREND = Path(__file__).with_name("human.posekin")
-HUMAN_FRAMES = 60_000
+HUMAN_FRAMES, HUMAN_EFFORT = 60_000, 0.4  # from which its experts are made on first use
 MAX_KEYPOINTS = 200
 LONGEST_FILL = 0.2  # seconds; in a longer gap the trend infers a point better than a repair would
 
+_NO_REPAIR = "Skipped the repair: these keypoints do not look like the library's."
 _ROW_LABELS = ("fps", "clip", "frame", "time", "individual", "image", "image_size", "files")
 
 
@@ -48,8 +57,7 @@ class Lifter(Saveable):
         random_state: Seeds the training. Lifting is not random.
 
     Attributes:
-        library_: The examples, as one y-up `Poses` without gaps.
-        notes_: What was decided about them.
+        notes_: What was decided about the examples.
         seen_: Their fingerprints, by which `posekin evaluate` avoids testing on them.
     """
 
@@ -66,9 +74,16 @@ class Lifter(Saveable):
 
         def build() -> Lifter:
             lifter, shipped = Lifter(), archive.load(HUMAN_TREND)[1]
-            lifter.library_, lifter.seen_ = human_library(HUMAN_FRAMES), shipped["seen"]
-            trend, rng = Trend.from_state(shipped["trend"]), np.random.default_rng(0)
-            lifter.model_ = training.assemble(trend, shipped["surprise"], lifter.library_, 1.0, rng)
+            memory, trend = (
+                Memory.of(human_library(HUMAN_FRAMES)),
+                Trend.from_state(shipped["trend"]),
+            )
+            training = Training(memory.library, HUMAN_EFFORT, np.random.default_rng(0))
+            lifter.model_ = training.model(trend, shipped["surprise"], Settings())
+            lifter.memory_, lifter.seen_ = (
+                replace(memory, source=human_movements()),
+                shipped["seen"],
+            )
             lifter.repairer_, lifter.notes_ = Repairer.human(), ()
             return lifter
 
@@ -86,14 +101,15 @@ class Lifter(Saveable):
                 f"The library has {len(given.keypoints)} keypoints, and a Lifter takes up to "
                 f"{MAX_KEYPOINTS}. Choose some with Poses.select."
             )
-        whole = memory.completed(given)
+        memory = Memory.of(given)
+        whole = memory.library
         skeleton = Skeleton.of(whole)
         if self.views != "auto":
             skeleton = replace(skeleton, upright=self.views == "upright")
-        trend, surprise = training.learn_trend(whole, skeleton, self.effort, rng)
-        self.model_ = training.assemble(trend, surprise, whole, self.effort, rng)
+        training = Training(whole, self.effort, rng)
+        self.model_ = training.model(*training.trend(skeleton), Settings())
         self.repairer_: Repairer = Repairer(random_state=self.random_state).fit(whole)
-        self.library_, self.seen_, self.notes_ = whole, fingerprints(given), given.notes
+        self.memory_, self.seen_, self.notes_ = memory, fingerprints(given), given.notes
         return self
 
     def partial_fit(self, examples: Files) -> Self:
@@ -101,12 +117,18 @@ class Lifter(Saveable):
         if not hasattr(self, "model_"):
             return self.fit(examples)
         given, rng = conform(examples, self.library_), np.random.default_rng(self.random_state)
-        whole = memory.extended(self.library_, given)
-        self.model_ = training.refreshed(self.model_, whole, len(given), self.effort, rng)
+        memory = self.memory_.extended(given)
+        whole = memory.library
+        self.model_ = Training(whole, self.effort, rng).refreshed(self.model_, len(given))
         self.repairer_ = Repairer(random_state=self.random_state).fit(whole)
-        self.library_, self.notes_ = whole, given.notes
+        self.memory_, self.notes_ = memory, given.notes
         self.seen_ = np.union1d(self.seen_, fingerprints(given))
         return self
+
+    @property
+    def library_(self) -> Poses:
+        """The examples, y up and without gaps. A loaded model has made-up ones that move alike."""
+        return self.memory_.library
 
     @property
     def keypoints_(self) -> Sequence[str]:
@@ -116,7 +138,7 @@ class Lifter(Saveable):
     @property
     def n_examples_(self) -> int:
         """How many filmed examples the experts hold."""
-        return len(self._model.experts.engine)
+        return len(self._model.proposer.engine)
 
     def lift(
         self,
@@ -128,52 +150,94 @@ class Lifter(Saveable):
         mirrored: bool = False,
         camera: str = "fixed",
         hypotheses: bool = True,
+        tilt: float | None = None,
+        calibration: FilePath | None = None,
+        force: bool = False,
     ) -> Poses:
         """3D poses for the rows of 2D `poses`, in the camera's frame and the library's units.
 
-        Adds `std`, `unfamiliar`, `vertical`, and `hypotheses` with their `weights`. A row with too
-        few keypoints is NaN. `notes` says what was assumed.
+        Adds `std`, `unfamiliar`, `vertical`, `contact`, and `hypotheses` with their `weights`. A
+        row with too few keypoints is NaN, unless the gap is short. `notes` says what was assumed.
 
         Args:
-            repair: First undo side swaps and jumps.
+            repair: First undo the detector's faults.
             focal_length: In pixels. By default that of a phone's camera.
-            height: The subject's, in metres. By default that of the library's bodies.
+            height: The main subject's, in metres. By default that of the library's bodies.
             mirrored: The picture is a mirror image, as in selfie video.
             camera: "fixed", or "moving" if it pans or travels.
-            hypotheses: False leaves them out, which saves nine tenths of the memory.
+            hypotheses: False leaves them out, which saves four fifths of the memory.
+            tilt: Degrees by which the camera looks down. By default it is estimated.
+            calibration: A Pose2Sim or Anipose TOML file, or `FILE.toml:CAMERA`.
+            force: Take the input as it is, even if it seems turned, misnamed or mistimed.
         """
-        model, moving = self._model, _is_moving(camera)
-        answer = Answer(model.skeleton, self.library_, height)
+        model, skeleton = self._model, self._model.skeleton
         self._check(poses)
-        if repair:
-            poses, _ = self.repaired(poses)
-        arrays, notes = answer.blank(len(poses), hypotheses), [*poses.notes]
-        if len(poses):
-            seen, timeline, assumed = sight(poses, model.skeleton, focal_length, mirrored)
-            detected = poses.confidence is not None
-            for rows, lifted in lift_tracks(model, seen, timeline, moving):
-                for name, values in answer.arrays(lifted, detected, hypotheses).items():
-                    arrays[name][rows] = values
-            notes += [*assumed, answer.note]
+        lens, known = _camera(
+            poses.image_size, focal_length, camera, tilt, calibration, poses.files
+        )
+        answer = Answer(skeleton, self.memory_, height)
+        labels = {name: getattr(poses, name) for name in _ROW_LABELS}
+        if not len(poses):
+            return answer.like.replace(**answer.blank(0, hypotheses), **labels)
+
+        size = poses.image_size if lens is None else lens.size
+        if (unit := pixels_per_unit(poses.positions, size)) is not None:
+            poses = poses.replace(positions=poses.positions * unit)
+            poses = poses.noting("Took the points as fractions of the picture.")
+        observe = partial(self._observe, repair, lens, focal_length, mirrored)
+        seen, notes = observe(poses)
+        better, known = reread(model, poses, seen, known, force)
+        if better is not None:
+            poses = better
+            seen, notes = observe(poses)
+        main = main_tracks(seen, is_one_view(poses))
+        scene = Scene.measure(model, seen, main, known)
+        arrays = answer.blank(len(poses), hypotheses)
+        lift_tracks(model, seen, scene, known, answer.g, partial(answer.fill, arrays))
+
+        notes.append(answer.note)
+        if (scene.size != 1).any():
+            notes.append("The others in the picture were sized by the floor that they share.")
         if poses.is_video:
             notes.append(_CAMERA_NOTES[camera])
-        labels = {name: getattr(poses, name) for name in _ROW_LABELS}
-        return answer.poses(arrays, **labels, notes=tuple(notes))
+        return answer.like.replace(**arrays, **labels, notes=tuple(notes))
 
     def repaired(self, poses: Poses) -> tuple[Poses, Changes | None]:
         """The first step of `lift`, with its changes. None if the library is no guide to them."""
         self._check(poses)
+        found = self._repair(poses)
+        return (poses.noting(_NO_REPAIR), None) if found is None else (found.poses, found.changes)
+
+    def _repair(self, poses: Poses) -> Repair | None:
         repairer = copy.copy(self.repairer_)
         repairer.max_gap = LONGEST_FILL
         try:
             found = repairer.examine(poses)
         except MisfitError:
-            note = "Skipped the repair: these keypoints do not look like the library's."
-            return poses.noting(note), None
-        mended = found.poses.replace(notes=poses.notes)
+            return None
+        notes = poses.notes
         if count := len(found.changes):
-            mended = mended.noting(f"Repaired {counted(count, 'point')} first (--no-repair).")
-        return mended, found.changes
+            notes += (f"Repaired {counted(count, 'point')} first (--no-repair).",)
+        return replace(found, poses=found.poses.replace(notes=notes))
+
+    def _observe(
+        self, repair: bool, lens: Lens | None, focal: float | None, mirrored: bool, poses: Poses
+    ) -> tuple[Rays, list[str]]:
+        """The rays of `poses` after any repair, and all the notes so far."""
+        matching = Matching.of(self._model.skeleton, poses.keypoints, poses.parents, mirrored)
+        notes, observed = list(poses.notes), None
+        if repair and (found := self._repair(poses)):
+            notes, observed = list(found.poses.notes), found.observations
+            del found
+        elif repair:
+            notes.append(_NO_REPAIR)
+        seen, lens = sight(observed, poses, matching, lens, focal, mirrored, self._model)
+        notes += [*matching.notes, *lens.notes]
+        if mirrored:
+            notes.append("Undid the picture's mirroring.")
+        if poses.is_video and poses.fps is None:
+            notes.append(f"Assumed {USUAL_FPS:g} frames per second (--fps).")
+        return seen, notes
 
     def stream(
         self,
@@ -185,16 +249,21 @@ class Lifter(Saveable):
         height: float | None = None,
         mirrored: bool = False,
         camera: str = "fixed",
+        tilt: float | None = None,
+        calibration: FilePath | None = None,
+        up: str | None = None,
     ) -> Stream:
         """A `Stream` that lifts one body's frames as they come. The options are those of `lift`.
 
-        `keypoints` names the points that you will push; by default they are `keypoints_`.
+        `keypoints` names the points that you will push; by default they are `keypoints_`. `up` is
+        the picture's axis that points up, such as "-y"; by default it is told from the body.
         """
         model = self._model
-        answer = Answer(model.skeleton, self.library_, height)
+        lens, known = _camera(image_size, focal_length, camera, tilt, calibration)
+        answer = Answer(model.skeleton, self.memory_, height)
         keypoints = self.keypoints_ if keypoints is None else keypoints
         return Stream(
-            model, answer, keypoints, fps, image_size, focal_length, mirrored, _is_moving(camera)
+            model, answer, keypoints, fps, lens, image_size, focal_length, mirrored, known, up
         )
 
     def prune(self, *, fraction: float | None = None, threshold: float | None = None) -> Self:
@@ -206,12 +275,13 @@ class Lifter(Saveable):
 
         model, smaller = self._model, copy.copy(self)
         rows = survivors(
-            model.experts.engine,
+            model.proposer.engine,
             fraction=fraction,
             threshold=threshold,
             random_state=self.random_state,
         )
-        smaller.model_ = replace(model, experts=model.experts.taking(rows))
+        fewer = replace(model.proposer, engine=model.proposer.engine.take(rows))
+        smaller.model_ = replace(model, proposer=fewer)
         return smaller
 
     def state(self) -> State:
@@ -219,7 +289,7 @@ class Lifter(Saveable):
             "options": {name: getattr(self, name) for name in ("effort", "views", "random_state")},
             "model": self._model.state(),
             "repairer": self.repairer_.state(),
-            "library": memory.state(self.library_),
+            "library": self.memory_.state(self._model.skeleton),
             "seen": self.seen_,
         }
 
@@ -230,8 +300,21 @@ class Lifter(Saveable):
             Model.from_state(state["model"]),
             Repairer.from_state(state["repairer"]),
         )
-        self.library_ = memory.from_state(state["library"], self.keypoints_)
+        self.memory_ = Memory.from_state(state["library"])
+        if list(self.memory_.like.keypoints) != list(self.keypoints_):
+            raise ValueError("its library is of another skeleton")
         self.seen_, self.notes_ = state["seen"], ()
+        return self
+
+    @classmethod
+    def from_version_1(cls, state: State, **functions: Any) -> Self:
+        repairer = Repairer.from_version_1(state["repairer"]).state()
+        model = version_1.upgraded(state["model"])
+        library = state["library"] | {
+            "keypoints": model["proposer"]["trend"]["skeleton"]["keypoints"]
+        }
+        self = cls.from_state(state | {"model": model, "repairer": repairer, "library": library})
+        self.seen_ = fingerprints(self.library_)
         return self
 
     @property
@@ -247,7 +330,11 @@ class Lifter(Saveable):
             )
         if poses.n_dims != 2:
             raise InputError("These poses are 3D already, and lifting takes 2D keypoints.")
-        if self._model.skeleton.is_human and is_animal(poses) and not is_animal(self.library_):
+        if (
+            self._model.skeleton.is_human
+            and animal_keypoint(poses.keypoints)
+            and not animal_keypoint(self.keypoints_)
+        ):
             raise InputError(
                 "These keypoints are an animal's, and the model is of people. Make one for this "
                 "skeleton with `posekin train`, and give it as --model."
@@ -260,7 +347,23 @@ _CAMERA_NOTES = {
 }
 
 
-def _is_moving(camera: str) -> bool:
-    if camera not in _CAMERA_NOTES:
-        raise InputError(f"camera is {camera!r}; it must be fixed or moving.")
-    return camera == "moving"
+def _camera(
+    image_size: tuple[int, int] | None,
+    focal: float | None,
+    kind: str,
+    tilt: float | None,
+    calibration: FilePath | None,
+    sources: tuple[Path, ...] = (),
+) -> tuple[Lens | None, Camera]:
+    """The user's options, checked: the calibrated lens if there is one, and the rest."""
+    check_camera(image_size, focal)
+    if kind not in _CAMERA_NOTES:
+        raise InputError(f"camera is {kind!r}; it must be fixed or moving.")
+    if tilt is not None and not -90 <= tilt <= 90:
+        raise InputError(f"The tilt is {tilt}; give degrees from -90 (up) to 90 (straight down).")
+    if calibration is None:
+        return None, Camera(kind == "moving", tilt)
+    if focal is not None:
+        raise InputError("A calibration has its own focal length. Leave out --focal-length.")
+    lens = Lens.read(calibration, image_size, sources)
+    return lens, Camera(kind == "moving", tilt, None if kind == "moving" else lens.up)

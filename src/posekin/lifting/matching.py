@@ -8,6 +8,7 @@ import numpy as np
 
 from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
+from posekin.numerics.medians import median
 from posekin.poses.names import canonical, match, mirror_order
 from posekin.wording import listed
 
@@ -20,6 +21,7 @@ def _both(joint: str, share: float) -> dict[str, float]:
 
 # What stands in for a human keypoint that a detector lacks, best first: shares of other keypoints
 # whose offsets cancel from any side, and the error that remains. A nose alone has no such partner.
+# A model that has learned those other keypoints needs no stand-in.
 _STAND_INS: dict[str, list[tuple[dict[str, float], float]]] = {
     "head": [
         (_both("ear", 0.86) | _both("shoulder", 0.14), 0.04),
@@ -44,11 +46,13 @@ class Matching:
         columns: (K,) the input's keypoint of the same name, or -1.
         stand_ins: Keypoint, the input's columns, their shares, and the error in body sizes.
         notes: What was left out or put in.
+        has_eyes: Whether the input has a person's eyes, which shows that a detector made it.
     """
 
     columns: np.ndarray
     stand_ins: list[tuple[int, list[int], np.ndarray, float]]
     notes: list[str]
+    has_eyes: bool
 
     @classmethod
     def of(
@@ -73,7 +77,7 @@ class Matching:
             (k, [names.index(part) for part in shares], np.array([*shares.values()]), error)
             for k in np.flatnonzero((columns < 0) & skeleton.is_human).tolist()
             for shares, error in _STAND_INS.get(skeleton.names[k], [])
-            if set(shares) <= set(names)
+            if set(shares) <= set(names) and not set(shares) <= set(skeleton.names)
         ]
         placed = {k for k, *_ in stand_ins}
         if (found := int((columns >= 0).sum()) + len(placed)) < skeleton.fewest:
@@ -94,11 +98,12 @@ class Matching:
             ],
         }
         notes = [f"{what}: {listed(those, 12)}." for what, those in groups.items() if those]
-        return cls(columns, stand_ins, notes)
+        return cls(columns, stand_ins, notes, skeleton.is_human and "left_eye" in names)
 
     def points(self, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The model's keypoints (n, K, 2) from the input's, and the error (n, K) of stand-ins."""
-        found = np.where(self.columns[:, None] >= 0, given[:, self.columns], np.nan)
+        found = given.take(self.columns, axis=1)
+        found[:, self.columns < 0] = np.nan
         errors = np.zeros(found.shape[:2], np.float32)
         for k, columns, shares, error in self.stand_ins:
             wanted = np.isnan(found[:, k, 0])
@@ -108,3 +113,13 @@ class Matching:
     def values(self, given: np.ndarray, default: float) -> np.ndarray:
         """The input's value (n, K) for each of the model's keypoints."""
         return np.where(self.columns >= 0, given[:, self.columns], default)
+
+    def doubts(self, variances: np.ndarray, extra: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """(n, K) in body sizes squared, by how much each point is less sure than most.
+
+        `variances` are the input's, in units of which a body size is `sizes` (n,), and `extra` is
+        the error of stand-ins.
+        """
+        found = self.values(variances, np.nan) / np.float32(sizes[:, None] ** 2 + 1e-30)
+        found -= median(found[:: 1 + len(found) // 2000].ravel())
+        return np.fmax(found, 0, dtype=np.float32) + extra**2

@@ -1,9 +1,9 @@
 """A path through time: prefer the hypotheses that neighbouring frames continue."""
 
 import numpy as np
-from numba import njit
 
 from posekin.numerics.simd import WIDTH, load, sqrt, store, whole, zeros
+from posekin.storage.compiled import compiled
 from posekin.threads import in_chunks
 
 
@@ -32,7 +32,7 @@ def follow(hypotheses: np.ndarray, weights: np.ndarray, reach: np.ndarray) -> np
     return (posterior / posterior.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _distances(poses: np.ndarray, later: np.ndarray, distances: np.ndarray) -> None:
     """Sum the keypoints' distances from each hypothesis to each of the next row."""
     n, count, n_values = poses.shape
@@ -51,7 +51,7 @@ def _distances(poses: np.ndarray, later: np.ndarray, distances: np.ndarray) -> N
                 store(distances, i * count + s, t, lanes)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _forward_backward(
     steps: np.ndarray, weights: np.ndarray, posterior: np.ndarray, message: np.ndarray
 ) -> None:

@@ -6,18 +6,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.lifting.answer import Answer
+from posekin.lifting.answer import Answer, Lifted, spread_out
 from posekin.lifting.bones import revised
-from posekin.lifting.features import Windows
+from posekin.lifting.features import Windows, hint
+from posekin.lifting.lens import Camera, Lens, pixels_per_unit
 from posekin.lifting.matching import Matching
 from posekin.lifting.model import Model
-from posekin.lifting.noise import UNKNOWN_NOISE, apparent_sizes, jitters, point_noise
-from posekin.lifting.sightings import Lens, check_camera
-from posekin.lifting.timeline import LONGEST_BRIDGE
-from posekin.lifting.tracks import EVIDENCE, GLANCE, MOST_GLANCES, Lifted
+from posekin.lifting.observations import apparent_sizes, interpolated, jitters
+from posekin.lifting.reading import N_SAMPLES, costs, likeliest, readings
+from posekin.lifting.scene import MOST_SAMPLES
+from posekin.poses.placeholders import placeholders
 from posekin.poses.poses import Poses
+from posekin.simulation.error_model import ErrorModel
 
-MEMORY = 0.2  # the share of the last answer's lean from its mean that the next one starts with
+_MOST_PLACES = 200  # frames from which a lens is assumed, where the picture's size is unknown
 
 
 class Stream:
@@ -29,102 +31,137 @@ class Stream:
         answer: Answer,
         keypoints: Sequence[str],
         fps: float,
+        lens: Lens | None,
         image_size: tuple[int, int] | None,
-        focal_length: float | None,
+        focal: float | None,
         mirrored: bool,
-        moving: bool,
+        camera: Camera,
+        up: str | None,
     ) -> None:
         if not 0 < fps < np.inf:
             raise InputError(f"fps is {fps}; it must be a positive number.")
-        check_camera(image_size, focal_length)
         self._model, self._answer, self._n_keypoints = model, answer, len(keypoints)
         self._matching = Matching.of(model.skeleton, list(keypoints), None, mirrored)
-        self._fps, self._camera = fps, (image_size, focal_length)
-        self._mirrored, self._moving = mirrored, np.array([moving])
-        self._lens: Lens | None = None
-        self._lags = np.maximum(-model.trend.offsets, 0) * fps
-        self._rays = np.empty(
-            (max(int(self._lags.max()) + 2, 5), len(model.skeleton), 2), np.float32
-        )
-        self._count = self._lost = 0  # frames in `_rays`, newest first, and since the last pose
-        self._level, self._jitters = UNKNOWN_NOISE, deque[float](maxlen=25)
+        self._fps, self._lens, self._focal, self._camera = fps, lens, focal, camera
+        self._size = image_size if lens is None else lens.size
+        self._mirrored, self._detector = mirrored, ErrorModel.typical()
+        self._offsets = np.minimum(model.proposer.trend.offsets, 0)
+        reach = max(int(-self._offsets.min() * fps) + 2, 5)
+        self._times, self._points = deque[float](maxlen=reach), deque[np.ndarray](maxlen=reach)
+        self._jitters, self._places = deque[float](maxlen=25), list[np.ndarray]()
+        self._readings, self._costs = readings(model, up), list[np.ndarray]()
+        self._reading = self._readings[0]
+        self._count, self._next_sample = 0, 0.0
         self._lengths = model.skeleton.lengths[None]
-        self._stiffness, self._until_glance = np.zeros_like(self._lengths), 0.0
-        self._lean = np.zeros((1, len(model.skeleton), 3), np.float32)
+        self._stiffness, self._up = np.zeros_like(self._lengths), np.zeros((1, 3))
 
     def push(self, points: np.ndarray, confidence: np.ndarray | None = None) -> Poses:
         """Lift the next frame: `points` (K, 2) in pixels, NaN where missing, and `confidence` (K,).
 
         Returns one row, as `Lifter.lift` would. It is NaN if too few keypoints were seen.
         """
-        model, skeleton = self._model, self._model.skeleton
+        model, answer, settings = self._model, self._answer, self._model.settings
+        confidence = None if confidence is None else np.asarray(confidence, float)[None]
         found, extra = self._matching.points(self._checked(points, confidence))
-        if self._lens is None and apparent_sizes(found, skeleton)[0]:
-            self._lens = Lens.of(found, *self._camera)
-        rays = self._lens.rays(found) if self._lens else found
-        size = apparent_sizes(rays, skeleton)
-        if not size[0]:
-            self._lost += 1
-            return self._answer.poses(self._answer.blank(1))
-        self._remember(skeleton.mirrored(rays) if self._mirrored else rays, size)
-        if confidence is not None:
-            confidence = self._matching.values(np.asarray(confidence)[None], np.nan)
-        noise = point_noise(np.array([self._level]), confidence, extra)
-        candidates = model.propose(
-            self._windows(noise[:, skeleton.twin] if self._mirrored else noise)
+        size, arrays, now = (
+            apparent_sizes(found, model.skeleton),
+            answer.blank(1),
+            self._count / self._fps,
         )
-        fitted = model.fit(candidates, self._lengths)
-        frames = model.frames(candidates, fitted)
-        variances, unfamiliar = model.doubts(frames, np.array([self._level]))
-        pose = model.real(frames.mean + self._lean, variances, self._lengths)
-        self._lean = MEMORY * (pose - frames.mean)
-        self._measure(fitted.pull, fitted.stiffness)
-        rest = frames.hypotheses, frames.weights, frames.root, frames.up, frames.misfit, unfamiliar
-        arrays = self._answer.arrays(Lifted(pose, variances, *rest), confidence is not None)
-        return self._answer.poses(arrays)
+        self._count += 1
+        if not size[0]:
+            return answer.like.replace(**arrays)
+        if is_sample := now >= self._next_sample:
+            self._next_sample = now + settings.sample_seconds
+            self._look_around(found)
+        detected = confidence is not None or self._matching.has_eyes
+        level = np.array(
+            [max(self._remember(now, found, size), detected * settings.detector_noise)]
+        )
+        doubts = extra**2
+        if confidence is not None:
+            doubts = self._matching.doubts(self._detector.variances(confidence), extra, np.ones(1))
+        noise = np.minimum(np.sqrt(level**2 + doubts), settings.most_noise)
+        offset = detected * settings.detector_offset
+
+        windows = self._windows(noise, offset)
+        if is_sample and len(self._readings) > 1 and len(self._costs) < N_SAMPLES:
+            self._costs.append(costs(model, windows, self._readings))
+            self._reading = likeliest(model, np.hstack(self._costs), self._readings, force=False)
+        guess = model.proposer.trend.guess(self._reading.of_windows(windows, model.skeleton.twin))
+        mixture = model.proposer.propose(guess.hidden)
+        errors = model.proposer.errors(mixture, np.array([now]), settings)
+        fitted = model.fit(guess, self._lengths, errors)
+        variances, unfamiliar = model.doubts(
+            fitted, model.proposer.engine.trust(mixture), level, offset
+        )
+        roots, poses = spread_out(fitted.points, variances, model.skeleton)
+        poses += roots[:, :, None]
+        model.make_real(poses, variances, self._lengths, np.zeros((1, 4)))
+        if is_sample:
+            self._measure_body(fitted.pull, fitted.stiffness)
+        kept = np.exp(-1 / self._fps / (1 if self._camera.moving else 30))  # seconds of memory
+        self._up = kept * self._up + guess.up / guess.up_error**2
+        up = self._camera.vertical(self._up / np.linalg.norm(self._up), guess.up_error)[0]
+        rest = guess.contact, fitted.misfit, unfamiliar, np.ones(1), np.zeros(1)
+        answer.fill(arrays, np.zeros(1, int), Lifted(poses, variances, up, *rest))
+        return answer.like.replace(**arrays)
 
     def _checked(self, points: np.ndarray, confidence: np.ndarray | None) -> np.ndarray:
-        points, K = np.array(points, float), self._n_keypoints
-        if points.shape != (K, 2) or (confidence is not None and np.shape(confidence) != (K,)):
-            got = [np.shape(given) for given in (points, confidence) if given is not None]
+        points, K = np.array(points, float)[None], self._n_keypoints
+        if points.shape != (1, K, 2) or (confidence is not None and confidence.shape != (1, K)):
+            got = [given.shape[1:] for given in (points, confidence) if given is not None]
             raise InputError(
                 f"This stream takes points ({K}, 2) and confidence ({K},); got {got}. Name your "
                 "keypoints with stream(keypoints)."
             )
         if np.isinf(points).any():
             raise InputError("points holds infinite values. Mark a missing point with NaN.")
-        points[np.isnan(points).any(axis=1)] = np.nan
+        if (unit := pixels_per_unit(points, self._size)) is not None:
+            points *= unit
+        points[np.isnan(points).any(axis=2) | placeholders(points, confidence, self._size)] = np.nan
         if confidence is not None:
-            points[np.less_equal(confidence, 0)] = np.nan
-        return points[None]
+            points[confidence <= 0] = np.nan
+        return points
 
-    def _remember(self, rays: np.ndarray, size: np.ndarray) -> None:
-        """Add a frame to the past, drawing a straight line over any short gap before it."""
-        history, gap = self._rays, min(self._lost + 1, len(self._rays))
-        if self._lost / self._fps > LONGEST_BRIDGE or not self._count:
-            self._count, history[:], gap = 0, rays, 1
-        bridge = rays + (np.arange(gap) / gap)[:, None, None] * (history[0] - rays)
-        history[gap:], history[:gap], history[0] = history[:-gap].copy(), bridge, rays
-        self._count, self._lost = min(self._count + gap, len(history)), 0
-        if self._count >= 5 and np.isfinite(jitter := jitters(history[:5], size.repeat(5))[0]):
-            self._jitters.append(jitter)
-            self._level = sorted(self._jitters)[len(self._jitters) // 2]
+    def _look_around(self, points: np.ndarray) -> None:
+        """Assume a lens. Where the picture's size is unknown, each place seen tells more of it."""
+        if (self._lens is None or self._lens.size is None) and len(self._places) < _MOST_PLACES:
+            self._places.append(points[0])
+            self._lens = Lens.assumed(np.array(self._places), self._size, self._focal)
 
-    def _windows(self, noise: np.ndarray) -> Windows:
-        lags = np.minimum(self._lags, self._count - 1)
-        newer, older = (self._rays[f(lags.round(3)).astype(int)] for f in (np.floor, np.ceil))
-        rays = newer + (lags % 1).astype(np.float32)[:, None, None] * (older - newer)
-        return Windows(
-            rays[None], noise, np.array([[(self._count - 1) / self._fps, 0]]), self._moving
+    def _remember(self, now: float, points: np.ndarray, size: np.ndarray) -> float:
+        """Add a frame to the past, and return the noise that the past shows."""
+        times, settings = self._times, self._model.settings
+        if times and now - times[-1] > max(settings.longest_gap, 1.5 / self._fps):
+            times.clear()
+            self._points.clear()
+        times.append(now)
+        self._points.append(points[0])
+        if len(times) >= 5 and now - times[-5] < 4.5 / self._fps:
+            latest = np.array([self._points[i] for i in range(-5, 0)])
+            if np.isfinite(jitter := jitters(latest)[0] / size[0]):
+                self._jitters.append(jitter)
+        ordered = sorted(self._jitters)
+        return ordered[len(ordered) // 2] if ordered else settings.unknown_noise
+
+    def _windows(self, noise: np.ndarray, offset: float) -> Windows:
+        assert self._lens
+        times, skeleton = np.array(self._times), self._model.skeleton
+        wanted = np.maximum(times[-1] + self._offsets, times[0])[None]
+        rays = self._lens.rays(interpolated(np.array(self._points), times, wanted))
+        if self._mirrored:
+            rays, noise = skeleton.mirrored(rays), noise[:, skeleton.twin]
+        up = self._up / (np.linalg.norm(self._up) + 1e-12)
+        told = hint(*self._camera.vertical(up, np.full(1, np.inf))) * up.any()
+        span, moving = np.array([[np.ptp(times), 0]]), np.array([self._camera.moving])
+        return Windows(rays, noise, span, moving, np.array([offset]), told)
+
+    def _measure_body(self, pull: np.ndarray, stiffness: np.ndarray) -> None:
+        """Revise the bones. Earlier samples and the prior hold them in place."""
+        skeleton, settings, lengths = self._model.skeleton, self._model.settings, self._lengths
+        self._stiffness += settings.sample_weight * stiffness - self._stiffness / MOST_SAMPLES
+        pull = settings.sample_weight * pull
+        self._lengths = revised(
+            skeleton, lengths, pull, self._stiffness, lengths, settings.build_spread
         )
-
-    def _measure(self, pull: np.ndarray, stiffness: np.ndarray) -> None:
-        """Revise the bones now and then. Earlier glances and the prior hold them in place."""
-        self._until_glance -= 1 / self._fps
-        if self._until_glance <= 0:
-            self._until_glance = GLANCE
-            self._stiffness += EVIDENCE * stiffness - self._stiffness / MOST_GLANCES
-            skeleton = self._model.skeleton
-            self._lengths = revised(
-                skeleton, self._lengths, EVIDENCE * pull, self._stiffness, self._lengths
-            )

@@ -1,51 +1,64 @@
-"""The trend: a network's first guess at a pose, which the experts then correct and split."""
+"""The trend: a network's first guess at a pose, at its errors, and at the scene around it."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Self
 
 import numpy as np
 
 from posekin.body.skeleton import Skeleton
 from posekin.lifting.examples import Batch, Examples
-from posekin.lifting.features import Features, Windows, n_features
+from posekin.lifting.features import Features, Windows, mirror_of_features, n_features
 from posekin.numerics.network import Loss, Network
-from posekin.numerics.search import checked
-from posekin.storage.archive import State
+from posekin.storage.fields import Record, Shape
 
 RATE, DECAY = 7e-3, 0.05
 _USUAL_ERROR = 0.06  # body sizes
-_SIDE_TASKS = np.float32(0.03)  # the weight of the scales in the loss
+_SCALES, _CONTACT, _UP, _PACE = np.float32([0.03, 0.3, 1.5, 0.3])  # weights in the loss
+_CLOSE = 0.25  # body sizes within which keypoints share one keypoint's weight in the loss
 
 
 @dataclass(frozen=True)
 class Guess:
-    """For n frames, in the frame of `features.turns` and in body sizes.
+    """For n frames, in the frame after `turns` (n, 3, 3), and in body sizes.
 
     Attributes:
+        rays, noise: (n, K, 2) what was seen, and (n, K) how far off that may be.
         poses: (n, K, 3) about the root.
         scales: (n, K, 3) how far off each coordinate tends to be. The experts work in these units.
-        up: (n, 3) the library's vertical.
+        up, up_error: (n, 3) the vertical in the real camera's frame, and (n,) its usual error.
+        pace: (n,) the log of how much faster than usual the movement plays.
+        contact: (n, K) the probability that a point rests on the floor.
         hidden: (n, width + 1) the network's last layer, from which the experts' metric is made.
     """
 
-    features: Features
+    turns: np.ndarray
+    rays: np.ndarray
+    noise: np.ndarray
     poses: np.ndarray
     scales: np.ndarray
     up: np.ndarray
+    up_error: np.ndarray
+    pace: np.ndarray
+    contact: np.ndarray
     hidden: np.ndarray
 
     def errors(self, batch: Batch) -> np.ndarray:
         """What the guess misses of the `batch` that it was made from, (n, 3K), in `scales`."""
-        truth = batch.poses @ self.features.turns.transpose(0, 2, 1)
+        truth = batch.poses @ self.turns.transpose(0, 2, 1)
         return ((truth - self.poses) / self.scales).reshape(len(truth), -1)
 
 
 @dataclass(frozen=True)
-class Trend:
-    """A network from windows at `offsets` seconds to the poses of a skeleton."""
+class Trend(Record):
+    """A network from windows at `offsets` seconds to the poses of a skeleton.
+
+    Its outputs are the pose and the vertical, the pose's scales, the contacts' log odds, the
+    vertical's scale, and the pace.
+    """
 
     skeleton: Skeleton
-    offsets: np.ndarray
+    offsets: Annotated[np.ndarray, Shape("W")]
     network: Network
 
     @classmethod
@@ -57,64 +70,97 @@ class Trend:
         n_blocks: int,
         rng: np.random.Generator,
     ) -> Self:
-        sizes = n_features(len(skeleton), len(offsets)), 6 * len(skeleton) + 3
+        sizes = n_features(len(skeleton), len(offsets)), 7 * len(skeleton) + 5
         return cls(skeleton, offsets, Network.untrained(*sizes, width, n_blocks, rng))
 
     def trained(
         self, examples: Examples, rng: np.random.Generator, steps: int, rate: float = RATE
     ) -> Self:
         """A trend that has gone on from this one."""
+        weights = 1 / np.exp(-((self.skeleton.apart / _CLOSE) ** 2)).sum(axis=1)
+        weights = np.append(weights / weights.mean(), _UP * len(weights) / 15).astype(np.float32)
 
         def draw(rng: np.random.Generator, n: int) -> tuple[np.ndarray, Loss]:
             batch = examples.draw(rng, n)
             features = Features.of(batch.windows, self.skeleton, self.offsets.max())
-            truth = np.concatenate([batch.poses, batch.up[:, None]], axis=1)
-            truth = truth @ features.turns.transpose(0, 2, 1)
-            return features.vectors(), lambda output: _gradient(output, truth)
+            return features.vectors(), lambda out: _gradient(out, batch, features.turns, weights)
 
         network = Network([matrix.copy() for matrix in self.network.weights])
         network.train(draw, rng, steps=steps, rate=rate, decay=DECAY)
-        return type(self)(self.skeleton, self.offsets, network)
+        return replace(self, network=network)
 
-    def guess(self, windows: Windows) -> Guess:
-        """For a symmetric body, the mean of the guesses for the scene and for its mirror image."""
+    def guess(self, windows: Windows, mirrored: np.ndarray | None = None) -> Guess:
+        """For a symmetric body, the mean of the guesses for the scene and for its mirror image.
+
+        Where neighbouring frames will be averaged anyway, each needs only the one that `mirrored`
+        (n,) says, which halves the work.
+        """
         skeleton, K = self.skeleton, len(self.skeleton)
         features = Features.of(windows, skeleton, self.offsets.max())
         vectors, n = features.vectors(), len(features.turns)
-        if skeleton.symmetric:
-            vectors = np.concatenate([vectors, features.vectors(skeleton)])
+        if not skeleton.symmetric:
+            mirrored = np.zeros(n, bool)
+        elif mirrored is None:
+            vectors, mirrored = np.concatenate([vectors, vectors]), np.arange(2 * n) >= n
+        (inputs, signs), (outputs, flips) = self._mirrors
+        vectors[mirrored] = vectors[mirrored].take(inputs, axis=1) * signs
         hidden = self.network.embed(vectors)
-        output = (hidden @ self.network.weights[-1]).reshape(len(vectors), -1, 3)
-        if skeleton.symmetric:
-            other = output[n:].take(np.concatenate([skeleton.twin, [K], K + 1 + skeleton.twin]), 1)
-            other[:, : K + 1, 0] *= -1
-            output = (output[:n] + other) / 2
-        poses, scales = skeleton.centred(output[:, :K]), _scales(output[:, K + 1 :])
-        return Guess(features, poses, scales, output[:, K], hidden[:n])
+        output = hidden @ self.network.weights[-1]
+        output[mirrored] = output[mirrored].take(outputs, axis=1) * flips
+        if len(output) > n:
+            output = (output[:n] + output[n:]) / 2
+        vectors, scales, contact, up_error, pace = _parts(output, K)
+        turns = features.turns
+        up = (vectors[:, K, None] @ turns)[:, 0]
+        up /= np.linalg.norm(up, axis=1, keepdims=True) + 1e-12
+        rays = windows.rays[:, 0] @ turns[:, :, :2].transpose(0, 2, 1) + turns[:, None, :, 2]
+        rays = rays[..., :2] / np.maximum(rays[..., 2:], np.float32(0.05))
+        noise = np.hypot(windows.noise, windows.offset[:, None], dtype=np.float32)
+        poses = skeleton.centred(vectors[:, :K])
+        return Guess(turns, rays, noise, poses, scales, up, up_error, pace, contact, hidden[:n])
 
-    def state(self) -> State:
-        parts = {"skeleton": self.skeleton.state(), "network": self.network.state()}
-        return {**parts, "offsets": self.offsets}
+    @cached_property
+    def _mirrors(self) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+        """For the inputs and for the outputs, the order and the signs of a mirror image's."""
+        twin, K = self.skeleton.twin, len(self.skeleton)
+        triples = 3 * np.r_[twin, K, K + 1 + twin][:, None] + np.arange(3)
+        order, signs = (
+            np.r_[triples.ravel(), 6 * K + 3 + twin, -2, -1],
+            np.ones(7 * K + 5, np.float32),
+        )
+        signs[: 3 * K + 3 : 3] = -1
+        return mirror_of_features(twin, len(self.offsets)), (order, signs)
 
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        skeleton, offsets = Skeleton.from_state(state["skeleton"]), checked(state["offsets"], None)
-        network = Network.from_state(state["network"])
-        checked(network.weights[0], n_features(len(skeleton), len(offsets)) + 1, None)
-        checked(network.weights[-1], None, 6 * len(skeleton) + 3)
-        return cls(skeleton, offsets, network)
+    def check(self) -> None:
+        first, *_, last = self.network.weights
+        K = len(self.skeleton)
+        if (len(first) - 1, last.shape[1]) != (n_features(K, len(self.offsets)), 7 * K + 5):
+            raise ValueError("its network does not fit its skeleton")
 
 
-def _scales(outputs: np.ndarray) -> np.ndarray:
-    return _USUAL_ERROR * np.exp(outputs.clip(-4, 4))
+def _parts(output: np.ndarray, K: int) -> tuple[np.ndarray, ...]:
+    """The pose with the vertical (n, K + 1, 3), then the others as in `Guess`."""
+    triples = output[:, : 6 * K + 3].reshape(len(output), -1, 3)
+    scales, up_error = (
+        _USUAL_ERROR * np.exp(logs.clip(-4, 4)) for logs in (triples[:, K + 1 :], output[:, -2])
+    )
+    contact = (1 + np.tanh(output[:, 6 * K + 3 : -2] - 2)) / 2
+    return triples[:, : K + 1], scales, contact, up_error, output[:, -1]
 
 
-def _gradient(output: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Of the distances to `truth` (n, K + 1, 3), and of a Laplace likelihood for the scales."""
-    n, K = len(truth), truth.shape[1] - 1
-    output = output.reshape(n, -1, 3)
-    miss = output[:, : K + 1] - truth
+def _gradient(
+    output: np.ndarray, batch: Batch, turns: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Of the distances to the truth, of Laplace likelihoods, of cross-entropy and of a square."""
+    n, K, _ = batch.poses.shape
+    vectors, scales, contact, up_error, pace = _parts(output, K)
+    miss = vectors - np.hstack([batch.poses, batch.up[:, None]]) @ turns.transpose(0, 2, 1)
     distances = np.sqrt(np.einsum("nkc,nkc->nk", miss, miss) + np.float32(1e-4))
-    surprise = np.minimum((np.abs(miss[:, :K]) + np.float32(1e-3)) / _scales(output[:, K + 1 :]), 8)
-    parts = [miss / distances[..., None], _SIDE_TASKS * (1 - surprise)]
-    return np.concatenate(parts, axis=1).reshape(n, -1)
+    parts = [
+        miss * (weights / distances)[..., None],
+        _SCALES * (1 - np.minimum((np.abs(miss[:, :K]) + np.float32(1e-3)) / scales, 8)),
+        _CONTACT * (contact - batch.contact),
+        3 * _SCALES * (1 - np.minimum(distances[:, K] / up_error, 8)),
+        _PACE * (pace - batch.pace),
+    ]
+    return np.hstack([part.reshape(n, -1) for part in parts], dtype=np.float32)

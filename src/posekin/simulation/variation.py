@@ -1,58 +1,105 @@
 """Endless variations on a library's movements: other builds, postures, speeds and sides."""
 
-import numpy as np
-from numba import njit
+from dataclasses import dataclass
 
+import numpy as np
+
+from posekin.body.floor import contacts
 from posekin.body.skeleton import Skeleton, per_body
 from posekin.poses.poses import Poses
+from posekin.poses.timeline import USUAL_FPS
+from posekin.storage.compiled import compiled
 
-BUILD = 0.045  # relative standard deviation of a part's length
-ODD_BUILD = 0.11  # the same for a fifth of the bodies: detectors put joints in other places
-TWIST = 0.07  # radians by which a limb's part turns; the trunk's turn by a third of that
-ODD_TWIST = 5.0  # times as much for an eighth of the bodies: users do what the library does not
-PACE = 0.15  # standard deviation of log speed
+_LONG = 0.6  # body sizes; shorter parts, as of a face or a foot, turn less
 _RIGID = 0.03  # relative spread within a body, below which a part has one length
+
+
+@dataclass(frozen=True)
+class Variety:
+    """How far the variations go. Chosen on held-out clips of CMU's motion capture."""
+
+    build: float = 0.045  # relative standard deviation of a part's length
+    odd_build: float = 0.11  # the same for a fifth of the bodies
+    twist: float = 0.05  # radians by which a long part turns, with all that hangs from it
+    odd_twist: float = 4.0  # times as much for some: users do what the library does not
+    odd: float = 0.25  # the share of those
+    bearing: float = 0.5  # times as much for a limb that stands on the floor
+    grafted: float = 0.25  # the share of bodies whose free limbs come from another movement
+    pace: float = 0.15  # standard deviation of log speed
+    mistimed: float = 0.06  # the share that plays up to 10 times too slowly or too fast
+    treadmill: float = 0.1  # the share of movements that stay on the spot
+
+
+@dataclass(frozen=True)
+class Motion:
+    """n movements.
+
+    Attributes:
+        points: (n, W, K, 3) at each of W offsets in time. The root starts at the origin.
+        span: (n, 2) the seconds of past and of future that the clip has.
+        contact: (n, K) which points rest on the floor at the start.
+        pace: (n,) the log of the speed at which each plays.
+    """
+
+    points: np.ndarray
+    span: np.ndarray
+    contact: np.ndarray
+    pace: np.ndarray
 
 
 class Variations:
     """A library as a tree of parts, which can be stretched and turned one by one.
 
-    A limb's keypoint hangs from its parent. The others hang from the root, and a left and a right
-    one from the middle of the two, so that a varied body stays symmetric.
+    Node 0 is the root, and the last K nodes are the keypoints. Between them come the middles of
+    left and right keypoints that have no mirrored parents, so that a varied body stays symmetric.
     """
 
-    def __init__(self, library: Poses, skeleton: Skeleton, emphasis: np.ndarray) -> None:
+    def __init__(
+        self, library: Poses, skeleton: Skeleton, emphasis: np.ndarray, variety: Variety
+    ) -> None:
         """`emphasis` (n,) is how often each row is drawn, beside the others."""
-        K, twin, parents = len(skeleton), skeleton.twin, skeleton.parents
-        index = np.arange(K)
-        limb = (parents >= 0) & (twin[parents] == parents[twin]) & (parents != twin)
-        first = np.minimum(index, twin)
-        middles = np.flatnonzero(~limb & (index < twin))
-        # Node 0 is the root, then come the middles, then the keypoints.
+        twin, index = skeleton.twin, np.arange(len(skeleton))
+        self.anchors, middles = _tree(skeleton)
         self.n_inner = inner = 1 + len(middles)
-        trunk = np.where(twin == index, 0, 1 + np.searchsorted(middles, first))
-        self.anchors = np.r_[
-            -1, np.zeros(len(middles), int), np.where(limb, inner + parents, trunk)
-        ]
         self.order = np.argsort(_depths(self.anchors), kind="stable")
-        self.stretched = np.r_[np.arange(inner), inner + first]
-        self.twisted = np.r_[np.arange(inner), inner + np.where(limb, index, first)]
-        self.twist = TWIST * np.r_[0, np.full(len(middles), 0.3), np.where(limb, 1, 0.3)]
-        self.skeleton, self.fps = skeleton, library.fps or 30
+        self.stretched = np.r_[np.arange(inner), inner + np.minimum(index, twin)]
+        paired = np.isin(self.stretched, inner + middles)  # these turn together, about their middle
+        self.twisted = np.where(paired, self.stretched, np.arange(len(paired)))
+        self.variety, self.fps = variety, library.fps or USUAL_FPS
 
         tracks = library.tracks().split()
         library = library[tracks.order]
         points = (library.positions / skeleton.size).astype(np.float32)
         sides = [points, skeleton.mirrored(points)] if skeleton.symmetric else [points]
+        contact = contacts(points, tracks)[0]
+        self.contact = np.r_[contact, contact[:, twin]]
         parts = []
         for side in sides:
             halfway = (side[:, middles] + side[:, twin[middles]]) / 2
             nodes = np.concatenate([(skeleton.root @ side)[:, None], halfway, side], axis=1)
             nodes[:, 1:] -= nodes[:, self.anchors[1:]]
             parts.append(nodes)
-        _give_one_build(library, parts)
+        builds = _give_one_build(library, parts)[tracks.bounds[:-1]]
+        self.builds = np.c_[np.ones(len(builds)), builds][:, self.stretched]
         parts.append(parts[0][:1])  # a spare row, to interpolate with
-        self.parts = np.concatenate(parts).reshape(-1, 3 * len(self.anchors))
+        self.parts = np.concatenate(parts)
+
+        # below[i, j]: node j hangs from node i, or is it.
+        self.below = np.eye(len(self.anchors), dtype=np.float32)
+        for node in self.order[:0:-1]:
+            self.below[self.anchors[node]] += self.below[node]
+        lengths = np.linalg.norm(parts[0], axis=2).mean(axis=0)
+        out = lengths @ self.below
+        reach = np.max(self.below * (out - (out - lengths)[:, None]), axis=1)
+        self.twist = variety.twist * np.minimum(reach / _LONG, 1) * np.where(paired, 0.4, 1)
+        # Free limbs, such as arms: sided parts below a sided keypoint, which seldom rest.
+        sided = np.r_[np.zeros(inner, bool), twin != index]
+        stands = self.below[:, inner:] @ contact.mean(axis=0) > 0.1
+        self.free = sided & sided[self.anchors] & ~stands & contact.any()
+        across = np.concatenate(
+            [(side - side[:, twin])[:, index < twin].sum(axis=1) for side in sides]
+        )
+        self.heading = np.arctan2(across[:, 0], across[:, 2])
 
         counts = np.tile(np.diff(tracks.bounds), len(sides))
         self.last = (np.cumsum(counts) - 1).repeat(counts)
@@ -64,82 +111,135 @@ class Variations:
 
     def draw(
         self, rng: np.random.Generator, offsets: np.ndarray, span: np.ndarray, views: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Movements (n, W, K, 3) at `offsets` seconds, turned by `views`, starting at the origin.
-
-        Also returns their `span` (n, 2) of past and future, cut where the clip ends.
-        """
-        n = len(views)
-        rows = self.pool[rng.integers(len(self.pool), size=n)]
-        pace = self.fps * rng.lognormal(0, PACE, (n, 1))
-        room = np.column_stack([rows - self.first[rows], self.last[rows] - rows])
+    ) -> Motion:
+        """Movements at `offsets` seconds, held beyond `span` (n, 2), and turned by `views`."""
+        n, variety = len(views), self.variety
+        rows = self.pool[
+            rng.integers(len(self.pool), size=(2, n))
+        ]  # the body, and a donor of limbs
+        speed = rng.normal(0, variety.pace, n)
+        speed += (rng.random(n) < variety.mistimed) * rng.uniform(-2.3, 2.3, n)
+        pace = self.fps * np.exp(speed)[:, None]
+        room = np.column_stack([rows[0] - self.first[rows[0]], self.last[rows[0]] - rows[0]])
         span = np.minimum(span, room / pace)
-        places = rows[:, None] + pace * offsets.clip(-span[:, :1], span[:, 1:])
+        places = rows[..., None] + pace * offsets.clip(-span[:, :1], span[:, 1:])
+        places = places.clip(self.first[rows, None], self.last[rows, None]) + 1e-6
 
-        chance = rng.standard_normal((n, len(self.anchors), 4), np.float32)
-        build = np.where(rng.random((n, 1)) < 0.2, ODD_BUILD, BUILD)
-        twist = self.twist * np.where(rng.random((n, 1)) < 1 / 8, ODD_TWIST, 1)
+        chance, contact = (
+            rng.standard_normal((n, len(self.anchors), 4), np.float32),
+            self.contact[rows[0]],
+        )
+        bears = contact.astype(np.float32) @ self.below[:, self.n_inner :].T > 0
+        twist = self.twist * np.where(rng.random((n, 1)) < variety.odd, variety.odd_twist, 1)
+        twist *= np.where(bears, variety.bearing, 1)
         changes = chance[:, self.twisted] * twist[..., None].astype(np.float32)
+        build = np.where(rng.random((n, 1)) < 0.2, variety.odd_build, variety.build)
         changes[..., 3] = np.exp(build * chance[:, self.stretched, 3])
-        changes[:, 0, 3] = 1
-        nodes = np.empty((n, len(offsets), 3 * len(self.anchors)), np.float32)
-        _assemble(self.parts, places + 1e-6, changes, views, self.order, self.anchors, nodes)
-        return nodes.reshape(n, len(offsets), -1, 3)[:, :, self.n_inner :], span
+        changes[..., 3] *= self.builds[rng.integers(len(self.builds), size=n)]
+        changes[:, 0] = 0, 0, 0, 1
+        grafts = self.free & (rng.random((n, 1)) < variety.grafted)
+        turn = 2 * np.tan(np.subtract(*self.heading[rows]) / 2).clip(-1e3, 1e3)
+        joins = grafts & ~self.free[self.anchors]
+        changes[joins, :3] = turn[np.nonzero(joins)[0], None] * [0, 1, 0]
+
+        travels = (rng.random(n) >= variety.treadmill).astype(np.float32)
+        nodes = np.empty((n, len(offsets), len(self.anchors), 3), np.float32)
+        _assemble(
+            self.parts, places, grafts, travels, changes, views, self.order, self.anchors, nodes
+        )
+        return Motion(nodes[:, :, self.n_inner :], span, contact, speed)
 
 
-def _depths(anchors: np.ndarray) -> np.ndarray:
-    depths = np.zeros(len(anchors), int)
-    for _ in anchors:
-        depths[1:] = depths[anchors[1:]] + 1
+def _tree(skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
+    """The node that each node hangs from, and the first keypoint of each middle's pair."""
+    twin, parents, index = skeleton.twin, skeleton.parents, np.arange(len(skeleton))
+    limb = (parents >= 0) & (twin[parents] == parents[twin]) & (parents != twin)
+    middles, depths = np.flatnonzero(~limb & (index < twin)), _depths(parents)
+    inner = 1 + len(middles)
+    central = np.where(twin == index, inner + index, 0)  # a keypoint's node on the midline, if any
+    central[middles] = central[twin[middles]] = 1 + np.arange(len(middles))
+
+    def above(k: int) -> int:
+        k = parents[min(k, twin[k], key=depths.__getitem__)]
+        while k >= 0 and not central[k]:
+            k = parents[k]
+        return central[k] if k >= 0 else 0
+
+    others = [central[k] if twin[k] != k else above(k) for k in range(len(twin))]
+    return np.array([-1, *map(above, middles), *np.where(limb, inner + parents, others)]), middles
+
+
+def _depths(parents: np.ndarray) -> np.ndarray:
+    depths = np.zeros(len(parents), int)
+    for _ in parents:
+        depths = np.where(parents >= 0, depths[parents] + 1, 0)
     return depths
 
 
-def _give_one_build(library: Poses, sides: list[np.ndarray]) -> None:
-    """Rescale each clip's parts to the mean build, so that a movement does not betray its body."""
+def _give_one_build(library: Poses, sides: list[np.ndarray]) -> np.ndarray:
+    """Rescale each clip's parts to the mean build, so that a movement does not betray its body.
+
+    Returns the proportions (n, parts) that each row had.
+    """
     lengths = [np.linalg.norm(parts[:, 1:], axis=2) for parts in sides]
-    usual = np.mean([length.mean(axis=0) for length in lengths], axis=0)
+    usual = np.mean([length.mean(axis=0) for length in lengths], axis=0) + 1e-9
     for parts, length in zip(sides, lengths, strict=True):
-        own = per_body(library, length)
+        own = per_body(library, length) + 1e-9
         rigid = (length - own).std(axis=0) < _RIGID * usual
         overall = usual.sum() / own.sum(axis=1, keepdims=True)
-        parts[:, 1:] *= np.where(rigid, usual / (own + 1e-9), overall)[..., None]
+        factors = np.where(rigid, usual / own, overall)
+        parts[:, 1:] *= factors[..., None]
         parts[:, 0] *= overall
+    return overall / factors
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy", fastmath=True)
 def _assemble(
     parts: np.ndarray,
     places: np.ndarray,
+    grafts: np.ndarray,
+    travels: np.ndarray,
     changes: np.ndarray,
     views: np.ndarray,
     order: np.ndarray,
     anchors: np.ndarray,
     nodes: np.ndarray,
 ) -> None:
-    """`parts` and `nodes` hold a pose in one row, as x, y, z of each part."""
-    (n, width, n_values), half = nodes.shape, np.float32(0.5)
+    """Each node's `changes` are a rotation, in Cayley's form, and a stretch."""
+    n, width, n_nodes, _ = nodes.shape
+    turns, half = np.empty((n_nodes, 3, 3), np.float32), np.float32(0.5)
+    rows, late = np.empty((2, width), np.intp), np.empty((2, width), np.float32)
     for i in range(n):
-        for w in range(width):
-            row = int(places[i, w])
-            late = np.float32(places[i, w] - row)
-            for d in range(n_values):
-                nodes[i, w, d] = parts[row, d] + late * (parts[row + 1, d] - parts[row, d])
-            for d in range(3):
-                nodes[i, w, d] -= parts[int(places[i, 0]), d]
+        for s in range(2):
+            for w in range(width):
+                rows[s, w] = int(places[s, i, w])
+                late[s, w] = places[s, i, w] - rows[s, w]
         for k in order:
             a, b, c, grow = changes[i, k, 0], changes[i, k, 1], changes[i, k, 2], changes[i, k, 3]
-            X = grow * views[i, 0, 0], grow * views[i, 0, 1], grow * views[i, 0, 2]
-            Y = grow * views[i, 1, 0], grow * views[i, 1, 1], grow * views[i, 1, 2]
-            Z = grow * views[i, 2, 0], grow * views[i, 2, 1], grow * views[i, 2, 2]
-            turn = np.float32(4 / (4 + a * a + b * b + c * c))  # Cayley's form of a rotation
-            d, e, hangs = 3 * k, 3 * max(anchors[k], 0), np.float32(k > 0)
+            share, above, s = (
+                np.float32(4 / (4 + a * a + b * b + c * c)),
+                anchors[k],
+                int(grafts[i, k]),
+            )
+            for r in range(3):
+                x, y, z = views[i, r, 0], views[i, r, 1], views[i, r, 2]
+                if k:
+                    x, y, z = turns[above, r, 0], turns[above, r, 1], turns[above, r, 2]
+                u, v, t = c * y - b * z, a * z - c * x, b * x - a * y
+                turns[k, r, 0] = x + share * (u + half * (c * v - b * t))
+                turns[k, r, 1] = y + share * (v + half * (a * t - c * u))
+                turns[k, r, 2] = z + share * (t + half * (b * u - a * v))
             for w in range(width):
-                x, y, z = nodes[i, w, d], nodes[i, w, d + 1], nodes[i, w, d + 2]
-                p, q, r = nodes[i, w, e], nodes[i, w, e + 1], nodes[i, w, e + 2]
-                u, v, t = b * z - c * y, c * x - a * z, a * y - b * x
-                x += turn * (u + half * (b * t - c * v))
-                y += turn * (v + half * (c * u - a * t))
-                z += turn * (t + half * (a * v - b * u))
-                nodes[i, w, d] = hangs * p + X[0] * x + X[1] * y + X[2] * z
-                nodes[i, w, d + 1] = hangs * q + Y[0] * x + Y[1] * y + Y[2] * z
-                nodes[i, w, d + 2] = hangs * r + Z[0] * x + Z[1] * y + Z[2] * z
+                row, after = rows[s, w], late[s, w]
+                x = parts[row, k, 0] + after * (parts[row + 1, k, 0] - parts[row, k, 0])
+                y = parts[row, k, 1] + after * (parts[row + 1, k, 1] - parts[row, k, 1])
+                z = parts[row, k, 2] + after * (parts[row + 1, k, 2] - parts[row, k, 2])
+                if not k:
+                    x, z = (
+                        (x - parts[rows[0, 0], 0, 0]) * travels[i],
+                        (z - parts[rows[0, 0], 0, 2]) * travels[i],
+                    )
+                    y -= parts[rows[0, 0], 0, 1]
+                for r in range(3):
+                    part = grow * (turns[k, r, 0] * x + turns[k, r, 1] * y + turns[k, r, 2] * z)
+                    nodes[i, w, k, r] = part + nodes[i, w, above, r] if k else part

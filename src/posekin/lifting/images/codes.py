@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from posekin.body.bones import Bones
 from posekin.body.rig import rotations as rot
+from posekin.body.skeleton import Skeleton
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class JointAngles:
     root: np.ndarray
 
     @classmethod
-    def of(cls, poses: np.ndarray, bones: Bones) -> Self:
+    def of(cls, poses: np.ndarray, bones: Skeleton) -> Self:
         """The code for a library's poses (n, K, 3)."""
         sample = poses[:: 1 + len(poses) // 2000].transpose(1, 2, 0).astype(float)
         offsets = sample[bones.tree[:, 1]] - sample[bones.tree[:, 0]]

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from posekin.body import camera
-from posekin.body.bones import find_bones
+from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
 from posekin.poses.joining import merge
 from posekin.poses.names import is_symmetric, mirror_order
@@ -76,7 +76,7 @@ class Workshop:
         if poses.n_dims == 2:
             points = (points - crops.boxes[:, None, :2]) / crops.boxes[:, None, 2:]
         else:
-            points = points - (find_bones(poses).root @ points)[:, None]
+            points = points - (Skeleton.of(poses).root @ points)[:, None]
         if in_camera:
             points = points @ camera.facing(crops.rays(None)).transpose(0, 2, 1)
         far = _movements(poses, self.rng)

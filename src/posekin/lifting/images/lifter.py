@@ -15,11 +15,9 @@ from posekin.lifting.images.examples import Examples, Workshop
 from posekin.lifting.images.model import ImageModel
 from posekin.lifting.images.subject import Subject
 from posekin.lifting.images.tracks import Movement
-from posekin.lifting.sightings import check_camera
-from posekin.lifting.timeline import Timeline
+from posekin.lifting.lens import check_camera
 from posekin.numerics.search import checked
 from posekin.poses.poses import Poses
-from posekin.poses.timeline import USUAL_FPS
 from posekin.storage.archive import Saveable, State
 from posekin.storage.cache import cached
 from posekin.vision import appearance
@@ -60,7 +58,7 @@ class ImageLifter(Saveable):
     @classmethod
     def human(cls) -> Self:
         """For people's silhouettes. The first call trains it, in about a minute, and caches it."""
-        from posekin.body.human.movements import human_library
+        from posekin.body.human.library import human_library
 
         return cached("silhouettes", cls, lambda: cls()._fit_rendered(human_library(HUMAN_FRAMES)))
 
@@ -220,11 +218,12 @@ class ImageLifter(Saveable):
         function = self.features if callable(self.features) else None
         vectors = replace(self.appearance_, function=function)(crops.pictures[found])
         empty = image_tracks.timed(empty, vectors)
-        line = Timeline.of(empty, found, empty.fps or USUAL_FPS)
-        guessed = self.model_.predict(vectors[(np.cumsum(found) - 1)[line.rows]])
+        tracks = empty.tracks()
+        line = tracks.keeping(found[tracks.order]).split(0.3)
+        guessed = self.model_.predict(vectors[(np.cumsum(found) - 1)[line.order]])
         guessed = replace(guessed, poses=subject.decoded(guessed.poses))
         movement = Movement.through(guessed, line.step, subject.size, self.profile_)
-        movement, crops = replace(movement, poses=subject.real(movement.poses)), crops[line.rows]
+        movement, crops = replace(movement, poses=subject.real(movement.poses)), crops[line.order]
         if empty.n_dims == 2:
             movement = movement.moved(crops.boxes[:, 2, None, None] * np.eye(2), crops.boxes[:, :2])
         elif subject.figure:
@@ -233,7 +232,7 @@ class ImageLifter(Saveable):
             movement = movement.moved(camera.facing(rays), roots)
         if not found.all():
             empty = empty.noting(f"No subject was seen in {np.sum(~found):,} of the frames.")
-        return empty.replace(**_rows(movement, line.rows, len(empty)))
+        return empty.replace(**_rows(movement, line.order, len(empty)))
 
 
 def _rows(movement: Movement, rows: np.ndarray, n: int) -> dict[str, Any]:

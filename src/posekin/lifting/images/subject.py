@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from posekin.body.bones import find_bones
 from posekin.body.camera import body_size
+from posekin.body.skeleton import Skeleton
 from posekin.lifting.images.codes import Code, JointAngles, Positions
 from posekin.poses.poses import Poses
 from posekin.poses.rig import Rig
@@ -40,7 +40,7 @@ class Subject:
         code: Code = Positions(CODE_SCALE * size)
         if pose == "2d":
             return cls(like.replace(units="px", up=None), size, code, None)
-        bones = find_bones(library)
+        bones = Skeleton.of(library)
         if pose == "angles":
             code = JointAngles.of(examples, bones)
         like = like.replace(up=None if placed else like.up, rig=library.rig)

@@ -1,0 +1,60 @@
+"""The tuned numbers of lifting, which are saved with a model."""
+
+from dataclasses import dataclass
+
+from posekin.storage.fields import Record
+
+
+@dataclass(frozen=True)
+class Settings(Record):
+    """Lengths are in body sizes, times in seconds and angles in degrees.
+
+    Those marked "real" come from real detections with their truth. The others were chosen on
+    filmed motion capture that the model had not seen.
+    """
+
+    # Observations
+    unknown_noise: float = 0.036  # per axis, where there is no track to measure it on
+    detector_noise: float = 0.022  # real: the least by which a detector's points wander
+    detector_offset: float = 0.035  # real: by which they are steadily off
+    most_noise: float = 0.4
+    longest_gap: float = 0.5  # without a pose, that is lifted all the same
+    gap_acceleration: float = 5.0  # sizes/s²: how far a body strays from a straight line in a gap
+
+    # Reading. Gains are in the log of the trend's expected error.
+    doubtful_reading: float = 0.08  # a gain from which a turned picture is asked about
+    certain_reading: float = 0.3  # and from which it is taken to be one
+    known_error: float = 0.05  # expected of a reading, above which the trend is no judge of it
+    reading_scatter: float = 0.3  # of one frame's gain
+    doubtful_pace: float = 0.4  # the log of a pace beyond which a recording may be mistimed
+    slowest_pace: float = 0.33  # beyond this factor, either way, a stated frame rate is asked about
+
+    # The skeleton fit
+    slack: float = 0.012  # by which even a bone may give, as its length is only an estimate
+    slack_per_noise: float = 0.5
+    least_noise: float = 0.004
+
+    # The scene
+    sample_seconds: float = 0.25  # between the frames that it is measured on
+    sample_weight: float = 0.25  # of one such frame, as its neighbours repeat its mistakes
+    build_spread: float = 0.05  # relative, of a link's length among bodies of one size
+    size_spread: float = 0.2  # relative, among the people in one picture
+    tilt_error: float = 0.9  # of the vertical averaged over a track, over that of one frame
+    depth_error: float = 0.03  # relative, of one frame's distance from the camera
+    floor_error: float = 0.03  # of a resting point's height
+
+    # Time
+    smoothing: float = 0.022  # of a pose
+    smoothing_per_noise: float = 0.6
+    depth_smoothing: float = 6.0  # times as much for the distance from the camera
+    footing: float = 2.0  # for which planted feet place the body better than its apparent size
+    sliding: float = 0.35  # sizes/s of steady travel, beyond which feet are not planted
+    planting: float = 1.5  # over which a planted point is held still
+
+    # Hypotheses and error bars
+    knot_seconds: float = 0.3  # between the frames on which the experts are asked
+    error_seconds: float = 0.6  # for which a passing error lasts
+    lasting_error: float = 0.5  # real: the share of the variance that a whole track has in common
+    build_error: float = 0.025  # relative, of an estimated length
+    real_error: float = 1.0  # real: a detector's 3D error, over that of a simulated one
+    least_trust: float = 0.004  # the share of the library's frames that look less familiar
