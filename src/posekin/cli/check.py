@@ -1,7 +1,6 @@
 """`posekin check`."""
 
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -45,7 +44,12 @@ def check(
     )
     if table := plan.jobs[0].output:
         check_suffix("list of suspects", table)
-    options = {"max_gap": max_gap, "smooth": False, "ignore": repair.names_in(ignore)}
+    options = {
+        "max_gap": max_gap,
+        "smooth": False,
+        "blank": False,
+        "ignore": repair.names_in(ignore),
+    }
     examiner = repair.Examiner.of(plan, examples, from_track, model, options, reading, video)
     work = partial(_check_one, examiner, top)
     summaries = batching.run(plan, work, jobs=jobs, scheduler=scheduler, redo=redo)
@@ -56,23 +60,23 @@ def check(
 def _check_one(examiner: repair.Examiner, top: int, job: batching.Job) -> batching.Summary:
     import numpy as np
 
-    from posekin.repair.suspects import ranked
     from posekin.wording import counted
 
-    found = examiner.examine(job)
-    n_suspects, ranking = ranked(found)
-    suspects = list(islice(ranking, None if job.output else top))
-    rows = np.array([suspect.row for suspect in suspects], np.intp)
+    found = examiner.examine(job, proposed=True)
+    ranking, scores = found.ranked()
+    rows = ranking[: None if job.output else top]
+    whys = [found.why(row) for row in rows]
     columns = {name: values[rows] for name, values in repair.places(found.poses).items()}
 
-    lines = [repair.tally(found, "A repair would change"), *found.poses.notes]
-    if suspects and top:
-        lines.append(f"The worst of {counted(n_suspects, 'suspect pose')} (body sizes off in all):")
-    for i, suspect in enumerate(suspects[:top]):
+    lines = [*repair.tally(found, "A repair would change"), *found.poses.notes]
+    if len(rows) and top:
+        lines.append(
+            f"The worst of {counted(len(ranking), 'suspect pose')} (body sizes off in all):"
+        )
+    for i, why in enumerate(whys[:top]):
         place = ", ".join(f"{name} {values[i]}" for name, values in columns.items())
-        lines.append(f"{suspect.score:7.2f}  {place}: {suspect.why}")
+        lines.append(f"{scores[rows[i]]:7.2f}  {place}: {why}")
     if job.output:
-        columns["score"] = np.round([suspect.score for suspect in suspects], 3)
-        columns["why"] = np.array([suspect.why for suspect in suspects], str)
+        columns |= {"score": np.round(scores[rows], 3), "why": np.array(whys, str)}
         repair.write_table(job.output, columns)
-    return batching.Summary(lines, faulty=len(found.changes) > 0)
+    return batching.Summary(lines, faulty=len(found.changes) > 0 or bool(found.doubtful.any()))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,13 +11,14 @@ import typer
 
 from posekin.cli import batching
 from posekin.cli.options import Options, option, shared_options
-from posekin.cli.view import Report, Video, check_video
+from posekin.cli.view import Report, Video, check_video, match_video
 from posekin.errors import InputError
 
 if TYPE_CHECKING:
     from posekin.batch.plan import Plan
     from posekin.poses.poses import Poses
-    from posekin.repair.repairer import Repair, Repairer
+    from posekin.repair.changes import Repair
+    from posekin.repair.repairer import Repairer
 
 
 Inputs = Annotated[
@@ -41,6 +42,12 @@ def repair(
     from_track: FromTrack = False,
     model: Model = None,
     smooth: Annotated[bool, option("Also remove jitter.", None, "--smooth")] = False,
+    blank: Annotated[
+        bool, option("Empty doubtful points, and guess none.", None, "--blank")
+    ] = False,
+    individuals: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Join the tracks into this many animals.")
+    ] = None,
     max_gap: MaxGap = 2.0,
     ignore: Ignore = None,
     changes: Annotated[
@@ -64,9 +71,9 @@ def repair(
         protect=[*example_files(examples), model, video],
         format=writing.get("format"),
     )
-    options = {"max_gap": max_gap, "smooth": smooth, "ignore": names_in(ignore)}
+    options = {"max_gap": max_gap, "smooth": smooth, "blank": blank, "ignore": names_in(ignore)}
     examiner = Examiner.of(plan, examples, from_track, model, options, reading, video)
-    work = partial(_repair_one, examiner, writing)
+    work = partial(_repair_one, replace(examiner, individuals=individuals), writing)
     batching.run(plan, work, jobs=jobs, scheduler=scheduler, redo=redo)
 
 
@@ -78,6 +85,7 @@ class Examiner:
     options: Options
     reading: Options
     video: Path | None
+    individuals: int | None = None
 
     @classmethod
     def of(
@@ -118,12 +126,16 @@ class Examiner:
             repairer = Repairer.human(**options)
         return cls(repairer, options, reading, video)
 
-    def examine(self, job: batching.Job) -> Repair:
+    def examine(self, job: batching.Job, *, proposed: bool = False) -> Repair:
         """Also writes the job's report, if it has one."""
         from posekin.formats.table import read
+        from posekin.repair.fragments import join_tracks
         from posekin.repair.repairer import Repairer
 
         poses = read(job.source, **self.reading)
+        match_video(self.video, poses, self.reading)
+        if self.individuals:
+            poses = join_tracks(poses, self.individuals)
         found = (self.repairer or Repairer(**self.options).fit(poses)).examine(poses)
         if "report" in job.extras:
             from posekin.report.page import write_report
@@ -135,6 +147,7 @@ class Examiner:
                 reasons=found.changes,
                 footage=self.video,
                 title=job.source.name,
+                proposed=proposed,
             )
         return found
 
@@ -163,15 +176,16 @@ def names_in(lists: list[str] | None) -> tuple[str, ...]:
     return tuple(name.strip() for each in lists or () for name in each.split(",") if name.strip())
 
 
-def tally(found: Repair, verb: str) -> str:
-    """How many points were changed, and why."""
+def tally(found: Repair, verb: str) -> list[str]:
+    """How many points were changed and why, and how many more are doubted."""
     from posekin.wording import counted
 
-    total = found.poses.positions[..., 0].size
+    total = counted(found.doubtful.size, "point")
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in found.changes.counts().items())
-    if not reasons:
-        return f"Found no faults in {counted(total, 'point')}."
-    return f"{verb} {len(found.changes):,} of {counted(total, 'point')}: {reasons}."
+    lines = [f"{verb} {len(found.changes):,} of {total}: {reasons}."] if reasons else []
+    if left := int(found.unmended.sum()):
+        lines.append(f"Probably wrong, but beyond repair: {counted(left, 'point')} (see --blank).")
+    return lines or [f"Found no faults in {total}."]
 
 
 def places(poses: Poses) -> dict[str, Any]:
@@ -226,4 +240,4 @@ def _repair_one(examiner: Examiner, writing: Options, job: batching.Job) -> batc
     smoothed = ["Smoothed the jitter too; those small moves are not listed."] * examiner.options[
         "smooth"
     ]
-    return batching.Summary([tally(found, "Repaired"), *smoothed, *poses.notes, *written.notes])
+    return batching.Summary([*tally(found, "Repaired"), *smoothed, *poses.notes, *written.notes])

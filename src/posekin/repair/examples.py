@@ -1,8 +1,8 @@
 """From users' example files to priors: join them, clean them, and film those in 3D."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -10,12 +10,15 @@ from posekin.body import axes, camera
 from posekin.errors import InputError
 from posekin.poses import names
 from posekin.poses.poses import Poses
-from posekin.poses.timeline import USUAL_FPS
+from posekin.poses.spelling import spellings
+from posekin.poses.timeline import Timeline
 from posekin.repair import limbs
-from posekin.repair.mending import Mender
-from posekin.repair.prior import Prior
-from posekin.repair.stretch import Stretch, bounds_of, radius, spread_out
-from posekin.storage.archive import State
+from posekin.repair.fit import TrackModel
+from posekin.repair.motion import body_sizes, radius, sampled, squares
+from posekin.repair.settings import Settings
+from posekin.repair.shapes import MIN_MEMBERS, ShapePrior
+from posekin.simulation.error_model import doubt
+from posekin.storage.fields import Record, Shape
 
 MIN_KEYPOINTS, MAX_KEYPOINTS = 3, 300
 MIN_EXAMPLES = 10
@@ -23,31 +26,39 @@ MIN_SIGHTINGS = 5  # of a keypoint, for anything to be learned about it
 MAX_POINTS = 600_000  # that are learned from; more are sampled
 MIN_VIEWS = 6_000  # taken of a 3D library
 STOLEN = 0.7  # body sizes beyond its usual distance from the others
+ON_TWIN = 0.3  # of the distance between the sides at the next joints
+FAULTY = 0.001  # the share of wrong points from which a track is cleaned twice
 UNSURE = 0.3  # a detector's point with less confidence is no example
 # A keypoint is "often absent" if this share of labels, or of a detector's frames, lacks it.
 ABSENT_IN_LABELS, ABSENT_IN_TRACKS = 0.25, 0.5
 
 
 @dataclass(frozen=True)
-class Lessons:
-    """All that a Repairer keeps of its examples.
+class Examples(Record):
+    """All that a Repairer keeps of its examples: their K keypoints, and priors.
 
     Attributes:
         keypoints, parents, pairs: The examples' skeleton, as in `Poses`.
         known: The indices of the keypoints that the priors cover.
         absent: (K,) which keypoints are often absent.
-        priors: By number of dimensions.
+        priors: For 2D, for 3D, or for both.
     """
 
     keypoints: tuple[str, ...]
-    parents: np.ndarray | None
-    pairs: np.ndarray
-    known: np.ndarray
-    absent: np.ndarray
-    priors: dict[int, Prior]
+    parents: Annotated[np.ndarray, Shape("K", below="K", least=-1)] | None
+    pairs: Annotated[np.ndarray, Shape("P", 2, below="K")]
+    known: Annotated[np.ndarray, Shape("S", below="K")]
+    absent: Annotated[np.ndarray, Shape("K", kinds="b")]
+    priors: list[ShapePrior]
 
     @classmethod
-    def learn(cls, parts: Sequence[Poses], ignore: Sequence[str], rng: np.random.Generator) -> Self:
+    def learn(
+        cls,
+        parts: Sequence[Poses],
+        ignore: Sequence[str],
+        settings: Settings,
+        rng: np.random.Generator,
+    ) -> Self:
         """The part with the most rows gives the keypoints; the others are matched to it by name."""
         main = max(parts, key=len)
         pairs = names.side_pairs(main.keypoints, main.pairs)
@@ -61,7 +72,9 @@ class Lessons:
             )
         total = sum(map(len, parts))
         samples = [
-            _Sample.of(part, main, pairs, 1 + MAX_POINTS // len(wanted) * len(part) // total)
+            _Sample.of(
+                part, main, pairs, 1 + MAX_POINTS // len(wanted) * len(part) // total, settings
+            )
             for part in parts
         ]
         sightings = np.sum([sample.sightings for sample in samples], axis=0)
@@ -92,32 +105,25 @@ class Lessons:
                 stills[2].append((_filmed(points[rows], sample, rng), sources[rows]))
 
         one_view = not names.views(main.keypoints).any()
-        symmetric = one_view and names.is_symmetric(main.keypoints, pairs)
-        twins = _twins(known, pairs) if symmetric else None
-        priors = {}
-        for n_dims, each in stills.items():
+        twins = _mirror_order([main.keypoints[k] for k in known], _among(pairs, known))
+        priors = []
+        for each in stills.values():
             if sum(len(points) for points, _ in each) >= MIN_EXAMPLES:
                 points, sources = (np.concatenate(arrays) for arrays in zip(*each, strict=True))
                 if twins is not None:
                     points, sources = _with_mirror_images(points, sources, twins)
-                priors[n_dims] = Prior.fit(points, sources, rng, rotate=one_view)
+                prior = ShapePrior.fit(points, rng, rotate=one_view, members=MIN_MEMBERS)
+                priors.append(prior.with_order(points, sources, rng))
         return cls(tuple(main.keypoints), main.parents, pairs, known, absent, priors)
 
-    def state(self) -> State:
-        """Plain data for `from_state`."""
-        priors = [prior.state() for prior in self.priors.values()]
-        return vars(self) | {"keypoints": list(self.keypoints), "priors": priors}
+    def check(self) -> None:
+        sizes = {len(self.known), *(len(prior.reach) for prior in self.priors)}
+        if len(sizes) > 1 or len(self.keypoints) != len(self.absent):
+            raise ValueError("the priors and the keypoints do not agree")
 
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        """The lessons again, with every index checked."""
-        keypoints = tuple(map(str, state["keypoints"]))
-        every = np.arange(len(keypoints))
-        known, absent = every[state["known"]], np.array(state["absent"], bool).reshape(len(every))
-        parents = None if state["parents"] is None else np.array(state["parents"], np.intp)
-        priors = [Prior.from_state(prior, len(known)) for prior in state["priors"]]
-        by_dims = {prior.shapes.means.shape[1]: prior for prior in priors}
-        return cls(keypoints, parents, every[state["pairs"]].reshape(-1, 2), known, absent, by_dims)
+    def prior(self, n_dims: int) -> ShapePrior | None:
+        """The prior for poses of so many dimensions."""
+        return next((prior for prior in self.priors if prior.means.shape[1] == n_dims), None)
 
 
 @dataclass(frozen=True)
@@ -138,12 +144,12 @@ class _Sample:
     is_human: bool = False
 
     @classmethod
-    def of(cls, part: Poses, main: Poses, pairs: np.ndarray, most: int) -> Self:
+    def of(cls, part: Poses, main: Poses, pairs: np.ndarray, most: int, settings: Settings) -> Self:
         columns = names.match(
             part.keypoints, main.keypoints, parents=part.parents, wanted_parents=main.parents
         )
-        tracks, rows = part.tracks().split(), spread_out(len(part), most)
-        some = part[tracks.order[rows]]
+        timeline = sampled(part.tracks(), most)
+        some = part[timeline.order]
         usable = some.replace(min_confidence=max(some.min_confidence, UNSURE)).usable()
         points = np.where(columns[:, None] >= 0, usable[:, columns], np.nan)
         seen = np.isfinite(points[..., 0])
@@ -153,16 +159,12 @@ class _Sample:
         sightings, in_view = seen.sum(axis=0), seen.any(axis=1).sum()
         allowed = ABSENT_IN_TRACKS if part.is_video else ABSENT_IN_LABELS
         absence = np.where(columns >= 0, (1 - allowed) * in_view - sightings, 0)
-        sources = rows
+        sources = np.arange(len(some))
         if part.is_video:
-            stretch = Stretch.of(points, bounds_of(rows, tracks.bounds), part.fps or USUAL_FPS)
-            if some.individual is not None and len(np.unique(some.individual)) > 1:
-                stretch = _without_stolen(stretch)
-            groups = limbs.side_groups(limbs.reaches(points), pairs, names.views(main.keypoints))
-            stretch, _, stray = Mender(pairs, groups).sorted_out(stretch, np.zeros(seen.shape))
-            points = stretch.without(stray).points
-            sources = np.cumsum(
-                stretch.age % max(1, min(round(4 * stretch.fps), len(rows) // 10)) == 0
+            doubts = None if some.confidence is None else doubt(some.confidence)[:, columns]
+            points = _without_faults(points, timeline, doubts, main.keypoints, pairs, settings)
+            sources = np.cumsum(np.isinf(timeline.step)) + sources // max(
+                1, min(120, len(some) // 10)
             )
         # People are filmed from near eye level. Animals are filmed from anywhere, below included.
         if part.n_dims == 3 and axes.human_scale(some) and (up := part.up or axes.guess_up(some)):
@@ -170,12 +172,66 @@ class _Sample:
         return cls(points, sources, sightings, absence)
 
 
-def _without_stolen(stretch: Stretch) -> Stretch:
-    """Drop the points that are far from their body. Time cannot tell if they stay with another."""
-    for _ in range(2):
-        scaled = stretch.points / np.median(stretch.size)
-        stretch = stretch.without(limbs.beyond(scaled, limbs.reaches(scaled, 0.3)) > STOLEN)
-    return stretch
+def _without_faults(
+    points: np.ndarray,
+    timeline: Timeline,
+    doubts: np.ndarray | None,
+    keypoints: Sequence[str],
+    pairs: np.ndarray,
+    settings: Settings,
+) -> np.ndarray:
+    """A track's `points` (n, K, C) with its swaps undone, and NaN for its wrong points.
+
+    Time alone finds the brief faults. A prior that is too coarse to learn the others finds those.
+    """
+    shown = np.flatnonzero(np.isfinite(points[..., 0]).sum(axis=0) >= MIN_SIGHTINGS)
+    if len(shown) < MIN_KEYPOINTS:
+        return points
+    pairs, views = _among(pairs, shown), names.views(keypoints)
+    given, doubts = points[:, shown], None if doubts is None else doubts[:, shown]
+    far = np.zeros((*given.shape[:2], 1), bool)
+    for _ in range(2):  # time cannot tell if a point stays with another animal
+        size = body_sizes(near := np.where(far, np.nan, given), timeline)[:, None, None]
+        far = limbs.beyond(given / size, limbs.reaches(near / size, 0.3))[..., None] > STOLEN
+    given = np.where(far, np.nan, given)
+    reach = limbs.reaches(given / size)
+    model = TrackModel.of(given, timeline, pairs, views[shown], reach, settings)
+
+    def sound(model: TrackModel, cut_off: float) -> np.ndarray:
+        motion, *_, found = model.sort_out(given, timeline, doubts)
+        wrong = (found.wrong > cut_off) | _on_twin(motion.points / size, model.twin)
+        return np.where(wrong[..., None], np.nan, motion.points)
+
+    points[:, shown] = usable = sound(model, 0.8)
+    is_faulty = np.isnan(usable).mean() > np.isnan(given).mean() + FAULTY
+    usable = usable[np.isfinite(usable[..., 0]).sum(axis=1) >= max(MIN_KEYPOINTS, len(shown) / 3)]
+    usable = usable[radius(usable) > 0][:: 1 + len(usable) // 2000]
+    if is_faulty and len(usable) >= MIN_EXAMPLES:
+        if (twins := _mirror_order([keypoints[k] for k in shown], pairs)) is not None:
+            usable = _with_mirror_images(usable, np.arange(len(usable)), twins)[0]
+        rng, members = np.random.default_rng(0), max(MIN_MEMBERS, len(usable) // 2)
+        coarse = ShapePrior.fit(usable, rng, rotate=not views.any(), members=members)
+        points[:, shown] = sound(replace(model, prior=coarse.widened(model.noise)), 0.5)
+    return points
+
+
+def _on_twin(points: np.ndarray, twin: np.ndarray) -> np.ndarray:
+    """(n, K) the points, in body sizes, that sit on their twin in the midst of the other side."""
+    paired = np.flatnonzero(twin != np.arange(len(twin)))
+    found = np.zeros(points.shape[:2], bool)
+    if len(paired) < 6:
+        return found
+    reach, apart = limbs.reaches(points, 0.5), np.sqrt(squares(points - points[:, twin]))
+    for k in paired:
+        # The two nearest pairs, by their keypoints on this one's side, whatever that is called.
+        others = np.setdiff1d(paired[(paired < twin[paired]) == (k < twin[k])], k)
+        near = others[np.argsort(np.minimum(reach[k, others], reach[twin[k], twin[others]]))[:2]]
+        own, other = (
+            np.sqrt(squares(points[:, side] - points[:, [k]])).sum(axis=1)
+            for side in (near, twin[near])
+        )
+        found[:, k] = (apart[:, k] < ON_TWIN * apart[:, near].min(axis=1)) & (other < own)
+    return found
 
 
 def _filmed(points: np.ndarray, sample: _Sample, rng: np.random.Generator) -> np.ndarray:
@@ -189,14 +245,20 @@ def _filmed(points: np.ndarray, sample: _Sample, rng: np.random.Generator) -> np
     return camera.project(seen, 1.0, (0, 0))
 
 
-def _twins(known: np.ndarray, pairs: np.ndarray) -> np.ndarray | None:
-    """The order of the `known` keypoints in a mirror, or None if one has lost its twin."""
-    whole = np.isin(pairs, known)
-    if (whole[:, 0] != whole[:, 1]).any():
-        return None
-    inside, order = np.searchsorted(known, pairs[whole[:, 0]]), np.arange(len(known))
-    order[inside] = inside[:, ::-1]
-    return order
+def _among(pairs: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
+    """The `pairs` that lie within the rising `keypoints`, as indices into those."""
+    return np.searchsorted(keypoints, pairs[np.isin(pairs, keypoints).all(axis=1)])
+
+
+def _mirror_order(keypoints: Sequence[str], pairs: np.ndarray) -> np.ndarray | None:
+    """Where each keypoint is in a mirror image, or -1 if only one side has it.
+
+    None if such an image is no pose of this skeleton, as that of one hand is not.
+    """
+    order = names.mirror_order(keypoints, pairs)
+    lonely = (order == np.arange(len(order))) & [bool(each.side) for each in spellings(keypoints)]
+    is_symmetric = len(pairs) and lonely.mean() < 0.25 and not names.views(keypoints).any()
+    return np.where(lonely, -1, order) if is_symmetric else None
 
 
 def _with_mirror_images(
@@ -205,6 +267,6 @@ def _with_mirror_images(
     """Few examples are doubled. Of many, every other one is mirrored."""
     if len(points) < MIN_VIEWS:
         points, sources = np.repeat(points, 2, axis=0), np.repeat(sources, 2)
-    points[::2] = points[::2, twins]
+    points[::2] = np.where(twins[:, None] >= 0, points[::2, twins], np.nan)
     points[::2, :, 0] *= -1
     return points, sources

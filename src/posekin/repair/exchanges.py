@@ -3,35 +3,18 @@
 The pairs are the left and right of one body, or the same keypoint of two individuals.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from posekin.repair.gaussians import kernel
-from posekin.repair.motion import Motion
-from posekin.repair.stretch import Stretch
+from posekin.repair.motion import Motion, link, nearest, squares
 
-SAMPLE_SECONDS = 0.2  # poses closer in time than this are one piece of evidence
-EVENT = 7.0  # nats, for a run to begin or to end
-EDGE = 6.0  # nats, for it to be under way when the track begins or ends
-DOUBT = 1.8  # nats against each sample of a run, so that the majority of a track is right
-MOST = 6.0  # nats that the examples may give or take for one sample in a track
-UNASKED = 1.0  # nats against a group that they were not asked about
-TRUST = 0.7  # of the examples' log odds
-SEEN_JUMP = 4.0  # nats of continuity that show an exchange to have happened
-PLAIN_SHAPE = 9.0  # nats per sample that do so without
-REACH_SECONDS = 3.0  # the examples are asked about a group this long before and after its jump
-
-
-class Critic(Protocol):
-    """The examples' view of poses (n, K, C)."""
-
-    def cost(self, points: np.ndarray) -> np.ndarray:
-        """(n,) how unlike the examples each is, in nats."""
-
-    def objects_to(self, points: np.ndarray) -> np.ndarray:
-        """(n,) whether each is so unlike them that any exchange is worth trying."""
+UNASKED = 1.0  # nats against a group that the shape prior was not asked about
+REACH = 15  # time scales around a group's jump in which it is asked about
+OfPoses = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -40,96 +23,201 @@ class Exchanges:
 
     Attributes:
         pairs, groups: (P, 2) keypoints, and (G, P) the sets of pairs that trade at once.
-        doubt: (G,) nats against each sample in which a group has.
-        critic: None to go by time alone.
+        doubt: (G,) nats against each time scale in which a group has.
+        cost: The nats (n,) by which poses are unlike the examples. None goes by time alone.
+        is_odd: Whether (n,) poses are so unlike them that any exchange is worth trying.
     """
 
     pairs: np.ndarray
     groups: np.ndarray
     doubt: np.ndarray
-    critic: Critic | None
+    cost: OfPoses | None = None
+    is_odd: OfPoses | None = None
 
-    def undo(self, motion: Motion, n_passes: int) -> tuple[Motion, np.ndarray]:
-        """The motion with the exchanges undone, and the keypoint (n, K) that each point came from.
+    def undo(
+        self, motion: Motion, n_passes: int, cuts: np.ndarray | None = None
+    ) -> tuple[Motion, np.ndarray, np.ndarray]:
+        """The motion without exchanges, and (n, K) each point's origin and how sure that is.
 
-        A pass undoes one group in each frame, so exchanges that overlap take several.
+        A pass undoes one group in each frame, so exchanges that overlap take several. At the
+        `cuts` (n,), continuity says nothing.
         """
-        n, n_keypoints = motion.last.shape
+        n, n_keypoints = motion.seen.shape
         orders = np.tile(np.arange(n_keypoints), (len(self.groups) + 1, 1))  # the last is as given
         group, pair = np.nonzero(self.groups)
         orders[group[:, None], self.pairs[pair]] = self.pairs[pair, ::-1]
-        origin, near = np.tile(orders[-1], (n, 1)), np.ones(n, bool)
-        for _ in range(n_passes if len(self.pairs) else 0):
-            state = self._states(motion, orders[:-1], near)
-            if not len(moved := np.flatnonzero(state >= 0)):
-                break
-            points, cells = motion.stretch.points.copy(), (moved[:, None], orders[state[moved]])
+        origin, sure, near = (
+            np.tile(orders[-1], (n, 1)),
+            np.ones(motion.seen.shape),
+            np.ones(n, bool),
+        )
+        for last in [False] * n_passes + [True] * (cuts is not None) if len(self.pairs) else ():
+            steady, blind, doubt = motion.seen, cuts, np.tile(self.doubt, (n, 1))
+            if last:  # a body may turn inside out by way of a few frames in which it is crumpled
+                crumpled = _around(motion, _is_hasty(motion, self.pairs), 1, np.arange(n))
+                near = _around(motion, crumpled, 2 * motion.scale, np.arange(n))
+                steady, blind = steady & ~crumpled[:, None], _around(motion, cuts, 3, np.arange(n))
+                doubt[:, 1:] = 1e4
+                doubt[(origin != orders[-1]).sum(axis=1) > len(self.pairs), 0] *= -1  # to go back
+            if not near.any():
+                continue
+            state, chance = self._states(motion, steady, orders[:-1], near, blind, doubt)
+            moved = np.flatnonzero(state >= 0)
+            points, cells = motion.points.copy(), (moved[:, None], orders[state[moved]])
             points[moved], origin[moved] = points[cells], origin[cells]
-            motion = Motion.of(motion.stretch.holding(points), motion.common)
-            near = motion.stretch.around(state >= 0, 2 * SAMPLE_SECONDS, np.arange(n))
-        return motion, origin
+            sure[moved] *= np.where(cells[1] != orders[-1], chance[moved, None], 1)
+            motion = motion.holding(points)
+            near = _around(motion, state >= 0, 2 * motion.scale, np.arange(n))
+        return motion, origin, np.where(origin != orders[-1], sure, 1)
 
-    def _states(self, motion: Motion, orders: np.ndarray, near: np.ndarray) -> np.ndarray:
-        """(n,) the group that is exchanged in each row, or -1. The critic sees the rows `near`."""
-        stretch, (left, right) = motion.stretch, self.pairs.T
-        crossing = motion.arrivals(left, right) + motion.arrivals(right, left)
-        crossing -= motion.arrivals(left, left) + motion.arrivals(right, right)
-        # Every frame of a gap has the same link across it, which may only be gained once.
-        crossing[~(stretch.seen[:, left] | stretch.seen[:, right]) & (crossing < 0)] = 0
+    def _states(
+        self,
+        motion: Motion,
+        steady: np.ndarray,
+        orders: np.ndarray,
+        near: np.ndarray,
+        cuts: np.ndarray | None,
+        doubt: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(n,) the group that is exchanged in each row, or -1, and the probability that it is."""
+        s, bounds, n = motion.settings, motion.timeline.bounds, len(near)
+        crossing = np.zeros((n, len(self.pairs)))
+        _crossings(motion.links, *nearest(steady, motion.timeline), self.pairs, bounds, crossing)
+        if cuts is not None:
+            crossing[cuts] = 0
         switches = crossing @ self.groups.T.astype(float)
-        odds = np.zeros_like(switches)
-        if self.critic is not None:
-            odds = _odds(stretch, switches, orders, self.critic, near)
-        most = np.where(stretch.length > 1, MOST, np.inf)[:, None]
-        stays = np.clip(TRUST * odds, -most, most) + self.doubt
-        stays *= stretch.share(SAMPLE_SECONDS)[:, None]
-        state = np.empty(len(switches), np.intp)
-        _viterbi(crossing, switches, self.groups, stays, stretch.bounds, EVENT, EDGE, state)
+        odds = self._odds(motion, switches, orders, near)
+        # Seen from behind, a body looks much like one with all its sides swapped.
+        odds[:, 0] -= odds[:, 0].clip(-s.swap_front, s.swap_front)
+        most = np.where(motion.length > 1, s.swap_most, np.inf)[:, None]
+        stays = np.clip(s.swap_trust * odds, -most, most) + doubt
+        stays /= np.minimum(motion.scale, motion.length)[:, None]
+        state = np.empty(n, np.intp)
+        _viterbi(crossing, switches, self.groups, stays, bounds, s.swap_event, s.swap_edge, state)
 
         # Legs may really cross and stay so. A run stands only if it shows a jump at its ends, or
         # if the pose is plainly wrong. Runs that follow without a break share their jumps.
-        starts = np.union1d(np.flatnonzero(np.diff(state)) + 1, stretch.bounds[:-1])
-        lengths, inside = np.diff(starts, append=len(state)), state[starts] >= 0
-        by_shape = -np.add.reduceat(odds[np.arange(len(state)), state], starts) / lengths
+        starts = np.union1d(np.flatnonzero(np.diff(state)) + 1, bounds[:-1])
+        lengths, inside = np.diff(starts, append=n), state[starts] >= 0
+        by_shape = -np.add.reduceat(odds[np.arange(n), state], starts) / lengths
         members = self.groups[state[starts]] & inside[:, None]
         gains = -np.sum(crossing[starts] * (members ^ np.roll(members, 1, axis=0)), axis=1)
-        chain = np.cumsum(inside & (~np.roll(inside, 1) | (stretch.age[starts] == 0)))
+        chain = np.cumsum(inside & (~np.roll(inside, 1) | np.isin(starts, bounds)))
         by_time = np.bincount(chain, gains)[chain]
         # Every pair exchanged in a whole track is a mirror, or a view from below.
-        by_shape[members.all(axis=1) & (lengths == stretch.length[starts]) & (lengths > 1)] = 0
-        return np.where(
-            np.repeat((by_time > SEEN_JUMP) | (by_shape > PLAIN_SHAPE), lengths), state, -1
-        )
+        by_shape[members.all(axis=1) & (lengths == motion.length[starts]) & (lengths > 1)] = 0
+        stands = (by_time > s.swap_jump) | (by_shape > s.swap_plain)
+        stayed = np.add.reduceat(stays[np.arange(n), state], starts) * inside
+        margin = by_time - np.bincount(chain, stayed)[chain] - 2 * s.swap_edge
+        chance = 0.5 + 0.49 * np.tanh(np.maximum(margin, 0) / 8)  # tempered, and never certain
+        return np.where(stands.repeat(lengths), state, -1), chance.repeat(lengths)
+
+    def _odds(
+        self, motion: Motion, switches: np.ndarray, orders: np.ndarray, near: np.ndarray
+    ) -> np.ndarray:
+        """(n, G) nats by which each exchange makes a pose in the rows `near` less usual.
+
+        Asking is what takes the time, so one row in each time scale is asked, and only for likely
+        groups. So is any row in which an exchange may have begun.
+        """
+        if self.cost is None or self.is_odd is None:
+            return np.zeros_like(switches)
+        event, every = motion.settings.swap_event, round(motion.scale)
+        least = switches.min(axis=1, keepdims=True)
+        jumps = (switches < least + event) & (least < -event / 2)
+        age = np.arange(len(near)) - motion.timeline.bounds[motion.timeline.track]
+        sampled = (age % every == 0) | (least[:, 0] < -event / 2)
+        points, asked = motion.points[sampled], np.flatnonzero(near[sampled])
+        likely = _around(motion, jumps, REACH * motion.scale, np.flatnonzero(sampled & near))
+        # An exchange that shows no jump matters only if it lasts, or in a still.
+        odd = self.is_odd(points[asked])
+        lasts = np.roll(odd, 1) | np.roll(odd, -1) | (motion.length[sampled][asked] <= every)
+        likely |= (odd & lasts)[:, None]
+        asked, likely = asked[likely.any(axis=1)], likely[likely.any(axis=1)]
+        sample, group = np.nonzero(likely)
+        odds, as_given = np.full((len(points), len(orders)), UNASKED), self.cost(points[asked])
+        step = 1 + 200_000 // orders.shape[1]
+        for some in (slice(start, start + step) for start in range(0, len(sample), step)):
+            rows = asked[sample[some]]
+            exchanged = self.cost(points[rows[:, None], orders[group[some]]])
+            odds[rows, group[some]] = exchanged - as_given[sample[some]]
+        return odds[np.cumsum(sampled) - 1]
 
 
-def _odds(
-    stretch: Stretch, switches: np.ndarray, orders: np.ndarray, critic: Critic, near: np.ndarray
-) -> np.ndarray:
-    """(n, G) nats by which each exchange makes a pose less like the examples.
+def cuts_in(motion: Motion, twin: np.ndarray) -> np.ndarray:
+    """(n,) the rows in which most of the midline leaps, as at a cut to another view."""
+    midline = (motion.states[0] + motion.states[0][:, twin]) / 2
+    steps = squares(np.diff(midline, axis=0, prepend=midline[:1])) / motion.size[:, None] ** 2
+    leaps = steps > (motion.settings.leap / 2) ** 2
+    return leaps.sum(axis=1) > np.maximum(np.isfinite(steps).sum(axis=1) / 2, 2)
 
-    Asking is what takes the time, so only samples are judged, and only for likely groups. A new
-    sample begins wherever an exchange may have.
+
+def turned_back(motion: Motion, twin: np.ndarray) -> tuple[Motion, np.ndarray]:
+    """The 2D motion without runs in which the body lies head to tail, and those rows (n,).
+
+    Such a run begins and ends with the midline reversed between one sighting and the next.
     """
-    least = switches.min(axis=1, keepdims=True)
-    jumps = (switches < least + EVENT) & (least < -EVENT / 2)
-    every = max(1, round(SAMPLE_SECONDS * stretch.fps))
-    sampled = (stretch.age % every == 0) | jumps[np.arange(len(jumps)), switches.argmin(axis=1)]
-    points, judged = stretch.points[sampled], np.flatnonzero(near[sampled])
-    likely = stretch.around(jumps, REACH_SECONDS, np.flatnonzero(sampled & near))
-    # An exchange that shows no jump matters only if it lasts, or in a still.
-    odd = critic.objects_to(points[judged])
-    lasts = np.roll(odd, 1) | np.roll(odd, -1) | (stretch.length[sampled][judged] <= every)
-    likely |= (odd & lasts)[:, None]
-    judged, likely = judged[likely.any(axis=1)], likely[likely.any(axis=1)]
-    sample, group = np.nonzero(likely)
-    odds = np.full((len(points), len(orders)), UNASKED)
-    as_given = critic.cost(points[judged])
-    step = 1 + 200_000 // orders.shape[1]
-    for some in (slice(start, start + step) for start in range(0, len(sample), step)):
-        rows = judged[sample[some]]
-        exchanged = critic.cost(points[rows[:, None], orders[group[some]]])
-        odds[rows, group[some]] = exchanged - as_given[sample[some]]
-    return odds[np.cumsum(sampled) - 1]
+    turned, midline = np.zeros(len(motion.points), bool), motion.points + motion.points[:, twin]
+    rows = np.flatnonzero(np.isfinite(midline[..., 0]).sum(axis=1) >= 3)
+    both = np.isfinite(midline[rows[1:]] + midline[rows[:-1]])
+    count = np.maximum(both.sum(axis=1, keepdims=True), 1)
+    old, new = (np.where(both, midline[some] / 2, 0) for some in (rows[:-1], rows[1:]))
+    old, new = (both * (a - a.sum(axis=1, keepdims=True) / count) for a in (old, new))
+    across, own, other = (
+        np.einsum("nkc,nkc->n", *two) for two in ((old, new), (old, old), (new, new))
+    )
+    is_long = np.minimum(own, other) > count[:, 0, 0] * (motion.size[rows[1:]] / 2) ** 2
+    is_next = (np.diff(motion.clock[rows]) <= motion.scale) & ~np.diff(
+        motion.timeline.track[rows]
+    ).astype(bool)
+    flips = rows[1:][is_long & is_next & (across < -0.35 * (own + other))]
+    free = np.ones(len(flips), bool)
+    for i in np.argsort(np.diff(flips), kind="stable"):  # the shortest runs are the wrong ones
+        start, stop = flips[i : i + 2]
+        is_one = motion.timeline.track[start] == motion.timeline.track[stop]
+        if free[i : i + 2].all() and is_one and stop - start <= 2 * REACH * motion.scale:
+            free[i : i + 2], turned[start:stop] = False, True
+    if not turned.any():
+        return motion, turned
+    points, turned = motion.points.copy(), turned & motion.seen.any(axis=1)
+    points[turned] = 2 * np.nanmean(points[turned], axis=1, keepdims=True) - points[turned]
+    return Motion.of(points, motion.timeline, twin, motion.scale, motion.settings), turned
+
+
+def _is_hasty(motion: Motion, pairs: np.ndarray) -> np.ndarray:
+    """(n,) whether a third of the paired points have just moved much faster than usual."""
+    places, usual = motion.states[0][:, pairs.ravel()], motion.spreads[:, pairs.ravel()].sum(axis=2)
+    steps = squares(np.diff(places, axis=0, prepend=places[:1]))
+    return (np.mean(steps > 16 * usual, axis=1) > 1 / 3) & np.isfinite(motion.timeline.step)
+
+
+def _around(motion: Motion, marked: np.ndarray, steps: float, rows: np.ndarray) -> np.ndarray:
+    """Whether each of `rows` is within `steps` of a `marked` (n, ...) row of its track."""
+    first, reach = motion.timeline.bounds[motion.timeline.track[rows]], int(steps)
+    counts = np.zeros((len(marked) + 1, *marked.shape[1:]), np.int32)
+    np.cumsum(marked, axis=0, out=counts[1:])
+    stop = np.minimum(rows + reach + 1, first + motion.length[rows])
+    return counts[stop] > counts[np.maximum(rows - reach, first)]
+
+
+@kernel
+def _crossings(
+    links: tuple, last: np.ndarray, coming: np.ndarray, pairs: np.ndarray, bounds: np.ndarray,
+    crossing: np.ndarray,
+) -> None:  # fmt: skip
+    """Fill `crossing` (n, P) with the nats that it costs for a pair to trade from each row on."""
+    for track in range(len(bounds) - 1):
+        for t in range(bounds[track] + 1, bounds[track + 1]):
+            for p in range(len(pairs)):
+                ratio = 1.0
+                for a in pairs[p]:
+                    for b in pairs[p]:
+                        if last[t - 1, a] >= 0 and coming[t, b] >= 0:
+                            likely = link(links, last[t - 1, a], a, coming[t, b], b) + 1e-4
+                            ratio = ratio * likely if a == b else ratio / likely
+                # Every row of a gap has the same link across it, which may only be gained once.
+                is_seen = last[t, pairs[p, 0]] == t or last[t, pairs[p, 1]] == t
+                crossing[t, p] = math.log(ratio if is_seen else max(ratio, 1 / ratio))
 
 
 @kernel

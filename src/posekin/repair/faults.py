@@ -1,16 +1,17 @@
 """Simulated detector faults, for trying a repair where the truth is known."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from posekin.poses import names
 from posekin.poses.poses import Poses
 from posekin.repair import limbs
-from posekin.repair.stretch import radius
+from posekin.repair.motion import body_sizes
+from posekin.simulation import error_model
+from posekin.simulation.error_model import ErrorModel
 
-FAULTS = ("sound", "swap", "jump", "gap", "coincident", "identity", "stolen")
+FAULTS = (*error_model.FAULTS, "identity", "stolen")
 
 
 @dataclass(frozen=True)
@@ -30,53 +31,24 @@ def add_faults(
     gaps: float = 0.025,
     coincident: float = 0.005,
 ) -> Faulty:
-    """Spoil about these shares of the points, in runs from one frame to a second or two.
+    """Spoil about these shares of the points, in runs like those of real detectors.
 
-    A swap exchanges left and right in the whole body, a limb or part of one. A jumped point is
-    0.3 to 1.2 body sizes off, and either follows the body or sticks to the background. A
-    coincident point sits on its twin of the other side.
+    A swap exchanges left and right in a limb or the whole body. A jumped point leaps or slides
+    away, and a coincident one sits on its twin. Sound points keep their places, and all get the
+    informative but imperfect confidence of a real detector.
     """
-    positions, fault = poses.positions.copy(), np.zeros(poses.positions.shape[:2], np.int8)
-    n_keypoints, sizes = len(poses.keypoints), radius(positions)
-    pairs = names.side_pairs(poses.keypoints, poses.pairs)
-    tracks = poses.tracks().split()
-
-    def runs(kind: str, share: float, seconds: float) -> Iterator[np.ndarray]:
-        goal, code, done = share * fault.size, FAULTS.index(kind), 0
-        for place in rng.permutation(len(poses)):
-            if done >= goal:
-                return
-            track = np.searchsorted(tracks.bounds, place, side="right")
-            length = int((1 + seconds * (poses.fps or 30)) ** rng.random())
-            rows = tracks.order[place : min(place + length, tracks.bounds[track])]
-            before = np.sum(fault[rows] == code)
-            yield rows
-            done += int(np.sum(fault[rows] == code) - before)
-
-    def jitter(rows: np.ndarray) -> np.ndarray:
-        return rng.normal(0, 0.01, (len(rows), poses.n_dims)) * sizes[rows, None]
-
-    if len(pairs):
-        groups = limbs.side_groups(limbs.reaches(positions), pairs, names.views(poses.keypoints))
-        for rows in runs("swap", swaps, 2.0):
-            group = pairs[groups[0 if rng.random() < 0.2 else rng.integers(len(groups))]]
-            cells = rows[:, None, None], group
-            if not fault[cells].any():
-                positions[cells], fault[cells] = positions[cells][:, :, ::-1], FAULTS.index("swap")
-        for rows in runs("coincident", coincident, 0.5):
-            lost, twin = rng.permutation(pairs[rng.integers(len(pairs))])
-            positions[rows, lost] = positions[rows, twin] + jitter(rows)
-            fault[rows, lost] = FAULTS.index("coincident")
-    for rows in runs("jump", jumps, 0.5):
-        k, away = rng.integers(n_keypoints), rng.normal(size=poses.n_dims)
-        away *= rng.uniform(0.3, 1.2) * sizes[rows[0]] / np.linalg.norm(away)
-        start = poses.positions[rows, k] if rng.random() < 0.5 else poses.positions[rows[0], k]
-        positions[rows, k] = start + away + jitter(rows)
-        fault[rows, k] = FAULTS.index("jump")
-    for rows in runs("gap", gaps, 1.0):
-        k = rng.integers(n_keypoints)
-        positions[rows, k], fault[rows, k] = np.nan, FAULTS.index("gap")
-    return Faulty(poses.replace(positions=positions), fault)
+    shares, timeline = np.array([swaps, jumps, gaps, coincident]), poses.tracks()
+    model = replace(ErrorModel.typical(), shares=shares, jitter=0.0, drift=0.0)
+    points, twin = poses.positions[timeline.order], names.mirror_order(poses.keypoints, poses.pairs)
+    found = model.sample(points, body_sizes(points, timeline), timeline.step, twin, rng)
+    back = np.argsort(timeline.order)
+    confidence = np.maximum(found.confidence[back], poses.min_confidence)
+    if poses.confidence is not None:
+        confidence = np.minimum(confidence, poses.confidence)
+    spoiled = poses.replace(
+        positions=found.points[back], confidence=None if poses.labelled else confidence
+    )
+    return Faulty(spoiled, found.fault[back])
 
 
 def add_mixups(
@@ -88,7 +60,7 @@ def add_mixups(
     which leaves a gap.
     """
     positions, fault = poses.positions.copy(), np.zeros(poses.positions.shape[:2], np.int8)
-    both = np.array(list(poses.tracks().split()))
+    both = np.array(list(poses.tracks()))
     apart = np.linalg.norm(np.subtract(*np.nanmean(positions[both], axis=2)), axis=1)
     close = np.flatnonzero(apart <= np.quantile(apart, 0.4))
     parts = limbs.groups(limbs.reaches(positions))

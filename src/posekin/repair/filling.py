@@ -1,4 +1,4 @@
-"""Estimate missing points: a small Gaussian process for each gap, fitted on the frames around it.
+"""Estimate points from the sound ones: a small Gaussian process for each gap.
 
 Its inputs are the time, and the places of the nearest keypoints then and a moment before and
 after. So a gap in a stride is filled from the strides around it. The less sure the process is, the
@@ -10,89 +10,120 @@ import math
 import numpy as np
 
 from posekin.repair.gaussians import kernel
-from posekin.repair.prior import Critic
-from posekin.repair.stretch import Stretch
+from posekin.repair.motion import Motion, jitter_of, nearest, runs, squares
+from posekin.repair.shapes import Explanation
 
 N_NEIGHBOURS = 12
 FADE = 0.85  # each further neighbour counts this much less
-LAG_SECONDS, LAG_WEIGHT = 0.2, 0.5
-BLUR_SECONDS = 0.04  # half the width of the filter on the inputs, for a noisy detector
-NOISY = 0.015  # in body sizes
-CONTEXT, CONTEXT_SECONDS = 28, 2.0  # frames on each side, at most; they thin out with distance
+LAG_WEIGHT = 0.5  # and so do the neighbours' places one time scale before and after
+CONTEXT, CONTEXT_SCALES = 28, 10  # rows on each side, at most; they thin out with distance
 MIN_CONTEXT = 2
 PRIOR_FRAMES = 6  # what the amplitudes below are worth, against a gap's own context
-TIME_SCALE = 0.2  # seconds
 # Standard deviations in body sizes: of the parts that are constant, smooth in time, smooth in pose
 # and linear in pose, and of the examples' estimate.
 CONSTANT, IN_TIME, IN_POSE, LINEAR, EXAMPLES = 0.3, 0.06, 0.3, 0.2, 0.25
 LEAST_NOISE = 0.006
 
 
-def fill(
-    stretch: Stretch, wanted: np.ndarray, critic: Critic, noise: float
+def estimate(
+    motion: Motion,
+    sound: np.ndarray,
+    wanted: np.ndarray,
+    shape: Explanation,
+    reach: np.ndarray,
+    noise: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The points (n, K, C), with estimates where `wanted` (n, K), or NaN if nothing is known.
+    """Estimates (n, K, C) of the `wanted` points from the `sound` ones, or NaN if nothing is known.
 
-    Also the estimates' variances (n, K) in body sizes, which are 0 where there is no context.
+    Also their variances (n, K) in body sizes squared. Elsewhere both are those of `shape`.
     """
-    points, seen = stretch.points, stretch.seen
-    variances = np.zeros(seen.shape)
-    if not wanted.any():
-        return points, variances
-    expected = _expected(stretch, critic)
-    offset = _bridged(stretch, points - expected, seen, ~seen)
-    rough = np.where(seen[..., None], points, expected + np.nan_to_num(offset))
+    timeline, n_keypoints = motion.timeline, sound.shape[1]
+    points = np.where(sound[..., None], motion.points, np.nan)
+    placed = sound.sum(axis=1, keepdims=True) >= max(2, n_keypoints / 4)
+    expected, _ = bridged(motion, shape.expected.copy(), placed & np.ones_like(sound))
+    offset, span = bridged(motion, points - expected, sound)
+    rough = expected + np.nan_to_num(offset)
 
-    todo = wanted & np.isfinite(rough[..., 0])
-    follows = todo & np.roll(todo, 1, axis=0) & (stretch.age > 0)[:, None]
-    keypoint, start = np.nonzero((todo & ~follows).T)
-    stop = np.nonzero((todo & ~np.roll(follows, -1, axis=0)).T)[1] + 1
-    first = start - stretch.age[start]
-    gaps = np.column_stack([keypoint, start, stop, first, first + stretch.length[start]])
-
-    fps, size = float(stretch.fps), stretch.size
-    apart = critic.reach + np.diag(np.full(seen.shape[1], np.inf))
-    neighbours = np.argsort(apart, axis=1)[:, : min(N_NEIGHBOURS, len(apart) - 1)].copy()
+    wanted = wanted & np.isfinite(rough[..., 0])
+    row, keypoint, run = runs(wanted, timeline)
+    starts = np.flatnonzero(np.diff(run, prepend=-1))
+    start, track = row[starts], timeline.track[row[starts]]
+    limits = start, start + np.bincount(run), timeline.bounds[track], timeline.bounds[track + 1]
+    apart = reach + np.diag(np.full(n_keypoints, np.inf))
+    neighbours = np.argsort(apart, axis=1)[:, : min(N_NEIGHBOURS, n_keypoints - 1)].copy()
     ranks = np.arange(1, CONTEXT + 1)
-    stretched = max(CONTEXT_SECONDS * fps - CONTEXT, 0) * (ranks / CONTEXT) ** 2.5
-    reaches, jitter = ranks + stretched.astype(int), max(1.2 * noise, LEAST_NOISE) ** 2
-    blur = round(BLUR_SECONDS * fps * min(1, noise / NOISY))
-    blurred = _blurred(stretch, np.nan_to_num(rough), blur)
-    filled = np.where(todo[..., None], expected, points)
-    _regress(points, blurred, size, gaps, neighbours, reaches, fps, jitter, filled, variances)
-    return filled, variances
+    further = max(CONTEXT_SCALES * motion.scale - CONTEXT, 0) * (ranks / CONTEXT) ** 2.5
+    blur = round(motion.scale / 5 * min(1, noise / motion.settings.least_step))
+    variances = np.where(placed, shape.variance, 1.0)
+    _regress(
+        points, blurred(motion, np.nan_to_num(rough), blur), motion.size,
+        np.column_stack([keypoint[starts], *limits]), neighbours, ranks + further.astype(int),
+        motion.clock, float(motion.scale), max(1.2 * noise, LEAST_NOISE) ** 2, expected, variances,
+    )  # fmt: skip
+
+    # The process takes its neighbours as known. Where they too are estimates, it is less sure.
+    unknown = 1 - sound[row[:, None], neighbours[keypoint, :3]].mean(axis=1)
+    wander = motion.spreads[row, keypoint, 1] / motion.size[row] ** 2 + noise**2
+    loose = np.fmin(
+        wander * span[row, keypoint] ** 2, np.where(placed, shape.variance, 1)[row, keypoint]
+    )
+    variances[row, keypoint] += unknown * loose
+    return expected, variances
 
 
-def _expected(stretch: Stretch, critic: Critic) -> np.ndarray:
-    """(n, K, C) where the examples put each point, in the rows in and next to gaps."""
-    seen = stretch.seen
-    needed = ~seen.all(axis=1)
-    rows = np.flatnonzero(needed | np.roll(needed, 1) | np.roll(needed, -1))
-    expected = stretch.points.copy()
-    expected[rows] = critic.explain(stretch.points[rows]).expected
-    placed = np.broadcast_to((seen.sum(axis=1) >= 2)[:, None], seen.shape)
-    return _bridged(stretch, expected, placed, ~placed)
+def bridged(motion: Motion, values: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`values` (n, K, C), interpolated in place where not `known`; NaN if never known in the track.
+
+    Also (n, K) how many steps each is from a known one, which is halved midway between two.
+    """
+    cells, span = np.nonzero(~known), np.zeros(known.shape)
+    last, coming = (rows[cells] for rows in nearest(known, motion.timeline))
+    now = motion.clock[cells[0]]
+    back = np.where(last < 0, 0, 1 / np.where(last < 0, 1, now - motion.clock[last]))
+    forth = np.where(coming < 0, 0, 1 / np.where(coming < 0, 1, motion.clock[coming] - now))
+    span[cells] = 1 / np.where(back + forth > 0, back + forth, np.nan)
+    before, after = (np.nan_to_num(values[rows, cells[1]]) for rows in (last, coming))
+    values[cells] = (back[:, None] * before + forth[:, None] * after) * span[cells][:, None]
+    return values, span
 
 
-def _bridged(
-    stretch: Stretch, values: np.ndarray, known: np.ndarray, asked: np.ndarray
-) -> np.ndarray:
-    """`values` (n, K, C), interpolated in time where `asked`; NaN if never `known` in the track."""
-    row, keypoint = np.nonzero(asked)
-    if not len(row):
-        return values
-    last, coming = (rows[row, keypoint] for rows in stretch.nearest(known))
-    last, coming = np.where(last < 0, coming, last), np.where(coming < 0, last, coming)
-    along = np.where(last < 0, np.nan, (row - last) / np.maximum(coming - last, 1))[:, None]
-    before, after = values[last, keypoint], values[coming, keypoint]
-    values[row, keypoint] = before + along * (after - before)
-    return values
+def smoothed(motion: Motion) -> np.ndarray:
+    """The points (n, K, C) without jitter, as a blend of five smoothers from gentle to stiff.
+
+    Each point favours those with the least error nearby, by Stein's unbiased estimate, given the
+    jitter measured on its keypoint. Missing points stay missing.
+    """
+    from scipy.ndimage import uniform_filter1d  # slow to import
+
+    from posekin.numerics.sequences import smooth
+
+    seen, timeline = motion.seen.T, motion.timeline  # keypoints follow each other in one long line
+    given = np.nan_to_num(motion.points.transpose(1, 0, 2))
+    step = np.where(
+        seen & np.roll(seen, 1, axis=1), timeline.step / timeline.period, np.inf
+    ).ravel()
+    variance = jitter_of(motion.points, timeline).T + (1e-6 * motion.size) ** 2
+    window = round(4 * motion.scale)
+    roughness = (2 - 2 * np.cos(np.linspace(0, np.pi, 2000))) ** 2  # of each frequency
+
+    blend, total, least = np.zeros(given.shape), np.zeros(seen.shape), np.full(seen.shape, np.inf)
+    for steps in np.geomspace(0.4, max(3, 0.6 * motion.scale), 5):
+        fit = smooth(given.reshape(len(step), -1), step, steps).reshape(given.shape)
+        leverage = np.mean(1 / (1 + steps**4 * roughness))
+        risk = squares(fit - given) / variance + 2 * given.shape[2] * leverage * seen
+        risk = 0.3 * window * uniform_filter1d(np.minimum(risk, 1e4), window, axis=1)  # tempered
+        lower = np.minimum(least, risk)
+        kept, weight = np.exp(lower - least), np.exp(lower - risk)
+        blend = kept[..., None] * blend + weight[..., None] * (fit - given)
+        total, least = kept * total + weight, lower
+    return motion.points + (blend / total[..., None]).transpose(1, 0, 2)
 
 
-def _blurred(stretch: Stretch, values: np.ndarray, reach: int) -> np.ndarray:
+def blurred(motion: Motion, values: np.ndarray, reach: int) -> np.ndarray:
     """Three moving averages, which narrow towards the ends of a track so as to stay centred."""
     rows = np.arange(len(values))
-    half = np.minimum(np.minimum(stretch.age, stretch.length - 1 - stretch.age), reach)
+    age = rows - motion.timeline.bounds[motion.timeline.track]
+    half = np.minimum(np.minimum(age, motion.length - 1 - age), reach)
     sums = np.zeros((len(rows) + 1, *values.shape[1:]))
     for _ in range(3 if reach else 0):
         np.cumsum(values, axis=0, out=sums[1:])
@@ -115,9 +146,9 @@ def _dot(matrix: np.ndarray, i: int, j: int, n: int) -> float:
 
 @kernel
 def _regress(
-    points: np.ndarray, blurred: np.ndarray, size: np.ndarray, gaps: np.ndarray,
-    neighbours: np.ndarray, reaches: np.ndarray, fps: float, noise: float, filled: np.ndarray,
-    variances: np.ndarray,
+    points: np.ndarray, places: np.ndarray, size: np.ndarray, gaps: np.ndarray,
+    neighbours: np.ndarray, reaches: np.ndarray, clock: np.ndarray, time_scale: float,
+    noise: float, filled: np.ndarray, variances: np.ndarray,
 ) -> None:  # fmt: skip
     """Improve the examples' estimates in `filled`.
 
@@ -125,7 +156,6 @@ def _regress(
     """
     n_dims, n_near = points.shape[2], neighbours.shape[1]
     constant, in_time, in_pose, linear = CONSTANT**2, IN_TIME**2, IN_POSE**2, LINEAR**2
-    time_scale, lag = TIME_SCALE * fps, LAG_SECONDS * fps
     longest = 0
     for gap in gaps:
         longest = max(longest, gap[2] - gap[1])
@@ -145,13 +175,13 @@ def _regress(
         for i in range(total):
             rows[i] = rows[i] if i < n else start + i - n
             for shift in range(3):  # before, after, now
-                t = min(max(rows[i] + round(lag) * (-1, 1, 0)[shift], first), end - 1)
+                t = min(max(rows[i] + round(time_scale) * (-1, 1, 0)[shift], first), end - 1)
                 for c in range(n_dims):
-                    anchors[i, c] = 0.6 * blurred[t, near[0], c] + 0.4 * blurred[t, near[1], c]
+                    anchors[i, c] = 0.6 * places[t, near[0], c] + 0.4 * places[t, near[1], c]
                     scale = (LAG_WEIGHT if shift < 2 else 1.0) / size[start]
                     for j in range(n_near):
                         place = (shift * n_dims + c) * n_near + j
-                        inputs[i, place] = scale * (blurred[t, near[j], c] - anchors[i, c])
+                        inputs[i, place] = scale * (places[t, near[j], c] - anchors[i, c])
                         scale *= FADE
         for a in range(width):
             middle = 0.0
@@ -169,7 +199,7 @@ def _regress(
                     product = _dot(inputs, i, j, width)
                     apart = math.sqrt(max(norms[i] + norms[j] - 2 * product, 0.0))
                     entry = constant + linear * product + in_pose * _matern(apart)
-                    entry += in_time * _matern(abs(rows[i] - rows[j]) / time_scale)
+                    entry += in_time * _matern(abs(clock[rows[i]] - clock[rows[j]]) / time_scale)
                 else:
                     entry = points[rows[j], k, i - total] - anchors[j, i - total]
                 entry -= _dot(factor, i, j, j)
@@ -181,9 +211,9 @@ def _regress(
         strain /= (PRIOR_FRAMES + n) * n_dims * size[start] ** 2
         for i in range(n, total):
             variance = constant + linear * norms[i] + in_pose + in_time - _dot(factor, i, i, n)
-            variances[rows[i], k] = variance = strain * (variance + noise)
+            variance = strain * (variance + noise)
+            share = EXAMPLES**2 / (EXAMPLES**2 + variance)
+            variances[rows[i], k] = share * variance
             for c in range(n_dims):
                 estimate = anchors[i, c] + _dot(factor, i, total + c, n)
-                filled[rows[i], k, c] += (
-                    EXAMPLES**2 / (EXAMPLES**2 + variance) * (estimate - filled[rows[i], k, c])
-                )
+                filled[rows[i], k, c] += share * (estimate - filled[rows[i], k, c])

@@ -102,80 +102,72 @@ def align_all(poses: np.ndarray, target: np.ndarray, rotate: bool, moved: np.nda
 
 @kernel
 def _marginalise(precision: np.ndarray, missing: np.ndarray, m: int, gains: np.ndarray) -> float:
-    """Set `gains[:m]` to P[a, a]^-1 P[a], for a = `missing[:m]`. Returns log det P[a, a] / 2."""
+    """Set `gains[:m]` to P[a, a]^-1 P[a], for a = `missing[:m]`, and its columns a to P[a, a]^-1.
+
+    Returns log det P[a, a] / 2.
+    """
     width, half_log = precision.shape[1], 0.0
     for a in range(m):
         for j in range(width):
             gains[a, j] = precision[missing[a], j]
-    for a in range(m):  # Gauss-Jordan
-        source = gains[a]
-        pivot = source[missing[a]]
+    for a in range(m):  # Gauss-Jordan, in place
+        source, column = gains[a], missing[a]
+        pivot, source[column] = source[column], 1
         half_log += 0.5 * math.log(pivot)
         for j in range(width):
             source[j] /= pivot
         for b in range(m):
             if b != a:
                 row = gains[b]
-                factor = row[missing[a]]
+                factor, row[column] = row[column], 0
                 for j in range(width):
                     row[j] -= factor * source[j]
     return half_log
 
 
 @kernel
-def _leave_one_out(
-    precision: np.ndarray, missing: np.ndarray, m: int, gains: np.ndarray, pull: np.ndarray,
-    blocks: np.ndarray, back: np.ndarray,
-) -> None:  # fmt: skip
-    """Set `back` (C, K) to each point's offset from where the others that are there put it."""
-    n_dims, n_keypoints = back.shape
-    for c in range(n_dims):  # each point's own block of the marginal precision
-        for d in range(c + 1):
-            x, y = c * n_keypoints, d * n_keypoints
-            for k in range(n_keypoints):
-                blocks[c, d, k] = precision[x + k, y + k]
-            for a in range(m):
-                for k in range(n_keypoints):
-                    blocks[c, d, k] -= precision[missing[a], x + k] * gains[a, y + k]
-    for k in range(n_keypoints):  # solved as L D L'; in 2D, z keeps a block of 1 and no pull
-        x, y = pull[k], pull[k + n_keypoints]
-        z = pull[k + 2 * n_keypoints] if n_dims == 3 else 0.0
-        xx, yx, zx = blocks[0, 0, k], blocks[1, 0, k], blocks[2, 0, k]
-        yy, zy = blocks[1, 1, k] - yx * yx / xx, blocks[2, 1, k] - zx * yx / xx
-        y -= yx / xx * x
-        z = (z - zx / xx * x - zy / yy * y) / (blocks[2, 2, k] - zx * zx / xx - zy * zy / yy)
-        y = (y - zy * z) / yy
-        back[n_dims - 1, k] = z
-        back[0, k], back[1, k] = (x - yx * y - zx * z) / xx, y
-    for a in range(m):
-        back[missing[a] // n_keypoints, missing[a] % n_keypoints] = 0
+def _solve(blocks: np.ndarray, vectors: np.ndarray, solved: np.ndarray) -> None:
+    """For each of K symmetric `blocks` (3, 3, K), by L D L': the solution, then its determinant."""
+    for k in range(blocks.shape[2]):
+        x, y, z = vectors[0, k], vectors[1, k], vectors[2, k]
+        xx = blocks[0, 0, k]
+        yx, zx = blocks[1, 0, k] / xx, blocks[2, 0, k] / xx
+        yy = blocks[1, 1, k] - yx * yx * xx
+        zy = (blocks[2, 1, k] - zx * yx * xx) / yy
+        zz = blocks[2, 2, k] - zx * zx * xx - zy * zy * yy
+        y -= yx * x
+        z = (z - zx * x - zy * y) / zz
+        y = y / yy - zy * z
+        solved[0, k], solved[1, k], solved[2, k] = x / xx - yx * y - zx * z, y, z
+        solved[3, k] = xx * yy * zz
 
 
 @kernel
 def explain(
-    poses: np.ndarray, nearest: np.ndarray, means: np.ndarray, precisions: np.ndarray,
-    offsets: np.ndarray, rotate: bool, costs: np.ndarray, distances: np.ndarray,
-    surprises: np.ndarray, expected: np.ndarray,
+    poses: np.ndarray, given: np.ndarray, nearest: np.ndarray, means: np.ndarray,
+    precisions: np.ndarray, offsets: np.ndarray, rotate: bool, costs: np.ndarray,
+    distances: np.ndarray, details: np.ndarray,
 ) -> None:  # fmt: skip
-    """Judge each of `poses` (n, C, K) by its `nearest` (n, T) Gaussians.
+    """Score each of `poses` (n, C, K) by its `nearest` (n, T) Gaussians: see `shapes.Explanation`.
 
-    Fills `costs` and `distances` (n,), and unless they are empty `surprises` (n, K) and
-    `expected` (n, K, C): see `shapes.Verdict`.
+    `given` also has the points that are hidden in `poses`. Unless `details` (n, K, C + 2) is empty,
+    it gets each point's expected place, variance and surprise.
     """
     _, n_dims, n_keypoints = poses.shape
     n, width = precisions.shape[1:]
     work, small, missing = np.zeros((3, 4, 4)), np.zeros((2, n_dims, n_dims)), np.zeros(n, np.intp)
-    moved, gains = np.zeros((n_dims, n_keypoints), np.float32), np.zeros((n + 2, width), np.float32)
-    blocks, back = np.zeros((3, 3, n_keypoints)), np.zeros((n_dims, n_keypoints))
-    turn, cross, off, pull = small[0], small[1], gains[n], gains[n + 1]
-    for k in range(n_keypoints):
-        blocks[2, 2, k] = 1
+    moved, gains = np.zeros((n_dims, n_keypoints), np.float32), np.zeros((n + 3, width), np.float32)
+    blocks, rows = np.zeros((3, 3, n_keypoints)), np.zeros((9, n_keypoints))
+    turn, cross, off, pull, likeliest = small[0], small[1], gains[n], gains[n + 1], gains[n + 2]
+    vectors, solved, totals, place = rows[:3], rows[3:7], rows[7], np.zeros(3)
+    blocks[2, 2] = 1  # which 2D keeps
     for i in range(len(poses)):
-        pose, total, least, m = poses[i], 0.0, np.inf, 0
+        pose, least, m = poses[i], np.inf, 0
         for c in range(n_dims):
             for k in range(n_keypoints):
                 if pose[c, k] != pose[c, k]:
                     missing[m], m = c * n_keypoints + k, m + 1
+        n_missing = m // n_dims
         for g in nearest[i]:
             mean, precision = means[g], precisions[g]
             scale = align(pose, mean, rotate, moved, work, turn, cross)
@@ -184,11 +176,13 @@ def explain(
                     is_seen = pose[c, k] == pose[c, k]
                     off[c * n_keypoints + k] = moved[c, k] - mean[c, k] if is_seen else 0
             cost = offsets[g] + _marginalise(precision, missing, m, gains)
-            for a in range(m):  # the missing coordinates take their likeliest values
+            for a in range(m):
                 dot = np.float32(0)
                 for j in range(width):
                     dot += gains[a, j] * off[j]
-                off[missing[a]] = -dot
+                likeliest[a] = -dot
+            for a in range(m):
+                off[missing[a]] = likeliest[a]
             distance = 0.0
             for a in range(n):
                 dot = np.float32(0)
@@ -197,23 +191,47 @@ def explain(
                 pull[a], distance = dot, distance + dot * off[a]
             cost += 0.5 * (TAIL + n - m) * math.log1p(max(distance, 0.0) / TAIL)
             if not cost >= least:
-                total, least = total * math.exp(0.5 * (cost - least)) if total else 0.0, cost
-                costs[i], distances[i] = cost, distance
-            if len(surprises) == 0:
+                fade = math.exp(0.5 * (cost - least))
+                for k in range(n_keypoints):
+                    totals[k] = totals[k] * fade if fade > 0 else 0.0
+                least, costs[i], distances[i] = cost, cost, distance
+            weight = math.exp(0.5 * (least - cost))  # tempered, so that estimates change smoothly
+            if len(details) == 0 or not weight > 0.02:
                 continue
 
-            weight = math.exp(0.5 * (least - cost))  # tempered, so that estimates change smoothly
-            total += weight
-            _leave_one_out(precision, missing, m, gains, pull, blocks, back)
-            for k in range(n_keypoints):
-                surprise = 0.0
-                for c in range(n_dims):
-                    j = c * n_keypoints + k
-                    surprise += back[c, k] * pull[j]
-                    back[c, k] = (mean[c, k] + off[j] - back[c, k] - work[2, 1, c]) / scale
-                surprises[i, k] += weight / total * (surprise - surprises[i, k])
-                for c in range(n_dims):
-                    place = work[2, 0, c]
+            # A seen point has its block of the marginal precision, and the pull on it. A hidden
+            # one has its covariance, and its offset from its likeliest place.
+            for c in range(n_dims):
+                for d in range(c + 1):
+                    x, y = c * n_keypoints, d * n_keypoints
+                    for k in range(n_keypoints):
+                        blocks[c, d, k] = precision[x + k, y + k]
+                    for a in range(m):
+                        for k in range(n_keypoints):
+                            blocks[c, d, k] -= precision[missing[a], x + k] * gains[a, y + k]
+                    for a in range(n_missing):
+                        blocks[c, d, missing[a]] = gains[c * n_missing + a, y + missing[a]]
+                for k in range(n_keypoints):
+                    vectors[c, k] = pull[c * n_keypoints + k]
+                for k in missing[:n_missing]:
+                    offset = work[2, 1, c] - mean[c, k] - off[c * n_keypoints + k]
                     for d in range(n_dims):
-                        place += turn[d, c] * back[d, k]
-                    expected[i, k, c] += weight / total * (place - expected[i, k, c])
+                        offset += scale * turn[c, d] * (given[i, d, k] - work[2, 0, d])
+                    vectors[c, k] = offset if offset == offset else 0.0
+            _solve(blocks, vectors, solved)
+            for k in range(n_keypoints):
+                is_seen, surprise = pose[0, k] == pose[0, k], 0.0
+                for c in range(n_dims):
+                    surprise += solved[c, k] * vectors[c, k]
+                    place[c] = mean[c, k] + off[c * n_keypoints + k] - is_seen * solved[c, k]
+                volume = max(solved[3, k], 1e-30)
+                volume = math.sqrt(volume) if n_dims == 2 else np.cbrt(volume)
+                totals[k] += weight
+                share, found = weight / totals[k], details[i, k]
+                for c in range(n_dims):
+                    there = work[2, 0, c]
+                    for d in range(n_dims):
+                        there += turn[d, c] * (place[d] - work[2, 1, d]) / scale
+                    found[c] += share * (there - found[c])
+                found[n_dims] += share * ((1 / volume if is_seen else volume) - found[n_dims])
+                found[n_dims + 1] += share * (surprise - found[n_dims + 1])

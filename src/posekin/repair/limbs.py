@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from posekin.numerics.medians import median_across
-from posekin.repair.stretch import squares
+from posekin.numerics.medians import median
+from posekin.numerics.trees import spanning_tree
+from posekin.repair.motion import radius, squares
 
 MAX_PARTS = 10  # closer keypoints, such as a hand's, count as one part
 
@@ -26,7 +27,7 @@ def beyond(points: np.ndarray, reach: np.ndarray) -> np.ndarray:
         some = points[start : start + 1024]
         apart = np.sqrt(squares(some[:, :, None] - some[:, None, others])) - reach[:, others]
         apart[:, others, np.arange(len(others))] = np.nan
-        excess[start : start + 1024] = np.fmax(median_across(apart), 0)
+        excess[start : start + 1024] = np.fmax(median(apart, -1), 0)
     return excess
 
 
@@ -49,7 +50,7 @@ def groups(reach: np.ndarray) -> np.ndarray:
     A branch comes both with and without the part that it hangs from. The whole is first.
     """
     n = len(reach)
-    edges = _shortest_tree(reach)
+    edges = sorted(map(tuple, spanning_tree(reach)), key=lambda edge: reach[edge])
     loose = edges[max(0, n - MAX_PARTS) :]
     joined = np.eye(n, dtype=bool)
     for i, j in edges[: len(edges) - len(loose)]:
@@ -70,13 +71,23 @@ def groups(reach: np.ndarray) -> np.ndarray:
     return np.unique(sets, axis=0)[::-1]
 
 
-def _shortest_tree(reach: np.ndarray) -> list[tuple[int, int]]:
-    """The edges of the minimum spanning tree, shortest first."""
-    inside = np.arange(len(reach)) == 0
-    edges = []
-    while not inside.all():
-        crossing = np.where(inside[:, None] & ~inside, reach, np.inf)
-        i, j = divmod(int(crossing.argmin()), len(reach))
-        edges.append((i, j))
-        inside[j] = True
-    return sorted(edges, key=lambda edge: reach[edge])
+def followers(
+    points: np.ndarray, columns: np.ndarray, others: np.ndarray, twin: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Those of the `others` of `points` (n, K, C) that keep near one of the `columns`.
+
+    Also the place of each one's anchor in `columns`, and of its `twin` among themselves.
+    """
+    if not len(others):
+        return others, others, others
+    some = points[:: 1 + len(points) // 200]
+    apart = np.sqrt(squares(some[:, others, None] - some[:, None, columns]))
+    costs = np.full((len(twin), len(twin)), np.inf)
+    costs[np.ix_(others, columns)] = median(apart) / median(radius(some[:, columns]))
+    costs = np.fmin(costs, costs[twin][:, twin])  # twins move with twins
+    # A keypoint of one side prefers another such, which can tell it of a swap.
+    sided = twin != np.arange(len(twin))
+    costs = np.nan_to_num(costs * np.where(np.outer(sided, sided), 0.7, 1), nan=np.inf)[:, columns]
+    near = others[costs[others].min(axis=1) < 1]
+    mates = np.where(np.isin(twin[near], near), twin[near], near)
+    return near, costs[near].argmin(axis=1), np.searchsorted(near, mates)

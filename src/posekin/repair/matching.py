@@ -1,5 +1,6 @@
 """Bring what was learned to bear on one input, or refuse if it does not fit."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -9,20 +10,25 @@ import numpy as np
 from posekin.errors import InputError
 from posekin.poses import names
 from posekin.poses.poses import Poses
-from posekin.repair import limbs, people
-from posekin.repair.examples import MIN_KEYPOINTS, STOLEN, Lessons
-from posekin.repair.mending import Mender
-from posekin.repair.motion import jitter_of
-from posekin.repair.prior import Critic
-from posekin.repair.stretch import Stretch, radius
+from posekin.poses.timeline import Timeline
+from posekin.repair import limbs
+from posekin.repair.examples import MIN_KEYPOINTS, STOLEN, Examples
+from posekin.repair.motion import body_sizes, radius
+from posekin.repair.shapes import ShapePrior
 from posekin.wording import listed
 
 HUMAN, EXAMPLES = "the built-in human", "the examples"  # what messages call the teacher
 SLACKS = (0.5, 3.0)  # multiples of the bending that is allowed before any example is seen
 MISFIT = 5.0  # squared standard deviations per coordinate with the most slack, in the best quarter
 MIRROR = 2.0  # nats by which most frames must prefer the mirror image
-STILL_NOISE = 0.02  # in body sizes: assumed where there is no motion to measure it by
 MIN_JUDGED, N_JUDGED = 10, 300  # frames that these decisions rest on
+STRANGE = 1.9  # nats per coordinate above a usual human pose, in the best quarter of the frames
+SHORT_LIMBS = 0.58  # of a person's, for the same trunk; a baby's are longer
+
+_ANIMAL = re.compile(
+    r"(^|_)(tail(?!_?bone)|snout|wing|whisker|antenna|withers|beak|muzzle|foreleg|hind)|paw|hoof"
+)
+_BONES = ("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "knee"), ("knee", "ankle")
 
 CURE = (
     "Give labelled frames of this subject with --examples FILE, or learn from the track itself "
@@ -39,44 +45,46 @@ class Match:
     """The keypoints that an input shares with the examples.
 
     Attributes:
-        lessons, teacher: What was learned, and what messages call it.
+        prior, teacher: What was learned of them, and what messages call its source.
         columns: (S,) their indices in the input.
-        places: (S,) and in the priors.
+        standard: Their names in the examples.
         pairs: (P, 2) the side pairs, as indices into `columns`.
         fillable: (S,) those whose gaps may be filled.
+        others: The indices of the input's remaining keypoints, but for those to ignore.
+        twin: (K,) each of the input's keypoints' partner on the other side, or itself.
     """
 
-    lessons: Lessons
+    prior: ShapePrior
     teacher: str
     columns: np.ndarray
-    places: np.ndarray
+    standard: list[str]
     pairs: np.ndarray
     fillable: np.ndarray
+    others: np.ndarray
+    twin: np.ndarray
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, poses: Poses, lessons: Lessons, ignore: Sequence[str], teacher: str) -> Self:
+    def of(cls, poses: Poses, examples: Examples, ignore: Sequence[str], teacher: str) -> Self:
         """Match by name, and leave out the keypoints to `ignore`."""
         keypoints = np.array(poses.keypoints)
-        if poses.n_dims not in lessons.priors:
+        if (prior := examples.prior(poses.n_dims)) is None:
             raise MisfitError(
                 f"These poses are {poses.n_dims}D, and {teacher} cannot say what such poses look "
                 f"like. {CURE}"
             )
         found = names.match(
             poses.keypoints,
-            lessons.keypoints,
+            examples.keypoints,
             parents=poses.parents,
-            wanted_parents=lessons.parents,
+            wanted_parents=examples.parents,
         )
         ignored = [names.index_of(name, poses.keypoints) for name in ignore]
         found[np.isin(found, ignored)] = -1
-        if teacher == HUMAN and (
-            name := people.animal_keypoint(np.delete(keypoints, ignored).tolist())
-        ):
+        if teacher == HUMAN and (name := _animal_keypoint(np.delete(keypoints, ignored).tolist())):
             raise MisfitError(f"People have no keypoint {name!r}, so {HUMAN} does not fit. {CURE}")
-        places = np.flatnonzero(found[lessons.known] >= 0)
-        columns = found[lessons.known[places]]
+        places = np.flatnonzero(found[examples.known] >= 0)
+        columns = found[examples.known[places]]
         if len(columns) < MIN_KEYPOINTS:
             raise MisfitError(
                 f"These poses ({listed(poses.keypoints)}) share {len(columns)} keypoints with "
@@ -86,8 +94,11 @@ class Match:
 
         stated = poses.pairs
         if stated is None:
-            stated = found[lessons.pairs][(found[lessons.pairs] >= 0).all(axis=1)]
-        pairs = names.side_pairs(poses.keypoints, stated)
+            stated = found[examples.pairs][(found[examples.pairs] >= 0).all(axis=1)]
+        pairs, twin = (
+            names.side_pairs(poses.keypoints, stated),
+            names.mirror_order(poses.keypoints, stated),
+        )
         pairs = pairs[np.isin(pairs, columns).all(axis=1)]
         notes = [
             f"Side pairs: {', '.join(map('/'.join, keypoints[pairs]))}."
@@ -95,7 +106,7 @@ class Match:
             else "No left-right pairs were found in the names, so side swaps were not looked for. "
             "Name them with --pairs."
         ]
-        absent = found[lessons.absent & (found >= 0)]
+        absent = found[examples.absent & (found >= 0)]
         if len(absent):
             notes.append(
                 f"Often absent in the examples, so never filled: {listed(list(keypoints[absent]))}."
@@ -103,49 +114,85 @@ class Match:
         others = np.setdiff1d(np.arange(len(keypoints)), np.r_[columns, absent, ignored])
         if len(others):
             notes.append(
-                f"Not known to {teacher}, so left as they are: {listed(list(keypoints[others]))}."
+                f"Not known to {teacher}, so only kept with their limbs:"
+                f" {listed(list(keypoints[others]))}."
             )
         fillable = ~np.isin(columns, absent) & (not poses.labelled)
         place_of = np.zeros(len(keypoints), np.intp)
         place_of[columns] = np.arange(len(columns))
-        return cls(lessons, teacher, columns, places, place_of[pairs], fillable, tuple(notes))
+        standard = [examples.keypoints[k] for k in examples.known[places]]
+        return cls(
+            prior.of(places),
+            teacher,
+            columns,
+            standard,
+            place_of[pairs],
+            fillable,
+            others,
+            twin,
+            tuple(notes),
+        )
 
-    def mender(self, poses: Poses, sample: Stretch) -> tuple[Mender, list[str]]:
-        """A mender for the detector and the subject that `sample` shows, and notes on those."""
-        lessons, teacher = self.lessons, self.teacher
-        jitter = np.sqrt(jitter_of(sample)) / sample.size[:, None]
-        noise = float(np.median(jitter[jitter > 0])) if (jitter > 0).any() else STILL_NOISE
-        critic, notes = Critic.of(lessons.priors[poses.n_dims], self.places, noise), []
-        some = _judged(sample, critic)
+    def adapted(
+        self, points: np.ndarray, timeline: Timeline, noise: float, order_weight: float
+    ) -> tuple[ShapePrior, list[str]]:
+        """The prior for the subject that a sample of `points` (n, S, C) shows, and notes on it."""
+        prior, teacher, notes = self.prior.widened(noise), self.teacher, []
+        some = _fuller(points, body_sizes(points, timeline), prior.reach)
         # A few stills may just be faulty; many that agree show what the subject is like.
-        if len(some) >= MIN_JUDGED:
-            if np.median(critic.cost(some) - critic.mirrored().cost(some)) > MIRROR:
-                critic = critic.mirrored()
-                notes.append(
-                    f"These poses are mirror images of {teacher} (filmed from below, flipped, or "
-                    "with left and right named the other way), and were repaired as such."
-                )
-            standard = [lessons.keypoints[k] for k in lessons.known[self.places]]
-            is_alien = teacher == HUMAN and not people.has_human_shape(some, standard, critic)
-            options = [critic]
-            if np.median(critic.misfit(some)) > 1.5:  # the examples show less variety than this
-                options += [critic.loosened(slack) for slack in SLACKS]
-            if is_alien or np.quantile(options[-1].misfit(some), 0.25) > MISFIT:
-                raise MisfitError(
-                    f"These poses do not have the proportions of {teacher}, so nothing was "
-                    f"repaired. {CURE}"
-                )
-            critic = min(options, key=lambda c: np.median(c.explain(some, each_point=False).cost))
-        views = names.views(poses.keypoints)[self.columns]
-        groups = limbs.side_groups(critic.reach, self.pairs, views)
-        return Mender(self.pairs, groups, critic, noise), notes
+        if len(some) < MIN_JUDGED:
+            return prior, notes
+        flipped = some * np.r_[-1, np.ones(some.shape[2] - 1)]
+        if np.median(prior.cost(some, order_weight) - prior.cost(flipped, order_weight)) > MIRROR:
+            prior = prior.mirror()
+            notes.append(
+                f"These poses are mirror images of {teacher} (filmed from below, flipped, or "
+                "with left and right named the other way), and were repaired as such."
+            )
+        fits = {0.0: (prior, prior.explain(some, each_point=False))}
+        if np.median(fits[0][1].misfit) > 1.5:  # the examples show less variety than this
+            looser = {slack: prior.widened(slack=slack) for slack in SLACKS}
+            fits |= {slack: (p, p.explain(some, each_point=False)) for slack, p in looser.items()}
+        is_alien = teacher == HUMAN and not _is_person(some, self.standard, prior)
+        if is_alien or np.quantile(fits[max(fits)][1].misfit, 0.25) > MISFIT:
+            raise MisfitError(
+                f"These poses do not have the proportions of {teacher}, so nothing was "
+                f"repaired. {CURE}"
+            )
+        return min(fits.values(), key=lambda fit: np.median(fit[1].cost))[0], notes
 
 
-def _judged(sample: Stretch, critic: Critic) -> np.ndarray:
+def _fuller(points: np.ndarray, size: np.ndarray, reach: np.ndarray) -> np.ndarray:
     """Some of the fuller poses, without the points that are plainly not theirs."""
-    count = sample.seen.sum(axis=1)
+    count = np.isfinite(points[..., 0]).sum(axis=1)
     rows = np.flatnonzero(count >= max(MIN_KEYPOINTS, np.quantile(count, 0.9) / 2))
     rows = rows[:: 1 + len(rows) // N_JUDGED]
-    far = limbs.beyond(sample.points[rows] / sample.size[rows, None, None], critic.reach) > STOLEN
-    points = np.where(far[..., None], np.nan, sample.points[rows])
+    far = limbs.beyond(points[rows] / size[rows, None, None], reach) > STOLEN
+    points = np.where(far[..., None], np.nan, points[rows])
     return points[(np.isfinite(points[..., 0]).sum(axis=1) >= MIN_KEYPOINTS) & (radius(points) > 0)]
+
+
+def _animal_keypoint(keypoints: list[str]) -> str | None:
+    """A keypoint that no person has, if there is one."""
+    named = zip(keypoints, names.canonical(keypoints), strict=True)
+    return next((name for name, standard in named if _ANIMAL.search(standard)), None)
+
+
+def _is_person(points: np.ndarray, keypoints: list[str], prior: ShapePrior) -> bool:
+    """Whether `points` (n, K, C), with standard names, could be of a person from some viewpoint."""
+    ratios = limbs.reaches(points) / prior.reach.clip(min=1e-9)
+    seen = np.isfinite(points[..., 0]).astype(float)
+    together = seen.T @ seen > len(points) / 4
+
+    def longest(*bones: tuple[str, str]) -> list[float]:
+        ends = [
+            [f"{side}_{joint}" for joint in bone] for bone in bones for side in ("left", "right")
+        ]
+        cells = [tuple(map(keypoints.index, pair)) for pair in ends if set(pair) <= set(keypoints)]
+        return [ratios[cell] for cell in cells if together[cell]]
+
+    # A camera shortens some limbs, but not all of them all the time.
+    trunk, bones = longest(("shoulder", "hip")), longest(*_BONES)
+    if trunk and len(bones) >= 4 and max(bones) < SHORT_LIMBS * min(trunk):
+        return False
+    return bool(np.quantile(prior.strangeness(points), 0.25) < STRANGE)

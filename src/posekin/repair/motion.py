@@ -1,169 +1,238 @@
-"""How unlikely it is that a point in one frame and a point in a later one are the same."""
+"""How points move: how likely it is that a point in one row and a point in a later one are one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from posekin.numerics.medians import median_across, median_within, quantiles_within
+from posekin.numerics.medians import median, quantile, quantiles_within
+from posekin.poses.timeline import Timeline
 from posekin.repair.gaussians import kernel
-from posekin.repair.stretch import Stretch, squares
+from posekin.repair.settings import Settings
 
-TAIL = 6.0  # degrees of freedom of a step's Student t
-SPEED_ERROR = 0.4  # a fast point is less predictable, by this share of its speed
-TURN_ERROR = 0.4  # and so is one that changes its velocity, by this share of the change
-WANDER = 0.7  # through a gap, a point strays by this share of its usual speed
-MEMORY_SECONDS = 0.3  # how long a velocity says anything
-OFTEN = 8.0  # the ninth decile of squared steps is taken to be at most this many medians
-COARSE = 0.06  # in body sizes: larger steps than this are faults, however often they come
-LEAST_STEP = 0.015  # in body sizes: smaller errors are of no interest, however clean the track
-LEAP = 0.8  # in body sizes: more than a camera is jolted in one frame
-ANYWHERE = 0.8  # in body sizes: the spread of a point about which nothing is known
+MEDIAN_SQUARE = {2: 1.386, 3: 2.366}  # of a standard normal point's length, by dimensions
+_LAGS = (3, 4, 6, 8, 12, 16)  # the time scales that are tried, in rows
+_STEADY = 150  # rows for which a body's size and a detector's noise are taken to be steady
 
 
 @dataclass(frozen=True)
 class Motion:
-    """What `link` needs to know about each point of a stretch.
+    """Tracks laid end to end, with what was measured on them. A still is a track of one row.
 
     Attributes:
-        states: (n, K, 3 C + 2): place, velocity before and after, step variance, speed squared.
-        common: (n, C) the displacement of the body as a whole, which the states leave out.
-        last, coming: (n, K) as `Stretch.nearest`, for the points that are there.
+        points: (n, K, C) in the order of the `timeline`, NaN where missing.
+        clock: (n,) the time, counted in usual steps between rows.
+        scale: The steps that the subject takes to change its pose.
+        size: (n,) the body's size around each row.
+        path: (n, C) the displacement of the body as a whole, without its leaps.
+        spreads: (n, K, 2) the variance of a step, and the mean squared speed, along the path.
     """
 
-    stretch: Stretch
-    states: np.ndarray
-    common: np.ndarray
-    last: np.ndarray
-    coming: np.ndarray
+    points: np.ndarray
+    timeline: Timeline
+    clock: np.ndarray
+    scale: float
+    size: np.ndarray
+    path: np.ndarray
+    spreads: np.ndarray
+    settings: Settings
 
     @classmethod
-    def of(cls, stretch: Stretch, common: np.ndarray) -> Self:
-        """Motion is relative to the `common` one, so that a jolted camera is no fault."""
-        points, n_dims = stretch.points - common[:, None], stretch.points.shape[2]
-        velocity = _velocity(points, stretch)
-        states = np.empty((*points.shape[:2], 3 * n_dims + 2))
-        _describe(points, velocity, states)
-        usual, often = quantiles_within(states[..., -2], stretch.blocks, [0.5, 0.9])
+    def of(
+        cls,
+        points: np.ndarray,
+        timeline: Timeline,
+        twin: np.ndarray | None,
+        scale: float,
+        settings: Settings,
+        size: float | np.ndarray | None = None,
+    ) -> Self:
+        """Measure `points`. Without `twin` (K,) they are not one body, and have no path."""
+        points, n = np.ascontiguousarray(points, float), len(points)
+        clock = timeline.seconds / timeline.period
+        sizes = body_sizes(points, timeline) if size is None else np.full(n, size)
+        path = np.zeros_like(points[:, 0])
+        if twin is not None:
+            path = _path(points, twin, timeline, settings.leap * sizes)
+        self = cls(points, timeline, clock, scale, sizes, path, np.empty(0), settings)
+
+        velocity, before, after = _velocity(points - path[:, None], timeline), *self.states[1:]
+        misses = squares(velocity - (np.roll(before, 1, axis=0) + after) / 2) / sizes[:, None] ** 2
+        blocks = _blocks(timeline)
+        lengths = np.diff(blocks)
+        usual, often = quantiles_within(misses, blocks, [0.5, 0.9])[:, blocks[:-1]]
         # Where frames repeat or pixels are coarse, most steps are 0 and the median says nothing.
-        often = np.minimum(often / OFTEN, (COARSE * stretch.size[:, None]) ** 2)
-        usual = np.fmax(usual, often * (stretch.length[:, None] >= 30)) / stretch.usual_square
-        floor = (LEAST_STEP * stretch.size[:, None]) ** 2
+        often = np.minimum(often / 8, (4 * settings.least_step) ** 2) * (lengths[:, None] >= 30)
+        usual = np.fmax(usual, often) / MEDIAN_SQUARE[points.shape[2]]
         # A keypoint that is seldom seen is at least half as noisy as the others.
-        states[..., -2] = np.fmax(np.fmax(usual, median_across(usual)[:, None] / 2), floor)
-        lengths = np.diff(stretch.blocks)
-        speeds = np.add.reduceat(states[..., -1], stretch.blocks[:-1]) / lengths[:, None]
-        states[..., -1] = np.repeat(speeds, lengths, axis=0)
-        return cls(stretch, states, common, *stretch.nearest(stretch.seen))
+        usual = np.fmax(np.fmax(usual, median(usual, 1)[:, None] / 2), settings.least_step**2)
+        speeds = np.add.reduceat(squares(before) / sizes[:, None] ** 2, blocks[:-1])
+        spreads = np.stack([usual, speeds / lengths[:, None]], axis=2).repeat(lengths, axis=0)
+        return replace(self, spreads=spreads * sizes[:, None, None] ** 2)
 
-    def link(
-        self, rows: np.ndarray, old: np.ndarray, later: np.ndarray, new: np.ndarray
-    ) -> np.ndarray:
-        """The cost, in nats, of keypoint `old` in `rows` going on as `new` in the `later` rows.
+    def holding(self, points: np.ndarray) -> Self:
+        """The same tracks and statistics, with other points."""
+        return replace(self, points=np.ascontiguousarray(points))
 
-        The arguments broadcast. The cost is 0 for a point that could be anywhere, which a row of -1
-        stands for.
-        """
-        arrays = np.broadcast_arrays(rows, old, later, new)
-        links = np.array(arrays, np.intp).reshape(4, -1)
-        costs = np.zeros(links.shape[1])
-        _link(self.states, self.stretch.size, links, MEMORY_SECONDS * self.stretch.fps, costs)
-        return costs.reshape(arrays[0].shape)
+    @cached_property
+    def seen(self) -> np.ndarray:
+        """(n, K) which points are there."""
+        return ~np.isnan(self.points[..., 0])
 
-    def misses(self, rows: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
-        """(m, C) how far seen points are from where their motion since last seen would put them."""
-        n_dims = self.stretch.points.shape[2]
-        last = np.where(self.stretch.age[rows] > 0, self.last[rows - 1, keypoints], -1)
-        old, new = (
-            self.states[np.where(last < 0, rows, last), keypoints],
-            self.states[rows, keypoints],
-        )
-        velocity = (old[:, n_dims : 2 * n_dims] + new[:, 2 * n_dims : 3 * n_dims]) / 2
-        return new[:, :n_dims] - old[:, :n_dims] - velocity
+    @cached_property
+    def states(self) -> np.ndarray:
+        """(3, n, K, C) each point's place along the path, and its velocity before and after."""
+        states = np.empty((3, *self.points.shape))
+        np.subtract(self.points, self.path[:, None], out=states[0])
+        _steady_velocities(_velocity(states[0], self.timeline), states[1], states[2])
+        return states
 
-    def arrivals(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-        """(n, P) the cost of keypoints `old` (P,) going on as `new` from each row onwards."""
-        before = np.roll(self.last[:, old], 1, axis=0)
-        before[self.stretch.bounds[:-1]] = -1
-        return self.link(before, old, self.coming[:, new], new)
+    @cached_property
+    def links(self) -> tuple:
+        """What `link` takes."""
+        s = self.settings
+        numbers = np.array([s.memory * self.scale, s.speed_error, s.wander])
+        return self.states, self.spreads, self.clock, s.anywhere * self.size, numbers
+
+    @cached_property
+    def length(self) -> np.ndarray:
+        """(n,) the number of rows in each row's track."""
+        return np.diff(self.timeline.bounds)[self.timeline.track]
 
 
-def jitter_of(stretch: Stretch) -> np.ndarray:
-    """(n, K) the noise's variance per axis, from third differences, which motion barely has."""
-    third = squares(
-        np.diff(stretch.points, 3, axis=0, prepend=np.full((3, *stretch.points.shape[1:]), np.nan))
-    )
-    third[stretch.age < 3] = np.nan
-    usual = np.nan_to_num(median_within(third, stretch.blocks))
-    return usual / 20 / stretch.usual_square
+@kernel
+def link(links: tuple, t: int, a: int, u: int, b: int) -> float:
+    """How much likelier keypoint `b`'s place in row `u` is, given `a`'s in `t`, than anywhere.
 
-
-def common_motion(stretch: Stretch, pairs: np.ndarray) -> np.ndarray:
-    """(n, C) the body's path, by the median velocity of its midline, which no swap disturbs.
-
-    A leap of the whole body is left out of the path, so that it shows as a jump of every point.
+    The step is a Student t with 6 degrees of freedom about the mean of the two velocities.
     """
-    velocity = _velocity(stretch.points, stretch)
-    alone = np.setdiff1d(np.arange(velocity.shape[1]), pairs)
-    middles = (velocity[:, pairs[:, 0]] + velocity[:, pairs[:, 1]]) / 2
-    midline = np.concatenate([middles, velocity[:, alone]], axis=1).transpose(0, 2, 1)
-    common = np.where(np.isfinite(midline).sum(axis=2) >= 3, median_across(midline), np.nan)
-    lately = median_across(np.stack([np.roll(common, shift, 0) for shift in range(-2, 3)], -1))
-    doubtful = ~(squares(common - lately) < (LEAP * stretch.size) ** 2)
-    return np.nan_to_num(np.where(doubtful[:, None], lately, common)).cumsum(axis=0)
+    states, spreads, clock, anywhere, numbers = links
+    n_dims, span = states.shape[3], clock[u] - clock[t]
+    if span > 1:
+        span = 1 + (span - 1) / (1 + (span - 1) / numbers[0])
+    miss = loose = 0.0
+    for c in range(n_dims):
+        before, after = states[1, t, a, c], states[2, u, b, c]
+        miss += (states[0, u, b, c] - states[0, t, a, c] - span * (before + after) / 2) ** 2
+        loose += (before**2 + after**2) / 2 + (before - after) ** 2
+    variance = (spreads[t, a, 0] + spreads[u, b, 0]) / 2 + (span * numbers[1]) ** 2 * loose
+    variance += max(span**2 - 1, 0) * numbers[2] ** 2 * (spreads[t, a, 1] + spreads[u, b, 1]) / 2
+    peak, tail = anywhere[u] ** 2 / variance, 6 * variance / (6 * variance + miss)
+    return peak * tail**4 * (math.sqrt(peak * tail) if n_dims == 3 else 1.0)
 
 
-def _velocity(points: np.ndarray, stretch: Stretch) -> np.ndarray:
-    velocity = np.empty_like(points)
-    np.subtract(points[1:], points[:-1], out=velocity[1:])
-    velocity[stretch.bounds[:-1]] = np.nan
-    return velocity
+def time_scale(points: np.ndarray, timeline: Timeline, settings: Settings) -> float:
+    """The rows in which the livelier of `points` (n, K, C) move by about `scale_distance`."""
+    size, track = body_sizes(points, timeline), timeline.track
+
+    def moved(lag: int) -> float:
+        rows = np.flatnonzero(track[lag:] == track[:-lag])
+        rows = rows[:: 1 + len(rows) // 400]
+        steps = (points[rows + lag] - points[rows]) / size[rows, None, None]
+        # The median over time skips faults, and the quantile over keypoints skips the trunk.
+        return float(quantile(median(squares(steps - median(steps, 1)[:, None])), 0.75))
+
+    enough = moved(1) + settings.scale_distance**2 / 4
+    return next((lag for lag in _LAGS if not moved(lag) < enough), _LAGS[-1])
+
+
+def jitter_of(points: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """(n, K) the noise's variance per axis, from third differences, which motion barely has."""
+    third = _velocity(_velocity(_velocity(points, timeline), timeline), timeline)
+    usual = np.nan_to_num(quantiles_within(squares(third), _blocks(timeline), [0.5])[0])
+    return usual / 20 / MEDIAN_SQUARE[points.shape[2]]
+
+
+def body_sizes(points: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """(n,) the running median of `radius`, which follows a cut to a closer view."""
+    radii, rows = radius(points), np.arange(len(points))
+    first, end = timeline.bounds[timeline.track], timeline.bounds[timeline.track + 1]
+    asked = (rows - first) % 8 == 0
+    around = rows[asked, None] + np.arange(-_STEADY // 2, _STEADY // 2, 5)
+    inside = (first[asked, None] <= around) & (around < end[asked, None])
+    sizes = median(np.where(inside, radii.take(around, mode="clip"), np.nan), 1)
+    usual = np.median(radii[radii > 0]) if (radii > 0).any() else 1.0
+    return np.where(sizes > 0, sizes, usual)[np.cumsum(asked) - 1]
+
+
+def nearest(known: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
+    """The last and the next row of its track, itself included, where each point is `known`.
+
+    All three are (n, K). Where there is no such row, it is -1.
+    """
+    rows, track = np.arange(len(known), dtype=np.int32)[:, None], timeline.track[:, None]
+    last = np.maximum.accumulate(np.where(known, rows, -1))
+    coming = np.minimum.accumulate(np.where(known, rows, len(known))[::-1])[::-1]
+    first, end = timeline.bounds[track], timeline.bounds[track + 1]
+    return np.where(last >= first, last, -1), np.where(coming < end, coming, -1)
+
+
+def runs(marked: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row and keypoint of each `marked` (n, K) point, and the number of its run in time."""
+    keypoint, row = np.nonzero(marked.T)
+    return row, keypoint, np.cumsum(~marked[row - 1, keypoint] | np.isinf(timeline.step[row])) - 1
+
+
+def sampled(timeline: Timeline, most: int, among: np.ndarray | None = None) -> Timeline:
+    """About `most` of the places `among`, in pieces that are long enough to show motion."""
+    places = np.arange(len(timeline.order)) if among is None else among
+    every = max(-(-len(places) // most), 1)
+    return timeline.keeping(places[np.arange(len(places)) // 200 % every == 0]).split(
+        60 * timeline.period
+    )
+
+
+def squares(vectors: np.ndarray) -> np.ndarray:
+    """Squared lengths along the last axis."""
+    return sum(vectors[..., c] ** 2 for c in range(vectors.shape[-1]))
+
+
+def radius(points: np.ndarray) -> np.ndarray:
+    """(n,) the RMS distance of each pose's points from their centre, or NaN without two points."""
+    count = np.sum(~np.isnan(points[..., 0]), axis=1)
+    count, known = np.where(count > 1, count, np.nan), np.where(np.isnan(points), 0.0, points)
+    centre = np.einsum("nkc->nc", known) / count[:, None]
+    return np.sqrt(np.maximum(np.einsum("nkc,nkc->n", known, known) / count - squares(centre), 0))
+
+
+def _blocks(timeline: Timeline) -> np.ndarray:
+    """The bounds of equal pieces of each track, of about `_STEADY` rows."""
+    length = np.diff(timeline.bounds)[timeline.track]
+    age = np.arange(len(length)) - timeline.bounds[timeline.track]
+    pieces = np.maximum(1, length // _STEADY)
+    return np.flatnonzero(np.r_[age * pieces // length != (age - 1) * pieces // length, True])
+
+
+def _velocity(points: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """Per usual step, since the row before. NaN if that is over three steps ago."""
+    steps = timeline.step / timeline.period
+    velocity = np.diff(points, axis=0, prepend=points[:1])
+    return velocity / np.where(steps < 3.5, steps, np.nan)[:, None, None]
+
+
+def _path(points: np.ndarray, twin: np.ndarray, timeline: Timeline, leap: np.ndarray) -> np.ndarray:
+    """(n, C) by the median velocity of the midline, which no swap disturbs."""
+    half = np.flatnonzero(twin >= np.arange(len(twin)))
+    midline = _velocity(points[:, half] + points[:, twin[half]], timeline) / 2
+    common = np.where(np.isfinite(midline).sum(axis=1) >= 3, median(midline, 1), np.nan)
+    lately = median(np.stack([np.roll(common, shift, 0) for shift in range(-2, 3)], -1), -1)
+    common = np.where((squares(common - lately) < leap**2)[:, None], common, lately)
+    steps = timeline.step / timeline.period
+    return np.nan_to_num(common * np.where(steps < 3.5, steps, 0)[:, None]).cumsum(axis=0)
 
 
 @kernel
-def _steady(near: float, far: float) -> float:
-    """The smaller of two velocities if they agree in sign (minmod): one wrong step is ignored."""
-    if near * far > 0:
-        return near if abs(near) < abs(far) else far
-    return 0.0
-
-
-@kernel
-def _describe(points: np.ndarray, velocity: np.ndarray, states: np.ndarray) -> None:
-    n, n_keypoints, n_dims = points.shape
-    for t in range(n):
+def _steady_velocities(velocity: np.ndarray, before: np.ndarray, after: np.ndarray) -> None:
+    """The smaller of two steps if they agree in sign (minmod), so one wrong step is ignored."""
+    n, n_keypoints, n_dims = velocity.shape
+    before[:1] = after[-2:] = 0
+    for t in range(1, n):
         for k in range(n_keypoints):
-            miss = speed = 0.0
             for c in range(n_dims):
-                before = _steady(velocity[t, k, c], velocity[t - 1, k, c]) if t else 0.0
-                after = _steady(velocity[t + 1, k, c], velocity[t + 2, k, c]) if t + 2 < n else 0.0
-                states[t, k, c] = points[t, k, c]
-                states[t, k, n_dims + c], states[t, k, 2 * n_dims + c] = before, after
-                earlier = states[t - 1, k, n_dims + c] if t else 0.0
-                miss += (velocity[t, k, c] - (earlier + after) / 2) ** 2
-                speed += before**2
-            states[t, k, 3 * n_dims], states[t, k, 3 * n_dims + 1] = miss, speed
-
-
-@kernel
-def _link(
-    states: np.ndarray, size: np.ndarray, links: np.ndarray, memory: float, costs: np.ndarray
-) -> None:
-    n_dims = states.shape[2] // 3
-    for i in range(len(costs)):
-        t, a, u, b = links[0, i], links[1, i], links[2, i], links[3, i]
-        if t < 0 or u < 0:
-            continue
-        span = 1 + (u - t - 1) / (1 + (u - t - 1) / memory)
-        miss = loose = 0.0
-        for c in range(n_dims):
-            before, after = states[t, a, n_dims + c], states[u, b, 2 * n_dims + c]
-            miss += (states[u, b, c] - states[t, a, c] - span * (before + after) / 2) ** 2
-            loose += SPEED_ERROR**2 * (before**2 + after**2) / 2
-            loose += (TURN_ERROR * (before - after)) ** 2
-        step = (states[t, a, 3 * n_dims] + states[u, b, 3 * n_dims]) / 2
-        speed = (states[t, a, 3 * n_dims + 1] + states[u, b, 3 * n_dims + 1]) / 2
-        variance = step + span**2 * loose + (span**2 - 1) * WANDER**2 * speed
-        costs[i] = 0.5 * n_dims * math.log(variance / (ANYWHERE * size[u]) ** 2)
-        costs[i] += 0.5 * (TAIL + n_dims) * math.log(1 + miss / (TAIL * variance))
+                near, far = velocity[t, k, c], velocity[t - 1, k, c]
+                steady = (near if abs(near) < abs(far) else far) if near * far > 0 else 0.0
+                before[t, k, c] = steady
+                if t >= 2:
+                    after[t - 2, k, c] = steady

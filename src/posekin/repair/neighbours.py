@@ -1,60 +1,35 @@
 """Several individuals at once: undo identity swaps, and return points taken from a neighbour."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from posekin.poses.poses import Poses
-from posekin.repair import changes, exchanges, limbs
-from posekin.repair.motion import Motion
-from posekin.repair.prior import Critic
-from posekin.repair.stretch import Stretch, radius, squares
+from posekin.poses.timeline import Timeline
+from posekin.repair import limbs
+from posekin.repair.exchanges import REACH, Exchanges
+from posekin.repair.fit import TrackModel
+from posekin.repair.motion import Motion, radius, squares
 
-WINDOW_SECONDS = 3.0  # looked at on each side of a point that lands on a neighbour
 MAX_WINDOW = 20_000  # frames
-LEAP = 0.3  # in body sizes
-IDENTITY_DOUBT = 0.3  # nats against each sample; a swapped identity may last for good
 N_PASSES = 8
 FAR_COST = 12.0  # nats for each body size, up to one, by which a point is out of its body's reach
 
 
-def untangle(poses: Poses, points: np.ndarray, critic: Critic, fps: float) -> np.ndarray:
-    """Give each of `points` (n, K, C) back to its owner, in place. Returns reasons (n, K)."""
-    reasons = np.full(points.shape[:2], changes.UNCHANGED, np.int8)
-    if poses.individual is None or not poses.is_video:
-        return reasons
+def owners(poses: Poses, points: np.ndarray, model: TrackModel) -> np.ndarray:
+    """(n, K) the row in which each of `points` (n, K, C) was given: its own, or a neighbour's."""
+    assert model.prior is not None
+    points, source = points.copy(), np.indices(points.shape[:2])[0]
     singles = np.eye(points.shape[1], dtype=bool)
-    groups = np.unique(np.vstack([limbs.groups(critic.reach), singles]), axis=0)[::-1]
+    groups = np.unique(np.vstack([limbs.groups(model.prior.reach), singles]), axis=0)[::-1]
     for rows in _side_by_side(poses):
-        for window, order in _exchanges(points, rows, groups, critic, fps):
+        for window, order in _exchanges(points, rows, groups, model):
             one, other = rows[:, window]
-            both = (one >= 0) & (other >= 0)
-            row, keypoint = np.nonzero(order & both[:, None])
+            row, keypoint = np.nonzero(order & ((one >= 0) & (other >= 0))[:, None])
             here, there = (one[row], keypoint), (other[row], keypoint)
-            points[here], points[there] = points[there], points[here]
-            whole = (order.mean(axis=1) > 0.5)[row]
-            reasons[here] = reasons[there] = np.where(whole, changes.IDENTITY_SWAP, changes.STOLEN)
-    return reasons
-
-
-@dataclass(frozen=True)
-class _Couple:
-    """The examples' view of two individuals in one row."""
-
-    critic: Critic
-    size: float
-
-    def cost(self, points: np.ndarray) -> np.ndarray:
-        bodies = points.reshape(-1, points.shape[1] // 2, points.shape[2])
-        # Gaussians stop counting once a few points are far off, and tangled tracks have many.
-        far = np.minimum(limbs.beyond(bodies / self.size, self.critic.reach), 1).sum(axis=1)
-        return (self.critic.cost(bodies) + FAR_COST * far).reshape(-1, 2).sum(axis=1)
-
-    def objects_to(self, points: np.ndarray) -> np.ndarray:
-        bodies = points.reshape(-1, points.shape[1] // 2, points.shape[2])
-        objects = self.critic.objects_to(bodies)
-        return objects[::2] | objects[1::2]
+            for array in points, source:
+                array[here], array[there] = array[there], array[here]
+    return source
 
 
 def _side_by_side(poses: Poses) -> Iterator[np.ndarray]:
@@ -92,12 +67,14 @@ def _side_by_side(poses: Poses) -> Iterator[np.ndarray]:
 
 
 def _exchanges(
-    points: np.ndarray, rows: np.ndarray, groups: np.ndarray, critic: Critic, fps: float
+    points: np.ndarray, rows: np.ndarray, groups: np.ndarray, model: TrackModel
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """Ranges of frames, each with which keypoints (frames, K) the two are to exchange."""
     n_frames, n_keypoints = rows.shape[1], points.shape[1]
     pairs = np.arange(2 * n_keypoints).reshape(2, -1).T
-    doubt = np.r_[IDENTITY_DOUBT, np.full(len(groups) - 1, exchanges.DOUBT)]
+    prior, s = model.prior, model.settings
+    assert prior is not None
+    doubt = np.r_[s.identity_doubt, np.full(len(groups) - 1, s.swap_doubt)]
 
     def both(window: slice) -> np.ndarray:
         return np.concatenate(
@@ -108,17 +85,30 @@ def _exchanges(
     if not (sizes > 0).any():
         return
     size = float(np.median(sizes[sizes > 0]))
-    trades = exchanges.Exchanges(pairs, groups, doubt, _Couple(critic, size))
+
+    def cost(couples: np.ndarray) -> np.ndarray:
+        bodies = couples.reshape(-1, *points.shape[1:])
+        # Gaussians stop counting once a few points are far off, and tangled tracks have many.
+        far = np.minimum(limbs.beyond(bodies / size, prior.reach), 1).sum(axis=1)
+        return (prior.cost(bodies, s.order_weight) + FAR_COST * far).reshape(-1, 2).sum(axis=1)
+
+    def is_odd(couples: np.ndarray) -> np.ndarray:
+        return model.is_odd(couples.reshape(-1, *points.shape[1:])).reshape(-1, 2).any(axis=1)
+
+    trades = Exchanges(pairs, groups, doubt, cost, is_odd)
     pieces = range(0, n_frames, MAX_WINDOW)
-    leaps = [start + _leaps(both(slice(start, start + MAX_WINDOW + 1)), size) for start in pieces]
-    windows = _windows(np.concatenate(leaps), round(WINDOW_SECONDS * fps), n_frames)
+    leaps = [
+        start + _leaps(both(slice(start, start + MAX_WINDOW + 1)), size, s.leap / 2)
+        for start in pieces
+    ]
+    windows = _windows(np.concatenate(leaps), round(REACH * model.scale), n_frames)
     crossed, done = False, 0
     for start, stop in windows:
         if crossed:
             yield slice(done, start), np.ones((start - done, n_keypoints), bool)
         two = both(slice(start, stop))
-        stretch = Stretch.of(two, np.array([0, len(two)]), fps).sized(size)
-        _, origin = trades.undo(Motion.of(stretch, np.zeros_like(two[:, 0])), N_PASSES)
+        timeline = Timeline(np.arange(len(two)), np.array([0, len(two)]), np.arange(len(two)) * 1.0)
+        origin = trades.undo(Motion.of(two, timeline, None, model.scale, s, size), N_PASSES)[1]
         order = origin[:, :n_keypoints] >= n_keypoints
         # Identities are those of the frames before, and an unfinished swap goes on after.
         crossed ^= bool(start > 0 and order[0].mean() > 0.5)
@@ -128,14 +118,14 @@ def _exchanges(
         yield slice(done, n_frames), np.ones((n_frames - done, n_keypoints), bool)
 
 
-def _leaps(two: np.ndarray, size: float) -> np.ndarray:
+def _leaps(two: np.ndarray, size: float, least: float) -> np.ndarray:
     """The frames in which a point leaves its own last place for the other individual's."""
     rows = np.arange(len(two))[:, None]
     last = np.maximum.accumulate(np.where(np.isnan(two[..., 0]), 0, rows))[:-1]
     before = np.take_along_axis(two, last[..., None], 0)
     own = squares(two[1:] - before)
     other = squares(two[1:] - np.roll(before, two.shape[1] // 2, axis=1))
-    leaps = (own > (LEAP * size) ** 2) & (other < np.minimum(own / 3, size**2))
+    leaps = (own > (least * size) ** 2) & (other < np.minimum(own / 3, size**2))
     return 1 + np.flatnonzero(leaps.any(axis=1))
 
 

@@ -1,194 +1,229 @@
-"""What poses look like: a Gaussian for each group of similar examples.
+"""`ShapePrior`: what poses look like, by Gaussians of similar examples and by order constraints.
 
 Place, size and (for one view) rotation do not matter: a pose is laid on each Gaussian's mean first.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import Annotated, Self
 
 import numpy as np
 
-from posekin.repair import gaussians
-from posekin.repair.stretch import radius, squares
-from posekin.storage.archive import State
+from posekin.numerics.search import k_means
+from posekin.order.constraints import OrderConstraints
+from posekin.repair import gaussians, limbs
+from posekin.repair.motion import radius
+from posekin.storage.fields import Record, Shape
 
 N_NEAREST = 3  # Gaussians consulted for each pose
 FEWEST, MOST = 24, 256  # Gaussians, where there are enough examples
 MAX_NUMBERS = 250_000  # in all covariances together, so that they stay in the CPU's cache
+BATCH = 768  # poses at once, so that their comparison with all means does too
 MIN_MEMBERS = 60  # examples behind each Gaussian; groups overlap to reach it
 BENDING = 0.15  # in body sizes: the smooth deformation that is allowed before any example is seen
 PRIOR_EXAMPLES = 4.0  # how many examples that belief is worth
 LEAST_NOISE = 0.02  # in body sizes
-BATCH = 768  # poses at once, so that their comparison with all means stays in the cache
+ORDER_TABLES, ORDER_EXAMPLES, ORDER_KEYPOINTS = 256, 8_000, 120  # the most of each
+ORDER_JITTER = 0.03  # in body sizes: the detector's noise that the constraints must tolerate
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """How n poses compare with the examples.
+class Explanation:
+    """How n poses compare with the Gaussians.
 
     Attributes:
         cost: (n,) negative log density, up to a constant for each number of points.
-        distance: (n,) squared Mahalanobis distance.
-        surprise: (n, K) that of each point, given the others.
+        misfit: (n,) squared standard deviations per coordinate: about 1 for a usual pose.
         expected: (n, K, C) where the other points say that each is, missing or not.
+        variance: (n, K) of that place along one axis, in body sizes squared.
+        surprise: (n, K) the point's squared Mahalanobis distance from it.
     """
 
     cost: np.ndarray
-    distance: np.ndarray
-    surprise: np.ndarray
+    misfit: np.ndarray
     expected: np.ndarray
+    variance: np.ndarray
+    surprise: np.ndarray
 
 
 @dataclass(frozen=True)
-class Shapes:
-    """`means` (M, C, K) of unit size, their `covariances` (M, CK, CK) and `weights` (M,)."""
+class ShapePrior(Record):
+    """Scores and completes poses of K keypoints. It holds averages, and no example.
 
-    means: np.ndarray
-    covariances: np.ndarray
-    weights: np.ndarray
+    Attributes:
+        means, covariances, weights: Of M Gaussians over poses of unit size, axis by axis.
+        rotate: Whether a turned pose is the same pose. It is not, with several views in a row.
+        reach: (K, K) as `limbs.reaches`, in body sizes.
+        order: The constraints, over all the keypoints that were learned.
+        among: Which of those these K are.
+        mirrored: Whether these poses are mirror images of those that the constraints know.
+    """
+
+    means: Annotated[np.ndarray, Shape("M", "C", "K")]
+    covariances: Annotated[np.ndarray, Shape("M", "D", "D")]
+    weights: Annotated[np.ndarray, Shape("M")]
     rotate: bool
+    reach: Annotated[np.ndarray, Shape("K", "K")]
+    order: OrderConstraints | None
+    among: Annotated[np.ndarray, Shape("A", kinds="b")]
+    mirrored: bool = False
 
     @classmethod
-    def fit(cls, examples: np.ndarray, rng: np.random.Generator, *, rotate: bool) -> Self:
-        """Learn from `examples` (n, K, C), which may have missing points."""
-        points = _by_axis(examples)
-        if np.isnan(points).any():
-            points = _by_axis(completed(examples, rotate=rotate))
-        n, n_dims, n_keypoints = points.shape
-        room = min(max(MAX_NUMBERS // (n_dims * n_keypoints) ** 2, FEWEST), MOST)
-        return cls._grouped(points, max(1, min(room, 3 * n // MIN_MEMBERS)), rng, rotate)
-
-    @classmethod
-    def _grouped(
-        cls, points: np.ndarray, most: int, rng: np.random.Generator, rotate: bool
+    def fit(
+        cls, examples: np.ndarray, rng: np.random.Generator, *, rotate: bool, members: int
     ) -> Self:
+        """Gaussians of at least `members` of `examples` (n, K, C), which may lack points."""
+        gapped = np.isnan(examples).any()
+        points = _by_axis(completed(examples, rotate=rotate) if gapped else examples)
         n, shape = len(points), points.shape[1:]
+        room = min(max(MAX_NUMBERS // points[0].size ** 2, FEWEST), MOST)
         flat = _laid_on(points, _mean_shape(points, rotate), rotate).reshape(n, -1)
-        centres = flat[rng.choice(n, most, replace=False)]
-        for _ in range(6):  # k-means
-            label = (flat @ centres.T - squares(centres) / 2).argmax(axis=1)
-            _, counts = np.unique(label, return_counts=True)
-            order, starts = np.argsort(label, kind="stable"), np.cumsum(counts) - counts
-            centres = np.add.reduceat(flat[order], starts) / counts[:, None].astype(np.float32)
-        closeness = centres @ flat.T - squares(flat) / 2
-        means, covariances = [], []
-        for centre, near, own in zip(centres, closeness, np.split(order, starts[1:]), strict=True):
-            least = min(n, MIN_MEMBERS)
-            members = np.union1d(own, np.argpartition(-near, least - 1)[:least])
-            laid = _laid_on(points[members], _unit(centre.reshape(shape)), rotate)
+        centres = k_means(flat, max(1, min(room, 3 * n // members)), rng, steps=6, per_centre=160)
+        closeness = centres @ flat.T - np.sum(flat**2, axis=1) / 2
+        label = (closeness - np.sum(centres**2, axis=1)[:, None] / 2).argmax(axis=0)
+        used, counts = np.unique(label, return_counts=True)
+        means, covariances, least = [], [], min(n, members)
+        for g in used:
+            near = np.argpartition(-closeness[g], least - 1)[:least]
+            group = points[np.union1d(np.flatnonzero(label == g), near)]
+            laid = _laid_on(group, _unit(centres[g].reshape(shape)), rotate)
             means.append(laid.mean(axis=0))
-            off = (laid - means[-1]).reshape(len(members), -1)
+            off = (laid - means[-1]).reshape(len(group), -1)
             scatter = off.T @ off + PRIOR_EXAMPLES * _bending(means[-1])
-            covariances.append(scatter / (len(members) + PRIOR_EXAMPLES))
-        return cls(np.array(means), np.array(covariances, np.float32), counts / n, rotate)
+            covariances.append(scatter / (len(group) + PRIOR_EXAMPLES))
+        reach = limbs.reaches(examples / radius(examples)[:, None, None])
+        arrays = np.array(means), np.array(covariances, np.float32), counts / n
+        return cls(*arrays, rotate, reach, None, np.ones(shape[1], bool))
+
+    def with_order(
+        self, examples: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+    ) -> Self:
+        """With the order constraints of `examples`, which are alike within `groups` (n,)."""
+        enough = np.flatnonzero(np.isfinite(examples[..., 0]).sum(axis=1) > examples.shape[2])
+        if not self.rotate or len(self.reach) > ORDER_KEYPOINTS or len(enough) < 20:
+            return self
+        some = rng.permutation(enough)[:ORDER_EXAMPLES]
+        jittered = rng.normal(examples[some], ORDER_JITTER * radius(examples[some])[:, None, None])
+        order = OrderConstraints(n_tables=ORDER_TABLES).fit(jittered, groups[some])
+        return replace(self, order=OrderConstraints.from_state(order.state(examples=False)))
+
+    def check(self) -> None:
+        n, n_dims, n_keypoints = self.means.shape
+        fits = self.covariances.shape[1] == n_dims * n_keypoints and self.among.sum() == n_keypoints
+        if not (n and n_dims in (2, 3) and fits and self.means.dtype == np.float32):
+            raise ValueError("the Gaussians' arrays do not agree")
 
     def of(self, keypoints: np.ndarray) -> Self:
-        """The model of some keypoints alone, again of unit size."""
+        """The prior of some rising `keypoints` alone, again of unit size."""
         _, n_dims, n_keypoints = self.means.shape
         index = (np.arange(n_dims)[:, None] * n_keypoints + keypoints).ravel()
         means = self.means[:, :, keypoints]
         means = means - means.mean(axis=2, keepdims=True)
-        covariances = self.covariances[:, index][:, :, index]
-        size = np.sqrt(np.sum(means**2, axis=(1, 2)) / len(keypoints) + 1e-6)[:, None, None]
-        return replace(self, means=means / size, covariances=covariances / size**2)
+        size = np.sqrt(np.sum(means**2, axis=(1, 2), keepdims=True) / len(keypoints) + 1e-6)
+        return replace(
+            self,
+            means=np.ascontiguousarray(means / size),
+            covariances=self.covariances[:, index][:, :, index] / size**2,
+            reach=self.reach[np.ix_(keypoints, keypoints)] / (self.weights @ size.ravel()),
+            among=np.isin(np.arange(n_keypoints), keypoints),
+        )
 
-    def size_of(self, keypoints: np.ndarray) -> float:
-        """The usual size of the part of the body that some keypoints span."""
-        return float(self.weights @ radius(self.means[:, :, keypoints].transpose(0, 2, 1)))
-
-    def loosened(self, slack: float) -> Self:
-        """The model for a subject that bends in ways the examples do not show."""
-        extra = slack * np.array([_bending(mean) for mean in self.means])
+    def widened(self, noise: float = 0.0, slack: float = 0.0) -> Self:
+        """For a detector's `noise` per axis, and `slack` times the bending of no example."""
+        extra = noise**2 * np.eye(self.covariances.shape[1])
+        if slack:
+            extra = extra + slack * np.array([_bending(mean) for mean in self.means])
         return replace(self, covariances=self.covariances + extra)
 
-    def state(self) -> State:
-        """Plain data for `from_state`."""
-        return dict(vars(self))
+    def mirror(self) -> Self:
+        """For mirror images of the examples, as from below or with y up."""
+        signs = np.ones(self.means.shape[1:], np.float32)
+        signs[0] = -1
+        covariances = self.covariances * np.outer(signs, signs)
+        return replace(self, means=self.means * signs, covariances=covariances, mirrored=True)
 
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        """The model again, with every shape checked."""
-        means, covariances, weights = (
-            np.array(state[name], np.float32) for name in ("means", "covariances", "weights")
-        )
-        n, n_dims, n_keypoints = means.shape
-        width = n_dims * n_keypoints
-        if (
-            not n
-            or n_dims not in (2, 3)
-            or (covariances.shape, weights.shape) != ((n, width, width), (n,))
-        ):
-            raise ValueError("the Gaussians' arrays do not agree")
-        if not all(np.isfinite(array).all() for array in (means, covariances, weights)):
-            raise ValueError("the Gaussians are not finite")
-        return cls(means, covariances, weights, bool(state["rotate"]))
+    def explain(
+        self, points: np.ndarray, hidden: np.ndarray | None = None, *, each_point: bool = True
+    ) -> Explanation:
+        """Score `points` (n, K, C). Those `hidden` (n, K) are predicted, but predict no others."""
+        (n, n_keypoints, n_dims), (precisions, offsets, n_slack) = points.shape, self._terms
+        cost, distance, count = np.zeros((3, n))
+        details = np.zeros((n * each_point, n_keypoints, n_dims + 2))
+        for start in range(0, n, BATCH):
+            rows = slice(start, start + BATCH)
+            poses = given = _by_axis(points[rows])
+            if hidden is not None:
+                poses = np.where(hidden[rows, None], np.float32(np.nan), given)
+            count[rows] = np.isfinite(poses).sum(axis=(1, 2))
+            gaussians.explain(
+                poses, given, self._nearest(poses), self.means, precisions, offsets, self.rotate,
+                cost[rows], distance[rows], details[rows],
+            )  # fmt: skip
+        misfit = distance / np.maximum(count - n_slack, 1)
+        return Explanation(cost, misfit, details[..., :-2], details[..., -2], details[..., -1])
 
+    def disorder(self, points: np.ndarray) -> np.ndarray:
+        """(n,) how badly each pose breaks the order constraints. A good one rarely exceeds 1."""
+        if self.order is None or not len(points):
+            return np.zeros(len(points))
+        whole = np.full((len(points), len(self.among), points.shape[2]), np.nan)
+        whole[:, self.among] = points
+        whole[..., 0] *= -1 if self.mirrored else 1
+        return self.order.scores(whole) / max(self.order.threshold_, 1e-9)
 
-class Judge:
-    """`Shapes`, made ready for a detector with this `noise` per axis, in body sizes."""
+    def cost(self, points: np.ndarray, order_weight: float) -> np.ndarray:
+        """(n,) how unlike the examples each pose is, in nats. Disorder counts up to 4."""
+        broken = np.minimum(self.disorder(points), 4) if order_weight else 0
+        return self.explain(points, each_point=False).cost + order_weight * broken
 
-    def __init__(self, shapes: Shapes, noise: float) -> None:
-        n, n_dims, n_keypoints = shapes.means.shape
-        self.rotate, self.means = shapes.rotate, np.ascontiguousarray(shapes.means, np.float32)
-        self.reference = _mean_shape(self.means, self.rotate)
-        self.laid = _laid_on(self.means, self.reference, self.rotate)
-        covariances = shapes.covariances + (noise**2 + LEAST_NOISE**2) * np.eye(
-            n_dims * n_keypoints
-        )
+    def strangeness(self, points: np.ndarray) -> np.ndarray:
+        """(n,) nats per coordinate above a usual example's cost. Unlike `misfit`, rarity counts."""
+        _, offsets, n_slack = self._terms
+        free = np.maximum(np.isfinite(points).sum(axis=(1, 2)) - n_slack, 1)
+        usual = self.weights @ offsets / max(self.means[0].size - n_slack, 1) + 0.5
+        return self.cost(points, 0) / free - usual
+
+    @cached_property
+    def _terms(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """The precisions, each Gaussian's constant, and how many directions alignment removes."""
+        n, n_dims, _ = self.means.shape
+        width = self.covariances.shape[1]
         # One wrong point spoils the alignment, so shifting, scaling and turning cost little.
-        slack = [self.means] + [
-            np.broadcast_to(e[:, None], self.means.shape) for e in np.eye(n_dims)
-        ]
+        slack = [self.means, *(e[:, None] + 0 * self.means for e in np.eye(n_dims))]
         for i, j in zip(*np.triu_indices(n_dims if self.rotate else 0, 1), strict=True):
             slack.append(np.zeros_like(self.means))
             slack[-1][:, i], slack[-1][:, j] = -self.means[:, j], self.means[:, i]
-        directions = np.stack(slack, axis=1).reshape(n, len(slack), -1)
-        covariances += directions.transpose(0, 2, 1) @ directions
-        padding = (0, 0), (0, 0), (0, -n_dims * n_keypoints % 16)  # to whole SIMD registers
-        self.precisions = np.pad(np.linalg.inv(covariances).astype(np.float32), padding)
-        self.offsets = 0.5 * np.linalg.slogdet(covariances)[1] - np.log(shapes.weights)
-        self.n_slack = len(slack)
-        # What a coordinate of a complete example costs, on average.
-        self.usual_cost = (
-            shapes.weights @ self.offsets / max(n_dims * n_keypoints - len(slack), 1) + 0.5
-        )
+        free = np.stack(slack, axis=1).reshape(n, len(slack), -1)
+        covariances = self.covariances + LEAST_NOISE**2 * np.eye(width) + free.swapaxes(1, 2) @ free
+        padding = (0, 0), (0, 0), (0, -width % 16)  # to whole SIMD registers
+        precisions = np.pad(np.linalg.inv(covariances).astype(np.float32), padding)
+        return precisions, np.linalg.slogdet(covariances)[1] / 2 - np.log(self.weights), len(slack)
 
-    def freedom(self, points: np.ndarray) -> np.ndarray:
-        """(n,) how many coordinates of each pose are left to judge once it is aligned."""
-        return np.maximum(np.isfinite(points).sum(axis=(1, 2)) - self.n_slack, 1)
+    @cached_property
+    def _reference(self) -> np.ndarray:
+        return _mean_shape(self.means, self.rotate)
 
-    def explain(self, points: np.ndarray, *, each_point: bool = True) -> Verdict:
-        """Judge `points` (n, K, C). Without `each_point`, only `cost` and `distance` are found."""
-        n, n_detailed = len(points), len(points) if each_point else 0
-        cost, distance = np.zeros((2, n))
-        surprise = np.zeros((n_detailed, points.shape[1]))
-        expected = np.zeros((n_detailed, *points.shape[1:]))
-        for start in range(0, n, BATCH):
-            rows = slice(start, start + BATCH)
-            poses = _by_axis(points[rows])
-            gaussians.explain(
-                poses, self._nearest(poses), self.means, self.precisions, self.offsets, self.rotate,
-                cost[rows], distance[rows], surprise[rows], expected[rows],
-            )  # fmt: skip
-        return Verdict(cost, distance, surprise, expected)
+    @cached_property
+    def _laid(self) -> np.ndarray:
+        return _laid_on(self.means, self._reference, self.rotate)
 
     def _nearest(self, poses: np.ndarray) -> np.ndarray:
         """(n, T) the means that correlate best with each pose, over the points that it has."""
         n, n_dims, _ = poses.shape
         seen = np.isfinite(poses[:, 0]).astype(np.float32)
         count = np.maximum(seen.sum(axis=1), 1)[:, None]
-        laid = _laid_on(poses, self.reference, self.rotate)
+        laid = _laid_on(poses, self._reference, self.rotate)
         laid = (laid - (laid.sum(axis=2) / count)[..., None]) * seen[:, None]
-        flat = self.laid.reshape(len(self.laid), -1)
+        flat = self._laid.reshape(len(self._laid), -1)
         fit = (laid.reshape(n, -1) @ flat.T) ** 2
         # Adding the best small turn makes this the exact Procrustes fit in 2D, and near it in 3D.
         for i, j in zip(*np.triu_indices(n_dims if self.rotate else 0, 1), strict=True):
-            twisted = np.hstack([self.laid[:, j], -self.laid[:, i]])
+            twisted = np.hstack([self._laid[:, j], -self._laid[:, i]])
             fit += (laid[:, [i, j]].reshape(n, -1) @ twisted.T) ** 2
         partial = np.flatnonzero(count < seen.shape[1])
-        spread = seen[partial] @ np.sum(self.laid**2, axis=1).T
+        spread = seen[partial] @ np.sum(self._laid**2, axis=1).T
         for axis in range(n_dims):
-            spread -= (seen[partial] @ self.laid[:, axis].T) ** 2 / count[partial]
+            spread -= (seen[partial] @ self._laid[:, axis].T) ** 2 / count[partial]
         fit[partial] /= np.maximum(spread, 1e-6)
         nearest = np.empty((n, min(N_NEAREST, len(flat))), np.intp)
         for column in nearest.T:
@@ -200,12 +235,15 @@ class Judge:
 def completed(examples: np.ndarray, *, rotate: bool = True) -> np.ndarray:
     """`examples` (n, K, C) with their missing points filled, by one Gaussian learned in turns."""
     missing, mean = np.isnan(examples), _mean_shape(_by_axis(examples), rotate)
-    model = Shapes(mean[None], _bending(mean)[None], np.ones(1), rotate)
+    every = np.ones(examples.shape[1], bool)
+    prior = ShapePrior(mean[None], _bending(mean)[None], np.ones(1), rotate, every, None, every)
     filled, rows = examples.copy(), np.flatnonzero(missing.any(axis=(1, 2)))
     for _ in range(3):
-        expected = Judge(model, 0.0).explain(examples[rows]).expected
+        expected = prior.explain(examples[rows]).expected
         filled[rows] = np.where(missing[rows], expected, examples[rows])
-        model = Shapes._grouped(_by_axis(filled), 1, np.random.default_rng(0), rotate)
+        prior = ShapePrior.fit(
+            filled, np.random.default_rng(0), rotate=rotate, members=4 * len(filled)
+        )
     return filled
 
 

@@ -1,149 +1,254 @@
-"""Find points that have left the body: runs that begin and end with a jump, or look impossible.
+"""The probability that each point is wrong: a hidden Markov chain for each keypoint.
 
-Dropping a run saves the steps into and out of it, and pays for the link across it. All the costs
-here are in nats.
+A point is sound or wrong, in runs. The chain weighs the links between sightings, the detector's
+confidence and the shape prior. A wrong point misleads the prior about its neighbours, so the two
+take turns, and in each turn the error model is fitted anew to the track.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from posekin.numerics.medians import median
 from posekin.repair.gaussians import kernel
-from posekin.repair.motion import Motion
-from posekin.repair.stretch import squares
+from posekin.repair.motion import MEDIAN_SQUARE, Motion, link, nearest, squares
+from posekin.repair.shapes import Explanation, ShapePrior
+from posekin.simulation.error_model import DOUBTS, ErrorModel
 
-LONGEST_SECONDS, MOST_PIECES = 2.0, 12  # of one run
-SAMPLE_SECONDS = 0.1  # poses closer in time than this are one piece of evidence
-EVENT = 7.0  # against any run
-DOUBT = 0.6  # against each sample of it
-INNER = 6.0  # against each further jump inside it
-SAMPLE_RANGE = -2.0, 2.0  # what the examples may say about one sample in a track
-RUN_RANGE, BEYOND = (-6.0, 8.0), 0.15  # and about a whole run, plus this share of any more
-CANDIDATE = -2.0  # a run can begin or end only at a step that costs more, or at an edge
-LEAP = 1.0  # a step that costs more is a leap
-USUAL_LEAPS = 0.0005  # per frame, before any is seen
-RETURN, RETURN_WEIGHT = 0.35, 2.6  # the `_mismatch` under which one step undoes another
+N_ROUNDS = 2
+OUTLIER = 14.0  # squared standard deviations: such a point is hidden while others are scored
+TAIL = 6.0  # degrees of freedom of a point's Student t about its expected place
+PRIOR_POINTS = 200  # sightings that the typical error model is worth, against the track's own
 
 
 @dataclass(frozen=True)
-class _Line:
-    """All m seen points in one line: keypoint by keypoint, and within each in time order.
+class Strays:
+    """`wrong` (n, K) probabilities, and what the shape prior makes of the other points."""
 
-    The arrays have a last entry that stands for the end of the line.
+    wrong: np.ndarray
+    by_time: np.ndarray
+    on_twin: np.ndarray
+    shape: Explanation | None
 
-    Attributes:
-        keypoint, row: Which point.
-        is_first: Whether its track has not shown the keypoint before.
-        step, move: The cost of getting there, and the unexpected part (m + 1, C) of the way.
+
+def find(
+    motion: Motion,
+    doubt: np.ndarray | None,
+    twin: np.ndarray,
+    prior: ShapePrior | None,
+    errors: ErrorModel,
+    noise: float,
+) -> Strays:
+    """`doubt` (n, K) is from the detector's confidence, and `noise` is its jitter in body sizes."""
+    s, seen, n_keypoints = motion.settings, motion.seen, len(twin)
+    apart = squares(motion.points - motion.points[:, twin]) / motion.size[:, None] ** 2
+    near_twin = np.nan_to_num(np.exp(-apart / (2 * 0.05**2 + 8 * noise**2)))
+    near_twin *= twin != np.arange(n_keypoints)
+    bins = (
+        None
+        if doubt is None
+        else np.minimum(doubt * (len(DOUBTS) - 1), len(DOUBTS) - 2).astype(int)
+    )
+    by_confidence = _by_confidence(bins, seen, 0 * seen, errors)
+    lost = _lost(motion, twin, by_confidence)
+    kept = motion.holding(np.where(lost[..., None] > 0.5, np.nan, motion.points))
+    wrong, rates = _posterior(kept, np.zeros(seen.shape), by_confidence, None)
+    wrong += seen * lost * (1 - wrong)
+    by_time, shape, hidden = wrong, None, np.zeros_like(seen)
+    if prior is None:
+        return Strays(wrong, wrong, near_twin > 0.5, None)
+    closeness = np.exp(-prior.reach) * ~np.eye(n_keypoints, dtype=bool)
+    closeness /= closeness.sum(axis=0)
+    for turn in range(N_ROUNDS):
+        rows = np.flatnonzero((hidden != (wrong > 0.5)).any(axis=1))
+        hidden = wrong > 0.5
+        shape = _explained(motion, prior, hidden, shape, rows)
+        usual = _usual_surprise(shape, seen & ~hidden)
+        for _ in range(2 if turn == 0 else 0):  # the worst point of a pose is the likeliest culprit
+            surprise = np.where(seen & ~hidden, shape.surprise / usual, 0)
+            rows = np.flatnonzero(
+                (surprise.max(axis=1) > OUTLIER) & ((seen & ~hidden).sum(axis=1) > 3)
+            )
+            hidden[rows, surprise[rows].argmax(axis=1)] = True
+            shape = _explained(motion, prior, hidden, shape, rows)
+        odds = _by_shape(motion, shape, usual, seen & ~hidden, errors)
+        # Of two twins in one place, one is right.
+        odds += s.twin_odds * near_twin * (odds + 4 * wrong > (odds + 4 * wrong)[:, twin])
+        odds += s.contagion * (np.where(seen, wrong, 0.5) @ closeness)
+        by_confidence = _by_confidence(bins, seen, wrong, errors)
+        wrong, rates = _posterior(kept, odds, by_confidence, rates)
+        wrong += seen * lost * (1 - wrong)
+    rows = np.flatnonzero((hidden != (wrong > 0.5)).any(axis=1))
+    shape = _explained(motion, prior, wrong > 0.5, shape, rows)
+    return Strays(wrong, by_time, near_twin > 0.5, replace(shape, variance=shape.variance * usual))
+
+
+def _posterior(
+    motion: Motion,
+    by_shape: np.ndarray,
+    by_confidence: np.ndarray | float,
+    rates: np.ndarray | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The chain's probabilities (n, K), given two log likelihood ratios, and its `rates` anew."""
+    s, seen = motion.settings, motion.seen
+    usual = np.tile([s.onset, s.true_leap], (seen.shape[1], 1))
+    lasting = (
+        s.shape_weight * by_shape + s.confidence_weight * by_confidence - s.run_cost
+    ) / motion.scale
+    evidence = np.exp(
+        np.stack([lasting, np.minimum(by_shape + by_confidence, 9)], axis=2), dtype=np.float32
+    )
+    wrong, counts = np.zeros(seen.shape), PRIOR_POINTS * usual
+    numbers = np.array([s.slide, s.erratic, s.onset * motion.scale])
+    rates = usual if rates is None else rates
+    _chain(motion.links, seen, motion.timeline.bounds, evidence, rates, numbers, wrong, counts)
+    return wrong, counts / (seen.sum(axis=0)[:, None] + PRIOR_POINTS)
+
+
+def _lost(motion: Motion, twin: np.ndarray, by_confidence: np.ndarray | float) -> np.ndarray:
+    """(n, 1) the probability that the detector has lost the whole body: a chain for its centre.
+
+    A body is mostly lost next to frames that lack it.
     """
-
-    keypoint: np.ndarray
-    row: np.ndarray
-    is_first: np.ndarray
-    step: np.ndarray
-    move: np.ndarray
-
-    @classmethod
-    def of(cls, motion: Motion) -> Self:
-        stretch = motion.stretch
-        keypoint, row = np.nonzero(stretch.seen.T)
-        every = np.arange(stretch.seen.shape[1])
-        step, move = motion.arrivals(every, every)[row, keypoint], motion.misses(row, keypoint)
-        is_first = (motion.last[row - 1, keypoint] < 0) | (stretch.age[row] == 0)
-
-        # A fly's foot crosses a stride between two frames, and that is no fault. So no step costs
-        # much more than the rate at which its keypoint leaps and does not come back implies.
-        leaps = np.flatnonzero(step > LEAP)
-        returns = _mismatch(move[leaps[1:]], move[leaps[:-1]]) < RETURN
-        one_way = leaps[~(np.append(returns, False) | np.append(False, returns))[: len(leaps)]]
-        rate = np.bincount(keypoint[one_way], minlength=len(every)) / (
-            stretch.seen.sum(axis=0) + 200
-        )
-        step = np.minimum(step, LEAP - np.log(USUAL_LEAPS + rate)[keypoint])
-        return cls(
-            np.append(keypoint, 0),
-            np.append(row, -1),
-            np.append(is_first, True),
-            np.append(step, 0),
-            np.pad(move, ((0, 1), (0, 0))),
-        )
-
-    def runs(self, cuts: np.ndarray, longest: int) -> tuple[np.ndarray, np.ndarray]:
-        """The pairs of indices into `cuts` that span at most `longest` frames of one track."""
-        place = self.row + (np.cumsum(self.is_first) << 32)
-        counts = np.searchsorted(place[cuts[1:] - 1], place[cuts[:-1]] + longest, side="right")
-        counts = np.clip(counts - np.arange(len(counts)), 0, MOST_PIECES)
-        begin = np.repeat(np.arange(len(counts)), counts)
-        return begin, begin + 1 + np.arange(len(begin)) - np.repeat(
-            np.cumsum(counts) - counts, counts
-        )
-
-    def continuity(self, motion: Motion, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """What dropping the points `a:b` gains in time."""
-        before = np.where(self.is_first[a], -1, self.row[a - 1])
-        after = np.where(self.is_first[b], -1, self.row[b])
-        across = motion.link(before, self.keypoint[a], after, self.keypoint[a])
-        # A stray goes out and comes back. A foot that steps twice goes the same way twice.
-        onward = RETURN_WEIGHT * np.log(0.1 + _mismatch(self.move[a], self.move[b]) / RETURN)
-        inner = _sums(np.maximum(self.step - INNER, 0), a + 1, b)
-        return (
-            self.step[a] + self.step[b] + inner - across - onward * ((before >= 0) & (after >= 0))
-        )
+    s, seen, timeline = motion.settings, motion.seen, motion.timeline
+    count = seen.sum(axis=1, keepdims=True)
+    shown = count >= max(2, seen.shape[1] / 3)
+    if (motion.length == 1).all():
+        return np.zeros(count.shape)
+    # Each point votes for the centre's step, so that neither a swap nor a gap moves it.
+    midline = (motion.points + motion.points[:, twin])[shown[:, 0]][
+        :, twin >= np.arange(len(twin))
+    ] / 2
+    centre = np.full_like(motion.path, np.nan)
+    votes = np.diff(midline, axis=0, prepend=midline[:1])
+    steps, size = median(votes, 1), motion.size[shown[:, 0]]
+    # A jolted camera moves every point alike, and not far.
+    lately = median(np.stack([np.roll(steps, shift, 0) for shift in range(-2, 3)]))
+    jolt, dissent = squares(steps - lately), median(squares(votes - steps[:, None]), 1)
+    is_jolt = (25 * dissent < jolt) & (jolt < (s.leap * size) ** 2)
+    steps[is_jolt] = lately[is_jolt]
+    centre[shown[:, 0]] = np.nan_to_num(steps).cumsum(axis=0)
+    body = Motion.of(
+        centre[:, None],
+        timeline,
+        None,
+        motion.scale,
+        replace(s, least_step=s.centre_step),
+        motion.size,
+    )
+    last, coming = nearest(~shown, timeline)
+    rows = np.arange(len(seen))[:, None]
+    away = np.minimum(
+        np.where(last < 0, np.inf, rows - last), np.where(coming < 0, np.inf, coming - rows)
+    )
+    odds = s.absence_odds * np.exp(-away / (s.absence_reach * motion.scale)) - s.body_odds
+    doubted = np.sum(seen * by_confidence, axis=1, keepdims=True) / np.maximum(count, 1)
+    return _posterior(body, odds, doubted, None)[0]
 
 
-def find(motion: Motion, odds: np.ndarray, doubts: np.ndarray) -> np.ndarray:
-    """(n, K) the stray points.
-
-    `odds` (n, K) are the examples' log odds that each point is stray, and `doubts` further ones
-    that add up without limit over a run.
-    """
-    stretch, line = motion.stretch, _Line.of(motion)
-    cells, share = (line.row[:-1], line.keypoint[:-1]), stretch.share(SAMPLE_SECONDS)[line.row[:-1]]
-    least, most = SAMPLE_RANGE
-    odds = np.clip(odds, least, np.where(stretch.length > 1, most, np.inf)[:, None])
-    by_shape, by_doubt = (odds[cells] - DOUBT) * share, doubts[cells] * share
-
-    is_cut = line.is_first | (line.step > CANDIDATE)
-    is_cut[1:-1] |= (np.diff(cells[0]) > 1) | np.diff(by_shape + by_doubt > 0)
-    cuts = np.flatnonzero(is_cut)
-    begin, end = line.runs(cuts, int(LONGEST_SECONDS * stretch.fps))
-    a, b = cuts[begin], cuts[end]
-    # A rare pose looks wrong for as long as it is held, so its length adds little.
-    looks = _sums(by_shape, a, b)
-    looks = np.clip(looks, *(limit + BEYOND * looks for limit in RUN_RANGE))
-    worth = line.continuity(motion, a, b) + looks + _sums(by_doubt, a, b) - EVENT
-
-    dropped, stray = np.zeros(len(cuts), bool), np.zeros_like(stretch.seen)
-    _choose(begin, end, worth, dropped)
-    stray[cells] = np.repeat(dropped[:-1], np.diff(cuts))
-    return stray
+def _explained(
+    motion: Motion, prior: ShapePrior, hidden: np.ndarray, old: Explanation | None, rows: np.ndarray
+) -> Explanation:
+    """The explanation of all rows, or the `old` one with these `rows` made anew."""
+    if old is None:
+        return prior.explain(motion.points, hidden)
+    for name, values in vars(prior.explain(motion.points[rows], hidden[rows])).items():
+        getattr(old, name)[rows] = values
+    return old
 
 
-def _sums(values: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    totals = np.append(0, np.cumsum(values))
-    return totals[b] - totals[a]
+def _usual_surprise(shape: Explanation, sound: np.ndarray) -> np.ndarray:
+    """(K,) how much further than the examples' this track's points lie, as with other labellers."""
+    some = slice(None, None, 1 + len(sound) // 500)
+    usual = median(np.where(sound[some], shape.surprise[some], np.nan))
+    return np.fmin(np.fmax(usual / MEDIAN_SQUARE[shape.expected.shape[2]], 1), 8) ** (
+        len(sound) >= 20
+    )
 
 
-def _mismatch(out: np.ndarray, back: np.ndarray) -> np.ndarray:
-    """0 if the two moves cancel, 1 if they are unrelated, and 2 if they are the same."""
-    return squares(out + back) / (squares(out) + squares(back) + 1e-300)
+def _by_shape(
+    motion: Motion, shape: Explanation, usual: np.ndarray, sound: np.ndarray, errors: ErrorModel
+) -> np.ndarray:
+    """(n, K) the log likelihood ratio of wrong to sound, given where the other points are."""
+    n_dims = motion.points.shape[2]
+    # In a pose that is strange as a whole, no one point is to blame.
+    loose = np.maximum(usual, (1 + shape.misfit[:, None]) / 2)
+    variance = shape.variance * loose + 1e-9
+    broad = variance + errors.fault_variance
+    distance = squares(motion.points - shape.expected) / motion.size[:, None] ** 2
+    tails = (TAIL + np.abs(shape.surprise) / loose) / (TAIL + distance / broad)
+    odds = (TAIL + n_dims) / 2 * np.log(tails) + n_dims / 2 * np.log(variance / broad)
+    is_placed = sound.sum(axis=1, keepdims=True) - sound >= max(2, sound.shape[1] / 4)
+    return np.where(is_placed & np.isfinite(odds), odds.clip(-3, 6), 0)
+
+
+def _by_confidence(
+    bins: np.ndarray | None, seen: np.ndarray, wrong: np.ndarray, errors: ErrorModel
+) -> np.ndarray | float:
+    """(n, K) the same given the confidence, by histograms of doubt adapted to the track."""
+    if bins is None:
+        return 0.0
+    n_keypoints, n_bins = seen.shape[1], len(DOUBTS) - 1
+    cells = (bins + n_bins * np.arange(n_keypoints)).ravel()
+    sound, faulty = (
+        np.bincount(cells, weights.ravel(), n_keypoints * n_bins).reshape(-1, n_bins)
+        for weights in (seen * (1 - wrong), wrong)
+    )
+    faulty = faulty.sum(axis=0) + PRIOR_POINTS / 4 * (errors.doubts[1] + 0.01)
+    overall = sound.sum(axis=0) + PRIOR_POINTS / 4 * (errors.doubts[0] + 0.001)
+    # A keypoint that is always doubted, such as a far side's, is not always wrong.
+    sound = sound + overall / n_keypoints
+    ratios = np.log(faulty / faulty.sum() * sound.sum(axis=1, keepdims=True) / sound)
+    ratios = np.minimum.accumulate(ratios[:, ::-1], axis=1)[:, ::-1]
+    return ratios.clip(-2, 4).ravel()[cells].reshape(seen.shape)
 
 
 @kernel
-def _choose(begin: np.ndarray, end: np.ndarray, worth: np.ndarray, dropped: np.ndarray) -> None:
-    """Mark the pieces of the runs, sorted by `begin`, that are worth most with no two touching."""
-    n = len(dropped)
-    best, choice = np.zeros(n + 2), np.zeros(n, np.intp)
-    i = len(begin) - 1
-    for piece in range(n - 1, -1, -1):
-        best[piece], choice[piece] = best[piece + 1], 0
-        while i >= 0 and begin[i] == piece:
-            if worth[i] + best[end[i] + 1] > best[piece]:
-                best[piece], choice[piece] = worth[i] + best[end[i] + 1], end[i]
-            i -= 1
-    piece = 0
-    while piece < n:
-        for inside in range(piece, choice[piece]):
-            dropped[inside] = True
-        piece = max(piece, choice[piece]) + 1
+def _chain(
+    links: tuple, seen: np.ndarray, bounds: np.ndarray, evidence: np.ndarray, rates: np.ndarray,
+    numbers: np.ndarray, wrong: np.ndarray, counts: np.ndarray,
+) -> None:  # fmt: skip
+    """Fill `wrong` (n, K) by the forward-backward algorithm over each keypoint's sightings.
+
+    The wrong state remembers the last sound sighting on its likeliest path. A run ends with a link
+    from there, and the longer it has lasted the less likely it is to end. `evidence` (n, K, 2) has
+    the likelihood ratios within a run and at its start. `rates` (K, 2) are the probabilities of an
+    onset and of a true leap, and `counts` gets how many of each there were.
+    """
+    slide, erratic, share = numbers
+    n = len(seen)
+    rows, forward, moves = np.zeros(n, np.intp), np.zeros(n), np.zeros((n, 5))
+    for k in range(seen.shape[1]):
+        onset, leap = rates[k, 0], rates[k, 1]
+        for track in range(len(bounds) - 1):
+            m, last_sound, age, p = 0, -1, 1, 0.0
+            for t in range(bounds[track], bounds[track + 1]):
+                if not seen[t, k]:
+                    continue
+                within, first = evidence[t, k, 0], evidence[t, k, 1]
+                if m == 0:
+                    p = share * first / (share * first + 1 - share)
+                else:
+                    step = link(links, rows[m - 1], k, t, k)
+                    back = link(links, last_sound, k, t, k) if last_sound >= 0 else 1.0
+                    begin, end = min(onset * (t - rows[m - 1]), 0.3), max(1 / (2 + age), 0.02)
+                    moves[m, 0] = (1 - begin) * (step + leap)
+                    moves[m, 1] = begin * ((1 - slide) * first + slide * step * within)
+                    moves[m, 2] = end * ((1 - slide) * back + slide * step + leap)
+                    moves[m, 3] = (1 - end) * (erratic * first + (1 - erratic) * step * within)
+                    moves[m, 4] = leap / (step + leap)
+                    begun, stayed = (1 - p) * moves[m, 1], p * moves[m, 3]
+                    last_sound, age = (rows[m - 1], 1) if begun > stayed else (last_sound, age + 1)
+                    p = (begun + stayed) / (
+                        begun + stayed + (1 - p) * moves[m, 0] + p * moves[m, 2]
+                    )
+                rows[m], forward[m], m = t, p, m + 1
+            for i in range(m - 1, -1, -1):
+                wrong[rows[i], k] = p
+                if i > 0:
+                    q = forward[i - 1]
+                    stayed_sound = (1 - q) * moves[i, 0] / ((1 - q) * moves[i, 0] + q * moves[i, 2])
+                    begun = (1 - q) * moves[i, 1] / ((1 - q) * moves[i, 1] + q * moves[i, 3])
+                    counts[k, 0] += p * begun
+                    counts[k, 1] += (1 - p) * stayed_sound * moves[i, 4]
+                    p = 1 - (1 - p) * stayed_sound - p * begun
