@@ -162,7 +162,10 @@ class _Sample:
         sources = np.arange(len(some))
         if part.is_video:
             doubts = None if some.confidence is None else doubt(some.confidence)[:, columns]
-            points = _without_faults(points, timeline, doubts, main.keypoints, pairs, settings)
+            crowded = some.individual is not None and len(np.unique(some.individual)) > 1
+            points = _without_faults(
+                points, timeline, doubts, main.keypoints, pairs, settings, crowded
+            )
             sources = np.cumsum(np.isinf(timeline.step)) + sources // max(
                 1, min(120, len(some) // 10)
             )
@@ -179,6 +182,7 @@ def _without_faults(
     keypoints: Sequence[str],
     pairs: np.ndarray,
     settings: Settings,
+    crowded: bool,
 ) -> np.ndarray:
     """A track's `points` (n, K, C) with its swaps undone, and NaN for its wrong points.
 
@@ -189,18 +193,21 @@ def _without_faults(
         return points
     pairs, views = _among(pairs, shown), names.views(keypoints)
     given, doubts = points[:, shown], None if doubts is None else doubts[:, shown]
-    far = np.zeros((*given.shape[:2], 1), bool)
-    for _ in range(2):  # time cannot tell if a point stays with another animal
-        size = body_sizes(near := np.where(far, np.nan, given), timeline)[:, None, None]
-        far = limbs.beyond(given / size, limbs.reaches(near / size, 0.3))[..., None] > STOLEN
-    given = np.where(far, np.nan, given)
+    size = body_sizes(given, timeline)[:, None, None]
+    for _ in range(2 * crowded):  # time cannot tell if a point stays with another animal
+        scaled = given / np.median(size)
+        reach = limbs.reaches(scaled, 0.35)
+        given[np.fmax(limbs.beyond(scaled, reach), limbs.beyond(scaled, reach, 3)) > STOLEN] = (
+            np.nan
+        )
+        size = body_sizes(given, timeline)[:, None, None]
     reach = limbs.reaches(given / size)
     model = TrackModel.of(given, timeline, pairs, views[shown], reach, settings)
+    given[_on_twin(given / size, model.twin)] = np.nan
 
     def sound(model: TrackModel, cut_off: float) -> np.ndarray:
         motion, *_, found = model.sort_out(given, timeline, doubts)
-        wrong = (found.wrong > cut_off) | _on_twin(motion.points / size, model.twin)
-        return np.where(wrong[..., None], np.nan, motion.points)
+        return np.where(found.wrong[..., None] > cut_off, np.nan, motion.points)
 
     points[:, shown] = usable = sound(model, 0.8)
     is_faulty = np.isnan(usable).mean() > np.isnan(given).mean() + FAULTY

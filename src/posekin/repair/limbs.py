@@ -19,14 +19,14 @@ def reaches(points: np.ndarray, share: float = 0.9) -> np.ndarray:
     return np.nan_to_num(far, nan=2 * np.nanmax(far, initial=1.0))
 
 
-def beyond(points: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """(n, K) how far each point is beyond its `reach` from most of the others, or 0."""
-    others = np.linspace(0, len(reach) - 1, min(len(reach), 16)).astype(int)
-    excess = np.zeros(points.shape[:2])
+def beyond(points: np.ndarray, reach: np.ndarray, n_nearest: int = 300) -> np.ndarray:
+    """(n, K) how far each point is beyond its `reach` from most of its nearest others, or 0."""
+    others = np.argsort(reach - np.eye(len(reach)), axis=1)[:, 1 : 1 + n_nearest]
+    others = others[:, :: -(-others.shape[1] // 16)]
+    limits, excess = np.take_along_axis(reach, others, 1), np.zeros(points.shape[:2])
     for start in range(0, len(points), 1024):
         some = points[start : start + 1024]
-        apart = np.sqrt(squares(some[:, :, None] - some[:, None, others])) - reach[:, others]
-        apart[:, others, np.arange(len(others))] = np.nan
+        apart = np.sqrt(squares(some[:, :, None] - some[:, others])) - limits
         excess[start : start + 1024] = np.fmax(median(apart, -1), 0)
     return excess
 
