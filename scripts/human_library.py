@@ -29,7 +29,9 @@ SECONDS = {  # of each made-up kind
 
 def resized(points, build):
     """A clip on another build. Time goes with the root of size, so that things still fall at g."""
-    size = anatomy.leg_length(anatomy.build_of(points[0]))
+    legs = anatomy.index("knee", "ankle")
+    size = np.linalg.norm(points[0, legs] - points[0, anatomy.PARENTS[legs]], axis=1).sum()
+    size /= np.linalg.norm(anatomy.ADULT[legs], axis=1).sum()
     scale = anatomy.leg_length(build) / size
     points = CubicSpline(np.arange(len(points)), points)(np.arange(0, len(points) - 1, scale**-0.5))
     feet = footing.planted(points / size, anatomy.FPS)

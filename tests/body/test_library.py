@@ -3,10 +3,9 @@ import pytest
 from scipy.interpolate import CubicSpline
 
 from posekin.body import axes
-from posekin.body.human import anatomy, limbs
+from posekin.body.human import anatomy
 from posekin.body.human.actions import human_routine
-from posekin.body.human.movements import human_library
-from posekin.body.human.routine import human_movement
+from posekin.body.human.library import human_library
 from posekin.body.library import conform, prepare_library
 from posekin.errors import InputError
 from posekin.poses.poses import UP_AXES, Poses
@@ -15,6 +14,11 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 RIG_LIMBS = ("Arm", "ForeArm", "Hand", "UpLeg", "Leg", "Foot", "ToeBase")
 RIG_NAMES = ["Head", *(side + name for name in RIG_LIMBS for side in ("Left", "Right"))]
+
+
+def human_movement(*arguments, **options):
+    """Head and limbs alone, as most files have them."""
+    return human_routine(*arguments, **options).select(range(15)).replace(parents=None)
 
 
 @pytest.fixture
@@ -85,7 +89,7 @@ def test_mixed_rigs_units_handedness_and_rates_become_one(person):
         fast.positions[:, ::-1][..., [0, 2, 1]] * 100, RIG_NAMES[::-1], fps=120, units="cm"
     )
     library = prepare_library([with_points(other, Hat=other.positions[:, 0] + 9), person])
-    assert (library.keypoints, library.fps, library.units) == (limbs.KEYPOINTS, 30, "m")
+    assert (library.keypoints, library.fps, library.units) == (anatomy.KEYPOINTS[:15], 30, "m")
     assert library.positions[library.clip == 0] == pytest.approx(fast.positions[::4])
     assert (library.positions[library.clip == 1] == person.positions).all()
     for words in ("z as up", "Mirrored", "Scaled by 0.01", "120 to 30 Hz", "left out Hat"):
@@ -127,7 +131,7 @@ def test_floor_markers_twins_and_lost_markers_go(person):
     messy = with_points(person, M1=[3, 0, 1], Floor2=[0, 0, 2], never=np.nan,
                         LeftFingerBase=person.positions[:, 5])  # fmt: skip
     library = prepare_library(messy.select(np.arange(19)[::-1]))
-    assert library.keypoints == limbs.KEYPOINTS[::-1]
+    assert library.keypoints == anatomy.KEYPOINTS[:15][::-1]
     assert said(library, "Floor2, M1", "fixed") and said(library, "LeftFingerBase")
 
 
@@ -157,7 +161,7 @@ def test_empty_frames_split_a_clip_and_stills_stay_stills(person):
 
 
 def test_a_file_of_another_body_is_left_out(person):
-    namesake = animal(0, 100).replace(keypoints=limbs.KEYPOINTS[7:])
+    namesake = animal(0, 100).replace(keypoints=anatomy.KEYPOINTS[:15][7:])
     library = prepare_library([person, animal(0, 100), namesake])
     assert len(library) == 300
     assert said(library, "part (2)", "shares 0") and said(library, "part (3)", "proportions")

@@ -32,7 +32,7 @@ def test_a_person_has_a_rigid_head_pelvis_and_feet_and_a_spine_that_bends():
     loose = "neck sacrum, neck left_hip, left_shoulder right_hip, head spine, left_knee left_heel"
     assert {frozenset(pair.split()) for pair in rigid.split(",")} <= bones_of(skeleton)
     assert not {frozenset(pair.split()) for pair in loose.split(",")} & bones_of(skeleton)
-    assert skeleton.is_human and skeleton.symmetric
+    assert skeleton.is_human and skeleton.symmetric and skeleton.fewest <= 6  # the legs suffice
     assert np.flatnonzero(skeleton.root).tolist() == anatomy.index("hip").tolist()
 
 

@@ -54,15 +54,6 @@ def find_bones(library: Poses) -> Bones:
     return Bones(np.c_[i, j], lengths[i, j], spreads[i, j], tree, root)
 
 
-def median(values: np.ndarray, share: float = 0.5) -> np.ndarray:
-    """A quantile along axis 0, skipping NaN. Quicker than NumPy's, and it never warns."""
-    if len(values) == 0:
-        return np.full(values.shape[1:], np.nan)
-    last = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
-    place = np.rint(share * last).astype(np.intp)
-    return np.take_along_axis(np.sort(values, axis=0), place[None], axis=0)[0]
-
-
 def distances(library: Poses) -> tuple[np.ndarray, np.ndarray]:
     """(K, K) median distances, and their spread within one body as a share of the distance.
 

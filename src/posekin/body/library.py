@@ -58,9 +58,10 @@ def prepare_library(files: Files) -> Poses:
         )
     if len(library) < ADVISED_POSES:
         library = library.noting(f"Fewer than {ADVISED_POSES} poses are few to learn from.")
-    if library.parents is not None:
+    n_edges = 0 if library.edges is None else len(library.edges)
+    if library.parents is not None and n_edges < len(library.keypoints):
         library = library.replace(edges=edges_of(library.parents))
-    elif library.edges is None or len(library.edges) == 0:
+    elif n_edges == 0:
         library = library.replace(edges=Skeleton.of(library).tree)
     return library.replace(notes=tuple(dict.fromkeys(library.notes)))
 

@@ -137,7 +137,7 @@ class Skeleton(Record):
     @property
     def fewest(self) -> int:
         """The fewest keypoints from which a pose is lifted."""
-        return min(max(-(-len(self) // 3), 3), 8)
+        return min(max(-(-len(self) // 3), 3), 5 if self.is_human else 8)
 
     @cached_property
     def tree(self) -> np.ndarray:

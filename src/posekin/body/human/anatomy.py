@@ -137,11 +137,6 @@ def leg_length(builds: np.ndarray) -> np.ndarray:
     return builds[..., legs, 1].sum(axis=-1) / ADULT[legs, 1].sum()
 
 
-def build_of(points: np.ndarray) -> np.ndarray:
-    """The build of one pose (29, 3), taking each offset's direction from the mean adult."""
-    return unit(ADULT) * np.linalg.norm(points - _ORIGINS @ points, axis=1, keepdims=True)
-
-
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Vectors (..., 3) at length 1, or 0 if they have none."""
     return vectors / np.sqrt(np.einsum("...c,...c", vectors, vectors) + 1e-20)[..., None]
