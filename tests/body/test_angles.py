@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 from posekin import Lifter, Poses
 from posekin.body.angles import joint_angles
 from posekin.body.camera import film
-from posekin.body.human.movements import human_library
+from posekin.body.human.library import human_library
 
 PARTS = ("Hip", "Knee", "Ankle", "Shoulder", "Elbow", "Wrist")
 NAMES = [side + part for side in "LR" for part in PARTS]
@@ -67,7 +67,7 @@ def test_hypotheses_that_agree_on_an_angle_leave_no_doubt_about_it():
 
 
 def test_the_intervals_cover_about_nine_in_ten_true_angles():
-    footage = film(human_library(1500, random_state=7), np.random.default_rng(0), noise=0.036)
+    footage = film(human_library(1500, 7), np.random.default_rng(0), noise=0.036)
     found = joint_angles(Lifter.human().lift(footage.poses))
     true = joint_angles(Poses(footage.truth, footage.poses.keypoints))
     truth, same = true.degrees, [found.names.index(name) for name in true.names]

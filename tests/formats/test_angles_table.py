@@ -5,13 +5,13 @@ import pytest
 
 from posekin import read, write
 from posekin.body.angles import joint_angles
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 from posekin.errors import InputError
 from posekin.formats.mocap.angles import write_angles
 
 
 def test_the_table_has_time_names_as_text_and_error_bars(tmp_path):
-    poses = human_movement(1)
+    poses = human_routine(1)
     poses.positions[1] = np.nan
     who = np.full(len(poses), "=cmd(),x")
     poses = poses.replace(std=np.full_like(poses.positions, 0.02), individual=who)
@@ -29,8 +29,8 @@ def test_the_table_has_time_names_as_text_and_error_bars(tmp_path):
 
 def test_no_table_is_written_without_limbs_or_over_an_input(tmp_path):
     with pytest.raises(InputError, match="--map"):
-        write_angles(human_movement(1).select(["head", "left_hip"]), tmp_path / "angles.csv")
+        write_angles(human_routine(1).select(["head", "left_hip"]), tmp_path / "angles.csv")
     assert not list(tmp_path.iterdir())
-    write(human_movement(1), tmp_path / "poses.csv")
+    write(human_routine(1), tmp_path / "poses.csv")
     with pytest.raises(InputError, match="is an input"):
         write_angles(read(tmp_path / "poses.csv"), tmp_path / "poses.csv")

@@ -49,6 +49,10 @@ def lift(
     mirrored: Annotated[
         bool, typer.Option("--mirrored", help="The picture is a mirror image, as in selfie video.")
     ] = False,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Go on with input that seems turned, mistimed or unfamiliar."),
+    ] = False,
     repair: Annotated[bool, typer.Option(help="Undo side swaps and jumps first.")] = True,
     hypotheses: Annotated[bool, typer.Option(help="Keep the alternative poses.")] = True,
     background: footage.BackgroundOption = None,
@@ -88,7 +92,8 @@ def lift(
         lifter = _human()
     viewing = {"focal_length": focal_length, "background": background, "detector": detector}
     given: Options = {"height": height, "tilt": tilt, "calibration": calibration}
-    given |= {"camera": None if camera == "fixed" else camera, "mirrored": mirrored or None}
+    given |= {"camera": None if camera == "fixed" else camera}
+    given |= {"mirrored": mirrored or None, "force": force or None}
     lifting = {name: value for name, value in given.items() if value is not None}
     request = _Request(reading, viewing, lifting, writing, repair, hypotheses, video)
     batching.run(
@@ -154,19 +159,18 @@ def _lift_one(lifter: Any, request: _Request, job: batching.Job) -> batching.Sum
     stages: dict[str, Any] = {}
     if not finished:
         lifter, stages["observed"] = lifter or _human(), poses
-        if request.repair:
-            poses, stages["reasons"] = lifter.repaired(poses)
-            stages["repaired"] = poses
+        if request.repair and "report" in job.extras:
+            stages["repaired"], stages["reasons"] = lifter.repaired(poses)
         focal_length = request.viewing["focal_length"]
         poses = lifter.lift(
             poses,
-            repair=False,
+            repair=request.repair,
             focal_length=focal_length,
             hypotheses=request.hypotheses or not job.extras.keys().isdisjoint(["angles", "events"]),
             **request.lifting,
         )
-    elif request.lifting:
-        raise InputError(f"--{next(iter(request.lifting))} is for keypoints, not silhouettes.")
+    elif unused := [name for name in request.lifting if name != "force"]:
+        raise InputError(f"--{unused[0]} is for keypoints, not silhouettes.")
     kept = poses if request.hypotheses else poses.replace(hypotheses=None, weights=None)
     lines = [*_summary(poses), *poses.notes, *write(kept, job.output, **request.writing).notes]
     if "angles" in job.extras:
