@@ -69,8 +69,8 @@ def planted(
     short = (y - np.sqrt(np.maximum(length**2 - x**2 - z**2, 0))) * is_flat
     crouch = ndimage.maximum_filter1d(short.max(axis=0).clip(0, PLANTING.crouch), window)
     shift[1] -= ndimage.uniform_filter1d(crouch, window)
-    moved = [_moved_leg(legs[i], legs[i, 0] + shift, ankles[i], fronts[i]) for i in (0, 1)]
-    return np.array(moved), shift
+    each = zip(legs, legs[:, 0] + shift, ankles, fronts, heights.clip(0) * ~down, strict=True)
+    return np.array([_moved_leg(*leg) for leg in each]), shift
 
 
 def _foot_shift(supports: np.ndarray, height: np.ndarray, down: np.ndarray) -> np.ndarray:
@@ -93,15 +93,17 @@ def _foot_shift(supports: np.ndarray, height: np.ndarray, down: np.ndarray) -> n
 
 
 def _moved_leg(
-    leg: np.ndarray, hip: np.ndarray, ankle: np.ndarray, front: np.ndarray
+    leg: np.ndarray, hip: np.ndarray, ankle: np.ndarray, front: np.ndarray, height: np.ndarray
 ) -> np.ndarray:
     """`leg` (3, 3, n) from this hip to this ankle. A straight knee bends toward `front`."""
     thigh, shank = np.linalg.norm(np.diff(leg, axis=0), axis=1)
     bend, span = rot.across(leg[1] - leg[0], rot.unit(leg[2] - leg[0])), rot.norm(leg[2] - leg[0])
     straightness = np.maximum(1 - rot.norm(bend) / PLANTING.straight, 0)
     axis, change = rot.unit(ankle - hip), rot.norm(ankle - hip) - span
-    # A straight knee would snap by 10° for 3 mm, so it lets the foot be off by that much.
-    span += change**3 / (change**2 + (PLANTING.slack * straightness) ** 2 + 1e-18)
+    # A straight knee would snap by 10° for 3 mm, so it lets the foot be off by that much. For a
+    # foot in the air, it need not stretch at all.
+    slack = straightness * PLANTING.slack + height * (change > 0)
+    span += change**3 / (change**2 + slack**2 + 1e-18)
     along = ((span**2 + thigh**2 - shank**2) / (2 * span + 1e-9)).clip(-thigh, thigh)
     outward = rot.unit(rot.across(bend + PLANTING.straight * straightness * front, axis))
     knee = hip + along * axis + np.sqrt(thigh**2 - along**2) * outward
