@@ -266,7 +266,7 @@ def _turned(points: np.ndarray, turns: np.ndarray) -> np.ndarray:
 def _parts(axes: np.ndarray) -> tuple[np.ndarray, ...]:
     """What `axes` (Q, K + 1, 3) see of a turned frame: per cosine, per sine, and regardless."""
     level = axes * np.array([1, 0, 1], np.float32)
-    return level, _turned(level, np.complex64(-1j)), axes - level
+    return level, _turned(level, np.array(-1j, np.complex64)), axes - level
 
 
 def _principal(rows: np.ndarray, n: int) -> np.ndarray:

@@ -115,7 +115,7 @@ def build(stature: np.ndarray, girth: np.ndarray) -> np.ndarray:
 def random_builds(rng: np.random.Generator, n: int) -> np.ndarray:
     """The builds (n, 29, 3) of n people, the same left and right. Most are adults."""
     _, shortest, tallest, stoutest = rng.choice(_PEOPLE, n, p=_PEOPLE[:, 0]).T
-    usual = build(rng.uniform(shortest, tallest), stoutest * rng.uniform(0.75, 1, n))
+    usual = build(rng.uniform(shortest, tallest, n), stoutest * rng.uniform(0.75, 1, n))
     own = rng.lognormal(0, [row[2] for row in _SEGMENTS.values()], (n, len(_SEGMENTS)))
     return (usual * own[:, _KIND, None]).astype(np.float32)
 
