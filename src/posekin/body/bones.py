@@ -9,7 +9,7 @@ from posekin.numerics.trees import spanning_tree
 from posekin.poses.names import canonical, mirror_order
 from posekin.poses.poses import Poses
 
-_N_SAMPLES = 3000
+_N_SAMPLES = 3000  # rows that are measured; fewer beyond 80 keypoints, as their pairs multiply
 SHORTEST_CLIP = 10  # frames; shorter clips count as stills
 _GLITCHES = 0.03  # the share of a pair's largest changes that its spread ignores
 _MIDLINE = 0.7  # on a link's cost, so that a spine runs through itself and not by way of one hip
@@ -61,7 +61,8 @@ def distances(library: Poses) -> tuple[np.ndarray, np.ndarray]:
     """
     rng, tracks = np.random.default_rng(0), library.tracks()
     bounds = tracks.bounds[[0, -1]] if len(library) < SHORTEST_CLIP * len(tracks) else tracks.bounds
-    places = rng.integers(len(library), size=min(_N_SAMPLES, 4 * len(library)))
+    affordable = max(_N_SAMPLES // 10, _N_SAMPLES * 80**2 // len(library.keypoints) ** 2)
+    places = rng.integers(len(library), size=min(_N_SAMPLES, affordable, 4 * len(library)))
     track = np.searchsorted(bounds, places, side="right") - 1
     partners = rng.integers(bounds[track], bounds[track + 1])
     both = np.stack([library[tracks.order[rows]].usable() for rows in (places, partners)])
