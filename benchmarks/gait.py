@@ -70,7 +70,8 @@ def true_events(take):
 
     A foot is down while a point of its sole is within 25 mm of the floor and slower than 1 m/s
     along it. (Height alone will not do: heels skim the floor before they strike.) A body flies
-    while no point is within 15 mm of the floor, and jumps if that lasts over 0.25 s.
+    while no point is within 15 mm of the floor, and jumps if that lasts over 0.25 s. It hops, skips
+    or leaps if one foot is 6 cm above the other at either end.
     """
     frames = np.arange(len(take)) / take.fps
     seconds, strikes, lowest = np.arange(0, frames[-1], 0.002), [], []
@@ -83,7 +84,11 @@ def true_events(take):
         strikes += zip([side] * len(times), times, [*lengths, np.nan], strict=False)
         lowest.append(height.min(axis=1))
     flights = changes(np.min(lowest, axis=0) > 0.015, seconds)
-    return strikes, [(a, b - a) for a, b in flights if a > 0 and 0.25 < b - a < np.inf]
+    flights = [(a, b - a) for a, b in flights if a > 0 and 0.25 < b - a < np.inf]
+    apart = np.abs(np.subtract(*lowest))
+    return strikes, [
+        (a, span, np.interp([a, a + span], seconds, apart).max() < 0.06) for a, span in flights
+    ]
 
 
 def score_events(label, pairs):
@@ -107,8 +112,8 @@ def score_events(label, pairs):
             if measure and measure.std is not None:
                 found[f"{name} covered"].append(measure.low <= truth <= measure.high)
 
-        if label == "Jumps":
-            for time, flight in flights:
+        if label.startswith(("Jumps", "Hops")):
+            for time, flight, _ in (f for f in flights if f[2] == (label == "Jumps")):
                 note(nearest("take_off", time), "flight_time", flight)
             continue
         for side, time, length in (strike for strike in strikes if EDGE < strike[1] < end):
@@ -141,8 +146,10 @@ def events(shared, title, stand_in, part="test"):
     print("|---" * 8 + "|")
     for label, activity in (("Walks", "walking"), ("Runs", "running"), ("Jumps", "jumping")):
         some = takes(shared, activity, part=part)
-        score_events(label, [(take, stand_in(take, i)) for i, take in enumerate(some)])
-        if label != "Jumps":
+        score_events(label, pairs := [(take, stand_in(take, i)) for i, take in enumerate(some)])
+        if label == "Jumps":
+            score_events("Hops, skips and leaps", pairs)
+        else:
             belted = [(take, on_treadmill(take)) for take in some]
             pairs = [(take, stand_in(belt, i)) for i, (take, belt) in enumerate(belted) if belt]
             score_events(f"{label} on a treadmill", pairs)

@@ -20,10 +20,11 @@ class Settings:
     """Chosen on the walks, runs and jumps of the built-in human's training motion."""
 
     smoothing: float = 0.015  # seconds
-    still: float = 0.28  # of a foot's top speed: nearly the speed of the walk
+    still: float = 0.32  # of a foot's top speed: about the speed of the walk
     slowest: float = 0.6  # legs a second: a foot that is slower is always still
+    fastest: float = 1.7  # legs a second: one that is faster has not struck yet
     under: float = 0.2  # legs from below the hips, within which a foot is in mid-stance
-    belt: float = 0.4  # of the body's speed: ground that seems slower than this is at rest
+    belt: float = 0.33  # of the speed that counts as still: feet that slip more are on a belt
     wander: float = 1.5  # times as much slip with the path as without, beyond which it is dropped
     stance: float = 0.05  # seconds, at least
     swing: float = 0.14  # seconds, at least
@@ -110,7 +111,7 @@ class Feet:
         window = near + np.linspace(-0.1, 0.1, 101)
         a, b = np.searchsorted(self.seconds, window[[0, -1]])
         some = slice(max(a - 1, 0), b + 1)
-        excess = self.speed[some, foot] - self.threshold[some, foot]
+        excess = self.speed[some, foot] - np.minimum(self.threshold[some, foot], SETTINGS.fastest)
         height = np.interp(window, self.seconds[some], self.points[some, foot, :, 1].min(axis=1))
         height -= height[(window < near) == leaving].min()
         up = height > (SETTINGS.airborne if is_jump else SETTINGS.raised)
@@ -128,24 +129,27 @@ def _against_ground(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The ground's velocity (m, 3), and then `speed` and `threshold`, for points `about` the hips.
 
-    The ground moves as a foot in mid-stance does: first the lowest, and then each that was still.
+    The ground is at rest wherever a foot is for much of the time. Elsewhere it moves as the lowest
+    point does; and then, more exactly, as the feet in mid-stance do.
     """
     heights, lowest = about[..., 1].min(axis=2), about[..., 1:2].argmin(axis=2)[..., None]
     sole, second = np.take_along_axis(velocity, lowest, 2)[:, :, 0], 2 * round(0.5 / period) + 1
-    body = ndimage.uniform_filter1d(velocity.mean(axis=(1, 2)), second, axis=0)
-    is_under = norm(about.mean(axis=2) * LEVEL, axis=2) < SETTINGS.under
-    stands = heights <= ndimage.percentile_filter(heights.min(axis=1), 50, second // 2)[:, None]
-    for _ in range(2):
-        ground, at = np.zeros_like(body), np.nonzero(stands & is_under)[0]
-        for axis in (0, 2) if len(at) else ():
-            usual = ndimage.median_filter(sole[stands & is_under, axis], second)
-            ground[:, axis] = np.interp(np.arange(len(body)), at, usual)
-        pace = np.maximum(norm(body - ground, axis=1), SETTINGS.slowest)
-        ground[norm(ground, axis=1) < SETTINGS.belt * pace] = 0
+
+    def speeds(ground: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         speed = norm(velocity - ground[:, None, None], axis=3).min(axis=2)
         top = ndimage.maximum_filter1d(speed, 2 * second, axis=0)
-        threshold = np.maximum(SETTINGS.still * top, SETTINGS.slowest)
-        stands = speed < threshold
+        return speed, np.maximum(SETTINGS.still * top, SETTINGS.slowest)
+
+    speed, threshold = speeds(ground := np.zeros((len(about), 3)))
+    slip = ndimage.percentile_filter((speed / threshold).min(axis=1), 30, 2 * second)
+    stands = heights <= ndimage.percentile_filter(heights.min(axis=1), 40, second // 2)[:, None]
+    for _ in range(2):
+        for axis in (0, 2) if stands.any() else ():
+            usual = ndimage.median_filter(sole[stands, axis], second)
+            ground[:, axis] = np.interp(np.arange(len(about)), np.nonzero(stands)[0], usual)
+        ground[slip < SETTINGS.belt] = 0
+        speed, threshold = speeds(ground)
+        stands = (speed < threshold) & (norm(about.mean(axis=2) * LEVEL, axis=2) < SETTINGS.under)
     return ground, speed, threshold
 
 

@@ -143,14 +143,12 @@ class _Stretch:
     def _jump(self, a: int, b: int) -> tuple[Values, Values] | None:
         """A flight's two ends, if the hips rose and fell in it."""
         span, rise = (b - a) * self.period, self.hips[(a + b) // 2] - self.hips[[a, b]].mean()
-        if not SETTINGS.flight[0] < span < SETTINGS.flight[1] or rise < GRAVITY * span**2 / 24:
-            return None
         last, first = self.changes[a].argmax(), self.changes[b].argmin()
         start, end = self._times(a, last, is_jump=True), self._times(b, first, is_jump=True)
-        flight, climb = (
-            end - start,
-            self._moved(last, start[0] - 0.05, first, end[0] + 0.02)[:, -1, 1],
-        )
+        (shortest, longest), flight = SETTINGS.flight, end - start
+        if rise < GRAVITY * span**2 / 24 or not shortest < flight[0] < longest:
+            return None
+        climb = self._moved(last, start[0] - 0.05, first, end[0] + 0.02)[:, -1, 1]
         climb *= abs(climb[0]) > 2 * SETTINGS.bearing * self.leg  # onto a box, or off one
         launch = np.maximum(GRAVITY * flight / 2 + climb / np.maximum(flight, 0.01), 0)
         jump = {"flight_time": flight, "jump_height": launch**2 / (2 * GRAVITY)}
