@@ -8,6 +8,7 @@ import numpy as np
 from posekin.body.axes import METRES
 from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
+from posekin.lifting.fitting import Fit
 from posekin.lifting.memory import Memory
 from posekin.lifting.proposer import N_HYPOTHESES
 
@@ -39,21 +40,15 @@ class Lifted:
     size_error: np.ndarray
 
 
-def spread_out(
-    points: np.ndarray, variances: np.ndarray, skeleton: Skeleton
-) -> tuple[np.ndarray, np.ndarray]:
-    """The roots and poses of `Lifted.points`, with hypotheses as far apart as `variances` say."""
-    (n, count, K, _), flat = points.shape, points.reshape(len(points), -1, 3 * len(skeleton))
-    each = np.tile(np.eye(3, dtype=np.float32), (K, 1))  # sums an axis over the keypoints
-    roots = flat.reshape(n * count, -1) @ (each * skeleton.root.repeat(3)[:, None])
-    poses = flat - (roots @ each.T).reshape(flat.shape)
-    best, roots = poses[:, :1].copy(), roots.reshape(n, count, 3)
-    poses -= best
-    found = np.einsum("ntd,ntd->nd", poses, poses) @ each / (count - 1)
-    gain = np.sqrt(variances.reshape(n, -1) @ each / (found + 1e-12))
-    poses *= (gain @ each.T)[:, None]
-    poses += best
-    return roots, poses.reshape(points.shape)
+def deviations(fitted: Fit, variances: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    """(n, 1 + T, K, 3) how the answer, by nothing, and its hypotheses differ about their roots.
+
+    They are in standard deviations, and scaled to be as far apart as `variances` say.
+    """
+    apart = skeleton.centred(fitted.points - fitted.points[:, :1])
+    found = np.einsum("ntkc,ntkc->nc", apart, apart) / (apart.shape[1] - 1)
+    gain = variances.sum(axis=1) / (found + 1e-12)
+    return apart * np.sqrt(gain[:, None] / variances)[:, None]
 
 
 class Answer:

@@ -1,9 +1,8 @@
-"""The skeleton fit: move each hypothesis onto the observed rays and to a body's bone lengths.
+"""The skeleton fit: move a guess and its hypotheses onto the observed rays and to a body's bones.
 
-A hypothesis is a Gaussian over the pose and the root's place. That a keypoint lies on its ray is
-linear in both, so it is a Kalman update. Lengths are not, and are met by Gauss-Seidel sweeps in
-which a link pulls on all coordinates through the covariance. The hypotheses of a frame share that
-covariance and run side by side in vector lanes, with the best guess in the first.
+A guess is a Gaussian over the pose and the root's place. That a keypoint lies on its ray is linear
+in both, so it is a Kalman update. Lengths are not, and are met by Gauss-Seidel sweeps in which a
+link pulls on all coordinates through the covariance. The hypotheses of a frame share its gains.
 """
 
 from dataclasses import dataclass
@@ -14,11 +13,13 @@ from numba.extending import register_jitable
 from posekin.body.skeleton import Skeleton
 from posekin.lifting.settings import Settings
 from posekin.lifting.trend import Guess
-from posekin.numerics.simd import WIDTH, after, aligned, load, sqrt, store, total, zeros
+from posekin.numerics.simd import WIDTH, aligned, load, store
 from posekin.storage.compiled import compiled
 
-_SWEEPS = 5
-_OUTLIER = 12.0  # squared standard deviations, beyond which a ray loses its hold
+MOST_TOGETHER = 36  # keypoints; the work is cubic in them, so more are fitted in groups
+_SWEEPS = 4
+_OUTLIER = np.float32(12)  # squared standard deviations, beyond which a ray loses its hold
+_ZERO, _ONE = np.float32([0, 1])
 
 
 @dataclass(frozen=True)
@@ -49,158 +50,193 @@ def fit(
 ) -> Fit:
     """Fit a `guess`, and that guess with each of its `errors` (n, T, 3K), to `lengths` (n, B)."""
     (n, K, _), B = guess.poses.shape, len(skeleton.links)
-    size = 3 * K + 3
-    spread = aligned(n, size, np.float32)
-    spread[:, : 3 * K] = guess.scales.reshape(n, -1)
-    joint = aligned(size, size, np.float32)
-    joint[: 3 * K, : 3 * K] = covariance
-    joint[3 * K :, 3 * K : size] = np.eye(3)
     least = guess.noise.min(axis=1, keepdims=True)
-    slack = skeleton.slack**2 + settings.slack**2 + (settings.slack_per_noise * least) ** 2
-    doubt = guess.noise**2 + settings.least_noise**2
-    points = np.empty((n, 1 + errors.shape[1], K, 3), np.float32)
-    misfit, pulls = np.empty(n, np.float32), np.empty((n, B, 2), np.float32)
-    given = guess.poses.reshape(n, -1), errors, guess.turns, guess.rays, doubt, lengths, slack
-    _fit(
-        *(np.ascontiguousarray(array, np.float32) for array in given), spread, joint,
-        3 * skeleton.links, aligned(size + 1 + 3 * B, size, np.float32),
-        aligned(size + 1 + 3 * B, WIDTH, np.float32), points, misfit, pulls,
-    )  # fmt: skip
-    variances = spread[:, : 3 * K].reshape(n, K, 3) @ guess.turns**2
-    return Fit(points, variances, misfit, pulls[..., 0], pulls[..., 1])
+    slack = (skeleton.slack**2 + settings.slack**2).astype(np.float32)
+    slack = slack + (settings.slack_per_noise * least) ** 2
+    noise = guess.noise**2 + settings.least_noise**2
+    given = guess.poses, guess.scales, errors, guess.turns, guess.rays, noise, lengths, slack
+    arrays = [np.ascontiguousarray(array, np.float32) for array in given]
+    points, variances = (
+        np.empty((n, 1 + errors.shape[1], K, 3), np.float32),
+        np.empty_like(arrays[0]),
+    )
+    misfit, pulls = np.zeros(n, np.float32), np.zeros((2, n, B), np.float32)
+    for group in _groups(skeleton):
+        values, size = (3 * group[:, None] + np.arange(3)).ravel(), 3 * len(group) + 3
+        joint = aligned(size, size, np.float32)
+        joint[:-3, : size - 3] = covariance[values[:, None], values]
+        # The root may move across and in depth, unless that would part the groups.
+        joint[-3:, size - 3 : size] = np.diag([0.3, 0.3, 0.15]) ** 2 * (
+            1 if len(group) == K else 1e-3
+        )
+        place = np.full(K, -1)
+        place[group] = np.arange(len(group))
+        inside = np.flatnonzero((place[skeleton.links] >= 0).all(axis=1))
+        links = np.column_stack([place[skeleton.links[inside]], inside])
+        scratch = (aligned(rows, size, np.float32) for rows in (size, 3 + 3 * B, points.shape[1]))
+        _fit(*arrays, group, links, joint, *scratch, points, variances, misfit, pulls)
+    return Fit(points, variances, misfit, *pulls)
+
+
+def _groups(skeleton: Skeleton) -> list[np.ndarray]:
+    """The keypoints in as few groups as may be, with branches kept together."""
+    if len(skeleton) <= MOST_TOGETHER:
+        return [np.arange(len(skeleton))]
+    order = [int(skeleton.tree[0, 0])]
+    for parent, child in skeleton.tree:
+        order.insert(order.index(parent) + 1, child)
+    return np.array_split(order, -(-len(order) * 3 // (2 * MOST_TOGETHER)))
 
 
 @compiled(error_model="numpy")
 def _fit(
     poses: np.ndarray,
+    scales: np.ndarray,
     errors: np.ndarray,
     turns: np.ndarray,
     rays: np.ndarray,
     noise: np.ndarray,
     lengths: np.ndarray,
     slack: np.ndarray,
-    spread: np.ndarray,
-    joint: np.ndarray,
+    group: np.ndarray,
     links: np.ndarray,
+    joint: np.ndarray,
     P: np.ndarray,
+    work: np.ndarray,
     x: np.ndarray,
     points: np.ndarray,
+    variances: np.ndarray,
     misfit: np.ndarray,
     pulls: np.ndarray,
 ) -> None:
-    """Fill in `points`, and turn `spread` into variances. P and x are scratch space."""
-    n, count, root = errors.shape
-    size = root + 3
-    for i in range(n):
-        for d in range(root):
-            store(x, d, 0, zeros(x) + poses[i, d])
-        for t in range(count):
-            for d in range(root):
-                x[d, t + 1] += errors[i, t, d] * spread[i, d]
-        depth = _place(x, rays[i], root)
-        spread[i, root], spread[i, root + 1], spread[i, root + 2] = 0.3, 0.3, 0.15 * depth
-        for d in range(size):
-            for e in range(0, size, WIDTH):
-                store(P, d, e, load(joint, d, e) * load(spread, i, e) * spread[i, d])
-        misfit[i] = _meet_rays(x, P, size, rays[i], noise[i])
-        _meet_lengths(x, P, size, links, lengths[i], slack[i], pulls[i])
-        for k in range(root // 3):
-            u = load(x, 3 * k, 0) + load(x, root, 0)
-            v = load(x, 3 * k + 1, 0) + load(x, root + 1, 0)
-            w = load(x, 3 * k + 2, 0) + load(x, root + 2, 0)
+    """A row of x is the `group`'s coordinates and then the root's, and P is their covariance."""
+    root, shown, forces = 3 * len(group), links.copy(), np.empty((len(links), 3), np.float32)
+    for i in range(len(poses)):
+        across, down, depth, count = _place(poses[i], rays[i])
+        for j, k in enumerate(group):
             for c in range(3):
-                spread[i, 3 * k + c] = max(P[3 * k + c, 3 * k + c], 0)
-                store(x, size, 0, u * turns[i, 0, c] + v * turns[i, 1, c] + w * turns[i, 2, c])
-                for t in range(count + 1):
-                    points[i, t, k, c] = x[size, t]
+                x[0, 3 * j + c], work[0, 3 * j + c] = poses[i, k, c], scales[i, k, c]
+                for t in range(1, len(x)):
+                    x[t, 3 * j + c] = poses[i, k, c] + scales[i, k, c] * errors[i, t - 1, 3 * k + c]
+        for t in range(len(x)):
+            x[t, root], x[t, root + 1], x[t, root + 2] = across, down, depth
+        work[0, root], work[0, root + 1], work[0, root + 2] = 1, 1, depth
+        for d in range(len(P)):
+            for e in range(0, len(P), WIDTH):
+                store(P, d, e, load(joint, d, e) * load(work, 0, e) * work[0, d])
+        for j, k in enumerate(group):
+            if not np.isnan(rays[i, k, 0]):
+                misfit[i] += _meet_ray(x, P, work, 3 * j, rays[i, k], noise[i, k]) / (2 * count)
+        n_shown = 0
+        for b in range(len(links)):  # a link with an unseen end tells little, and is left out
+            p, q = 3 * links[b, 0], 3 * links[b, 1]
+            if np.isnan(rays[i, group[links[b, 0]], 0] + rays[i, group[links[b, 1]], 0]):
+                continue
+            for c in range(3):
+                for e in range(0, len(P), WIDTH):
+                    store(work, 3 + 3 * n_shown + c, e, load(P, p + c, e) - load(P, q + c, e))
+            shown[n_shown, 0], shown[n_shown, 1], shown[n_shown, 2] = p, q, links[b, 2]
+            n_shown += 1
+        for t in range(len(x) - 1, -1, -1):
+            _meet_lengths(x, t, work, shown[:n_shown], lengths[i], slack[i], forces, pulls[:, i])
+        for j, k in enumerate(group):
+            d = 3 * j
+            for c in range(3):
+                u, v, w = turns[i, 0, c], turns[i, 1, c], turns[i, 2, c]
+                variance = u * u * P[d, d] + v * v * P[d + 1, d + 1] + w * w * P[d + 2, d + 2]
+                variances[i, k, c] = max(variance, _ZERO)
+                for t in range(len(x)):
+                    flat = u * (x[t, d] + x[t, root]) + v * (x[t, d + 1] + x[t, root + 1])
+                    points[i, t, k, c] = flat + w * (x[t, d + 2] + x[t, root + 2])
 
 
 @register_jitable(error_model="numpy")
-def _place(x: np.ndarray, rays: np.ndarray, root: int) -> float:
-    """Put the root where the best guess appears as large as the rays spread. Returns its depth."""
+def _place(pose: np.ndarray, rays: np.ndarray) -> tuple[float, float, float, float]:
+    """The root at which `pose` appears as large as the rays spread, and the number of rays."""
     count = u = v = across = down = away = seen = shown = 0.0
     for k in range(len(rays)):
         if not np.isnan(rays[k, 0]):
-            a, b = x[3 * k, 0], x[3 * k + 1, 0]
+            a, b = pose[k, 0], pose[k, 1]
             count, u, v = count + 1, u + rays[k, 0], v + rays[k, 1]
-            across, down, away = across + a, down + b, away + x[3 * k + 2, 0]
+            across, down, away = across + a, down + b, away + pose[k, 2]
             seen, shown = seen + rays[k, 0] ** 2 + rays[k, 1] ** 2, shown + a * a + b * b
     depth = np.sqrt((shown - (across**2 + down**2) / count) / (seen - (u * u + v * v) / count))
-    for t in range(WIDTH):
-        x[root, t], x[root + 1, t] = (depth * u - across) / count, (depth * v - down) / count
-        x[root + 2, t] = depth - away / count
-    return depth
+    return (depth * u - across) / count, (depth * v - down) / count, depth - away / count, count
 
 
 @register_jitable(error_model="numpy")
-def _meet_rays(
-    x: np.ndarray, P: np.ndarray, size: int, rays: np.ndarray, noise: np.ndarray
+def _meet_ray(
+    x: np.ndarray, P: np.ndarray, gains: np.ndarray, d: int, ray: np.ndarray, noise: np.float32
 ) -> float:
-    """Condition on across = ray × depth, one coordinate at a time. Row `size` of P is the gain."""
-    root, misfit, count = size - 3, 0.0, 0
-    for k in range(len(rays)):
-        for c in range(0 if np.isnan(rays[k, 0]) else 2):
-            q, a, z = rays[k, c], 3 * k + c, 3 * k + 2
-            for e in range(0, size, WIDTH):
-                across = load(P, a, e) + load(P, root + c, e)
-                store(P, size, e, across - (load(P, z, e) + load(P, root + 2, e)) * q)
-            variance = P[size, a] + P[size, root + c] - q * (P[size, z] + P[size, root + 2])
-            variance = max(variance, np.float32(0)) + noise[k]
-            miss = (load(x, z, 0) + load(x, root + 2, 0)) * q - load(x, a, 0) - load(x, root + c, 0)
-            store(x, size, 0, miss)
-            squared = x[size, 0] ** 2 / variance
-            misfit, count = misfit + squared, count + 1
-            trust = np.float32(1 / (variance * max(1, squared / _OUTLIER)))
-            for d in range(size):
-                gain = P[size, d] * trust
-                store(x, d, 0, load(x, d, 0) + miss * gain)
-                for e in range(0, size, WIDTH):
-                    store(P, d, e, load(P, d, e) - load(P, size, e) * gain)
-    return misfit / count
+    """Condition the keypoint at `d` on across = ray × depth. Returns its squared misfit."""
+    root, misfit, first = len(P) - 3, 0.0, _ZERO
+    for c in range(2):
+        q = ray[c]
+        shared = c * (
+            gains[1, d + c] + gains[1, root + c] - q * (gains[1, d + 2] + gains[1, root + 2])
+        )
+        for e in range(0, len(P), WIDTH):
+            gain = (
+                load(P, d + c, e)
+                + load(P, root + c, e)
+                - (load(P, d + 2, e) + load(P, root + 2, e)) * q
+            )
+            store(gains, 1 + c, e, gain - load(gains, 1, e) * (shared * first) if c else gain)
+        g = gains[1 + c]
+        variance = max(g[d + c] + g[root + c] - q * (g[d + 2] + g[root + 2]), _ZERO) + noise
+        for t in range(len(x)):
+            miss = (x[t, d + 2] + x[t, root + 2]) * q - x[t, d + c] - x[t, root + c]
+            if t == 0:
+                misfit += miss * miss / variance
+                trust = _ONE / max(variance, miss * miss / _OUTLIER)
+            for e in range(0, len(P), WIDTH):
+                store(x, t, e, load(x, t, e) + load(gains, 1 + c, e) * (miss * trust))
+        first = first if c else trust
+    for row in range(len(P)):
+        a, b = gains[1, row] * first, gains[2, row] * trust
+        for e in range(0, len(P), WIDTH):
+            store(P, row, e, load(P, row, e) - load(gains, 1, e) * a - load(gains, 2, e) * b)
+    return misfit
 
 
-@register_jitable(error_model="numpy")
+@register_jitable(error_model="numpy", fastmath=True)
 def _meet_lengths(
     x: np.ndarray,
-    P: np.ndarray,
-    size: int,
+    t: int,
+    Y: np.ndarray,
     links: np.ndarray,
     lengths: np.ndarray,
     slack: np.ndarray,
+    forces: np.ndarray,
     pulls: np.ndarray,
 ) -> None:
-    """Below row `size`, x holds each link's force, and P how the state yields to it."""
-    first = zeros(x) + 1 - after(zeros(x) + 1, 0)
-    for b in range(len(links)):
-        for c in range(3):
-            store(x, size + 3 * b + c, 0, zeros(x))
-            for e in range(0, size, WIDTH):
-                change = load(P, links[b, 0] + c, e) - load(P, links[b, 1] + c, e)
-                store(P, size + 3 * b + c, e, change)
+    """From its row 3, Y holds how the state yields to each link's force along each axis."""
+    forces[:] = 0
     for _ in range(_SWEEPS):
         for b in range(len(links)):
-            i, j, f = links[b, 0], links[b, 1], size + 3 * b
-            u = load(x, i, 0) - load(x, j, 0)
-            v = load(x, i + 1, 0) - load(x, j + 1, 0)
-            w = load(x, i + 2, 0) - load(x, j + 2, 0)
-            length = sqrt(u * u + v * v + w * w + 1e-12)
+            i, j, link, f = links[b, 0], links[b, 1], links[b, 2], 3 + 3 * b
+            u, v, w = x[t, i] - x[t, j], x[t, i + 1] - x[t, j + 1], x[t, i + 2] - x[t, j + 2]
+            length = np.sqrt(u * u + v * v + w * w + np.float32(1e-12))
             u, v, w = u / length, v / length, w / length
             # How the link would yield along itself, to a unit force and to its present one.
-            give, given, softest = u * 0 + slack[b], u * 0, np.float32(0)
+            give, given, softest = slack[link], _ZERO, _ZERO
             for c in range(3):
-                along = u * (P[f + c, i] - P[f + c, j]) + v * (P[f + c, i + 1] - P[f + c, j + 1])
-                along = along + w * (P[f + c, i + 2] - P[f + c, j + 2])
-                give = give + along * (u if c == 0 else v if c == 1 else w)
-                softest += P[f + c, i + c] - P[f + c, j + c]
-                given = given + along * load(x, f + c, 0)
-            force = (lengths[b] - length + given) / give
-            pulls[b, 0], pulls[b, 1] = -total(force * first), total(first / give)
+                along = u * (Y[f + c, i] - Y[f + c, j]) + v * (Y[f + c, i + 1] - Y[f + c, j + 1])
+                along += w * (Y[f + c, i + 2] - Y[f + c, j + 2])
+                give += along * (u if c == 0 else v if c == 1 else w)
+                softest += Y[f + c, i + c] - Y[f + c, j + c]
+                given += along * forces[b, c]
+            force = (lengths[link] - length + given) / give
+            pulls[0, link], pulls[1, link] = -force, _ONE / give
             # A force turns its link as well as stretching it, and must not turn it too far.
-            damping = length / (length + sqrt(force * force) * softest)
-            du = (force * u - load(x, f, 0)) * damping
-            dv = (force * v - load(x, f + 1, 0)) * damping
-            dw = (force * w - load(x, f + 2, 0)) * damping
-            for c in range(3):
-                store(x, f + c, 0, load(x, f + c, 0) + (du if c == 0 else dv if c == 1 else dw))
-            for d in range(size):
-                store(x, d, 0, load(x, d, 0) + du * P[f, d] + dv * P[f + 1, d] + dw * P[f + 2, d])
+            damping = length / (length + abs(force) * softest)
+            du, dv = (force * u - forces[b, 0]) * damping, (force * v - forces[b, 1]) * damping
+            dw = (force * w - forces[b, 2]) * damping
+            forces[b, 0], forces[b, 1], forces[b, 2] = (
+                forces[b, 0] + du,
+                forces[b, 1] + dv,
+                forces[b, 2] + dw,
+            )
+            for e in range(0, x.shape[1], WIDTH):
+                moved = load(Y, f, e) * du + load(Y, f + 1, e) * dv + load(Y, f + 2, e) * dw
+                store(x, t, e, load(x, t, e) + moved)

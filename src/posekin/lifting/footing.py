@@ -72,19 +72,20 @@ class Footing:
         g: np.ndarray,
         settings: Settings,
     ) -> np.ndarray:
-        """The path (n, T, 3) of `poses` (n, T, K, 3), from where each frame alone put the `roots`.
+        """The path (n, T, 3) of `poses` (n, T, K, 3), from where each frame alone put its root (n, 3).
 
         It is smoothed over `seconds` (n,). `g` (n,) is gravity, or NaN if the scale is unknown.
         Weights are per second, and that of a frame's own distance from the camera is 1.
         """
-        ray = roots[:, 0] / np.linalg.norm(roots[:, 0], axis=1, keepdims=True)
+        distance = np.linalg.norm(roots, axis=1)
+        ray, count = roots / distance[:, None], poses.shape[1]
         along, up, eye = _outer(ray), self.floor[:, :3], np.eye(3)
-        feet, origin = poses[:, :, self.feet], roots[:1, :1]
+        feet, origin = poses.take(self.feet, axis=2), roots[:1, None]
         (one, now), (slope, between), (bend, around) = (derivative(self.step, i) for i in range(3))
         seen = settings.depth_smoothing**4 * (eye - along) + along
         inertia = (settings.depth_smoothing * seconds[1:-1]) ** 4 * around
         terms = [
-            Term(one, now[:, None, None] * seen, (roots - origin).swapaxes(1, 2)),
+            Term(one, now[:, None, None] * seen, (roots - roots[0])[..., None].repeat(count, 2)),
             Term(bend, inertia[:, None, None] * eye),
         ]
 
@@ -97,13 +98,12 @@ class Footing:
         height = (
             self.floor[:, 3] - _weighted(self.clearance[None, None, :, None], self.resting)[:, 0, 0]
         )
-        distance = np.linalg.norm(roots[:, 0], axis=1)
         weight = (settings.depth_error * distance / settings.floor_error / 2) ** 2
         weight *= now * np.minimum(self.resting.sum(axis=1), 1)
         rest = -below - (height[:, None] * up)[:, None]
         terms.append(Term(one, weight[:, None, None] * _outer(up), rest.swapaxes(1, 2)))
 
-        shape = len(roots), 3, roots.shape[1]
+        shape = len(roots), 3, count
         path = least_squares(terms, shape)
         if (flying := self._flying(path[..., 0], g))[1:-1].any():
             fall = -np.nan_to_num(g[1:-1, None] * flying[1:-1, None] * up[1:-1])[..., None]

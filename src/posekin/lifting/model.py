@@ -49,31 +49,41 @@ class Model(Record):
         return fit(guess, errors, covariance, lengths, self.skeleton, self.settings)
 
     def doubts(
-        self, fitted: Fit, trust: np.ndarray, level: np.ndarray, offset: float
+        self, fitted: Fit, level: np.ndarray, offset: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Calibrated variances (n, K, 3) at a noise `level` (n,), and which rows are unfamiliar."""
+        """Calibrated variances (n, K, 3) at a noise `level` (n,), and which rows misfit."""
         share = np.minimum(np.hypot(level, offset) / NOISE_LEVELS[1], 1)[:, None]
         widening = (1 - share) * self.widening[0] + share * self.widening[1]
         excess = np.maximum(fitted.misfit / self.worst_misfit, 1)
         widening *= excess[:, None] * (self.settings.real_error**2 if offset else 1)
         variances = fitted.variances * widening[:, None].astype(np.float32) + np.float32(1e-8)
-        return variances, (excess > 1) | (trust < self.settings.least_trust)
+        return variances, excess > 1
 
     def make_real(
-        self, points: np.ndarray, give: np.ndarray, lengths: np.ndarray, floor: np.ndarray
+        self,
+        points: np.ndarray,
+        give: np.ndarray,
+        lengths: np.ndarray,
+        floor: np.ndarray,
+        every: int = 1,
     ) -> None:
         """Give `points` (n, T, K, 3) exact bones and knees that bend forwards. See `stiffen`.
 
         The first of the T has `lengths` (n, B). Each other has a build of its own near them.
+        Knees are looked at in `every` so many rows, and around those that are wrong.
         """
         skeleton, steady = self.skeleton, self.skeleton.steady
         pairs, lengths = skeleton.links[steady], lengths[:, steady]
         chance = _BUILDS[skeleton.kinds[steady] % len(_BUILDS), : points.shape[1]]
         builds = 1 + self.settings.build_error * chance
         stiffen(points, give, pairs, lengths, builds, floor)
-        wrong = np.arange(len(points))
-        for _ in range(3 if self.hinges else 0):  # each step undoes a little of the other
-            assert self.hinges
+        if self.hinges is None:
+            return
+        near = self.hinges.scores(points[::every, 0]) > self.hinges.threshold_ / every
+        wrong = np.flatnonzero(
+            (near | np.roll(near, -1) & (every > 1)).repeat(every)[: len(points)]
+        )
+        for _ in range(3 if len(wrong) else 0):  # each step undoes a little of the other
             wrong = wrong[self.hinges.scores(points[wrong, 0]) > self.hinges.threshold_]
             if not len(wrong):
                 break

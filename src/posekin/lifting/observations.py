@@ -18,6 +18,7 @@ from posekin.poses.observations import Observations
 from posekin.poses.poses import Poses
 from posekin.poses.timeline import Timeline
 from posekin.simulation.error_model import ErrorModel
+from posekin.storage.compiled import compiled
 from posekin.threads import in_chunks
 
 
@@ -142,14 +143,26 @@ def main_tracks(seen: Rays, one_view: bool) -> np.ndarray:
 
 
 def interpolated(values: np.ndarray, clock: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """`values` (m, ...) at any `times` within their rising `clock` (m,)."""
-    before = np.searchsorted(clock, times + 1e-6) - 1
-    late, near = times - clock[before], values[before]
-    if (between := late > 1e-6).any():
-        after = before[between] + 1
-        share = (late[between] / (clock[after] - clock[after - 1])).astype(values.dtype)
-        near[between] += (share * (values[after] - near[between]).T).T
-    return near
+    """`values` (m, ...) at any `times` within their rising `clock` (m,), as float32."""
+    found = np.empty((times.size, values[0].size), np.float32)
+    values32 = np.ascontiguousarray(values, np.float32).reshape(len(values), -1)
+    _interpolate(
+        values32, clock, times.ravel(), np.searchsorted(clock, times.ravel() + 1e-6) - 1, found
+    )
+    return found.reshape(*times.shape, *values.shape[1:])
+
+
+@compiled
+def _interpolate(
+    values: np.ndarray, clock: np.ndarray, times: np.ndarray, before: np.ndarray, found: np.ndarray
+) -> None:
+    for i, row in enumerate(before):
+        after = row + (times[i] - clock[row] > 1e-6)  # a NaN in the next row spares this one
+        share = np.float32(
+            (times[i] - clock[row]) / (clock[after] - clock[row] + 1e-12) * (after > row)
+        )
+        for d in range(found.shape[1]):
+            found[i, d] = values[row, d] + share * (values[after, d] - values[row, d])
 
 
 def apparent_sizes(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:

@@ -19,7 +19,7 @@ from posekin.lifting.trend import Guess
 from posekin.threads import in_chunks
 
 MOST_SAMPLES = 200  # of one track
-_ROUNDS = 4
+_ROUNDS = 3
 _LOOKS = 8.0  # independent looks at the vertical that a long track gives
 _CHUNK_POINTS = 6000
 

@@ -35,7 +35,7 @@ class Settings(Record):
     least_noise: float = 0.004
 
     # The scene
-    sample_seconds: float = 0.25  # between the frames that it is measured on
+    sample_seconds: float = 0.3  # between the frames that it is measured on
     sample_weight: float = 0.25  # of one such frame, as its neighbours repeat its mistakes
     build_spread: float = 0.05  # relative, of a link's length among bodies of one size
     size_spread: float = 0.2  # relative, among the people in one picture
@@ -52,7 +52,7 @@ class Settings(Record):
     planting: float = 1.5  # over which a planted point is held still
 
     # Hypotheses and error bars
-    knot_seconds: float = 0.3  # between the frames on which the experts are asked
+    knot_seconds: float = 0.35  # between the frames on which the experts are asked
     error_seconds: float = 0.6  # for which a passing error lasts
     lasting_error: float = 0.5  # real: the share of the variance that a whole track has in common
     build_error: float = 0.025  # relative, of an estimated length

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.lifting.answer import Answer, Lifted, spread_out
+from posekin.lifting.answer import Answer, Lifted, deviations
 from posekin.lifting.bones import revised
 from posekin.lifting.features import Windows, hint
 from posekin.lifting.lens import Camera, Lens, pixels_per_unit
@@ -92,11 +92,11 @@ class Stream:
         mixture = model.proposer.propose(guess.hidden)
         errors = model.proposer.errors(mixture, np.array([now]), settings)
         fitted = model.fit(guess, self._lengths, errors)
-        variances, unfamiliar = model.doubts(
-            fitted, model.proposer.engine.trust(mixture), level, offset
+        variances, unfamiliar = model.doubts(fitted, level, offset)
+        unfamiliar |= model.proposer.engine.trust(mixture) < settings.least_trust
+        poses = (
+            fitted.points[:, :1] + deviations(fitted, variances, model.skeleton) * variances**0.5
         )
-        roots, poses = spread_out(fitted.points, variances, model.skeleton)
-        poses += roots[:, :, None]
         model.make_real(poses, variances, self._lengths, np.zeros((1, 4)))
         if is_sample:
             self._measure_body(fitted.pull, fitted.stiffness)

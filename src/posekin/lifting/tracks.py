@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from posekin.lifting.answer import Lifted, spread_out
+from posekin.lifting.answer import Lifted, deviations
 from posekin.lifting.footing import Footing
 from posekin.lifting.lens import Camera
 from posekin.lifting.model import Model, joined, taken
@@ -63,35 +63,37 @@ def _fit_section(
     sides = (rows[p] % 2 == 1 if is_quick else None for p in pieces)
     guess = joined([*map(trend.guess, windows, sides)])
 
+    # Each guess meets the rays and this body's lengths.
+    fitted = model.fit(guess, scene.lengths)
+    variances, misfits = model.doubts(fitted, level, seen.offset)
+    variances += (seen.bridged[rows] ** 2).astype(np.float32)[:, None, None]
+    roots = skeleton.root @ fitted.points
+    smoothing = settings.smoothing + settings.smoothing_per_noise * level
+    best = smooth(fitted.points - roots[:, :, None], step, smoothing)
+
     # The experts say how it may be wrong, a few times a second, as such errors change slowly.
     ends = np.isinf(step) | np.roll(np.isinf(step), -1)
     knots = np.flatnonzero(ends | (np.diff(seconds // settings.knot_seconds, prepend=0) != 0))
     mixture = proposer.propose(guess.hidden[knots])
-    errors = interpolated(
-        proposer.errors(mixture, np.abs(seconds[knots]), settings), clock[knots], clock
-    )
+    errors = proposer.errors(mixture, np.abs(seconds[knots]), settings)
+    others = model.fit(taken(guess, knots), scene.lengths[knots], errors)
+    poses = interpolated(deviations(others, variances[knots], skeleton), clock[knots], clock)
+    poses *= np.sqrt(variances)[:, None]
+    poses += best
     trust = interpolated(proposer.engine.trust(mixture), clock[knots], clock)
-
-    # The guess and its hypotheses meet the rays and this body's lengths.
-    fitted = model.fit(guess, scene.lengths, errors)
-    variances, unfamiliar = model.doubts(fitted, trust, level, seen.offset)
-    variances += (seen.bridged[rows] ** 2).astype(np.float32)[:, None, None]
-    smoothing = settings.smoothing + settings.smoothing_per_noise * level
-    roots, poses = spread_out(fitted.points, variances, skeleton)
-    poses += (smooth(poses[:, 0], step, smoothing) - poses[:, 0])[:, None]
+    unfamiliar = misfits | (trust < settings.least_trust)
 
     # The body moves through the room, and is made a real one.
     contact = guess.contact * (not camera.moving)
     floor = np.column_stack([scene.up, scene.height])
-    footing = Footing.of(
-        poses[:, 0] + roots[:, :1], contact, model.clearance, floor, step, settings
-    )
-    roots = footing.path(roots, poses, smoothing, g / scene.size, settings)
-    points = poses + roots[:, :, None]
+    footing = Footing.of(best[:, 0] + roots, contact, model.clearance, floor, step, settings)
+    path = footing.path(roots[:, 0], poses, smoothing, g / scene.size, settings)
+    points, flat = poses, poses.reshape(-1, poses[0, 0].size)
+    flat += path.reshape(-1, 3) @ np.tile(np.eye(3, dtype=np.float32), len(skeleton))
     footing.plant(points, settings)
     give = variances.copy()
     give[:, footing.feet] *= 1 - np.float32(0.99) * footing.still[..., None]
-    model.make_real(points, give, scene.lengths, footing.floor)
+    model.make_real(points, give, scene.lengths, footing.floor, 4 if is_quick else 1)
 
     own = camera.vertical(smooth(guess.up, step, 1.0), guess.up_error)[0]
     up = np.where(np.isinf(scene.up_error)[:, None], own, scene.up)
