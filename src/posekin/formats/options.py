@@ -78,10 +78,12 @@ class WriteOptions:
     Attributes:
         marker_names: "pose2sim" names a TRC's markers as Pose2Sim's OpenSim models do.
         rig: A BVH file whose hierarchy a person's motion is put on.
+        force: Write even poses that are nearly all unfamiliar to a format that drops that mark.
     """
 
     marker_names: str | None = None
     rig: FilePath | None = None
+    force: bool = False
 
 
 def _image_size(size: str | Sequence[int]) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from posekin.errors import InputError
 from posekin.formats.catalogue import Format, format_named, target_of
 from posekin.formats.detect import check_readable, format_of, recordings
 from posekin.formats.interpretation import interpreted
+from posekin.formats.mocap.placing import refuse_unfamiliar
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.formats.output import believable, losses, protect, write_bodies
 from posekin.formats.selection import applied
@@ -185,6 +186,8 @@ def _write(poses: Poses, path: Path, target: Format, options: WriteOptions) -> l
         raise InputError(refusal)
     if not len(poses):
         raise InputError(f"There are no poses to write to {path.name}.")
+    if target.one_body and not options.force:
+        refuse_unfamiliar(poses, target.title)
     if source and can_patch:
         notes.append(f"With only some of its rows, {source.path.name} was written afresh.")
     if poses.changed is not None and target.name != "npz":

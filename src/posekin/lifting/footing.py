@@ -72,7 +72,7 @@ class Footing:
         g: np.ndarray,
         settings: Settings,
     ) -> np.ndarray:
-        """The path (n, T, 3) of `poses` (n, T, K, 3), from where each frame alone put its root (n, 3).
+        """The path (n, T, 3) of `poses` (n, T, K, 3), from each frame's own `roots` (n, 3).
 
         It is smoothed over `seconds` (n,). `g` (n,) is gravity, or NaN if the scale is unknown.
         Weights are per second, and that of a frame's own distance from the camera is 1.

@@ -14,12 +14,27 @@ _SPELLINGS = {"meter": "m", "metre": "m", "centimeter": "cm", "centimetre": "cm"
               "millimeter": "mm", "millimetre": "mm", "inche": "in", "feet": "ft",
               "pixel": "px"}  # fmt: skip
 _METRIC = ("m", "cm", "mm")
+_MOSTLY = 0.75
 _NEAR_FLOOR = 0.3  # metres
 
 
 def usual_up(poses: Poses, format: str) -> str:
     """The up axis that the users of a format expect."""
     return "z" if format == "c3d" else poses.rig.up if format == "bvh" and poses.rig else "y"
+
+
+def refuse_unfamiliar(poses: Poses, title: str) -> None:
+    """Refuse to pass on lifted poses that are mostly guesses, where the format cannot say so."""
+    if poses.unfamiliar is None:
+        return
+    lifted = np.isfinite(poses.positions[:, 0, 0])
+    if (share := poses.unfamiliar.sum() / max(lifted.sum(), 1)) > _MOSTLY:
+        raise InputError(
+            f"{100 * share:.0f} % of these poses are unlike anything that the model has seen, and "
+            f"{title} cannot mark them. Likely causes are a wrong --layout, --map, --image-size or "
+            "--fps, another kind of subject, or a movement that needs `posekin train --add-to`. "
+            "Write .npz and look at it with `posekin view`, or give --force."
+        )
 
 
 def on_one_floor(poses: Poses, format: str) -> tuple[Poses, list[str]]:
