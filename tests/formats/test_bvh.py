@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from posekin import Poses, read, write
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 from posekin.errors import InputError
 
 HEAD = """HIERARCHY
@@ -185,7 +185,7 @@ def test_a_hinge_with_one_channel_is_edited_through_it(saved, tmp_path):
 @pytest.fixture(scope="module")
 def person():
     """A person who cartwheels through the movement, and whose trunk and shoulders flex."""
-    poses = human_movement(10)
+    poses = human_routine(10).select(range(15))
     time = np.arange(len(poses))[:, None] / poses.fps
     names = np.array(poses.keypoints)
     positions = poses.positions.copy()
@@ -217,7 +217,7 @@ def test_the_rest_pose_is_a_t_and_knees_are_hinges(person, tmp_path):
 
 
 def test_an_arm_that_circles_a_pole_does_not_spin_about_itself(tmp_path):
-    poses = human_movement(1)[np.zeros(120, int)].replace(frame=None)
+    poses = human_routine(1).select(range(15))[np.zeros(120, int)].replace(frame=None)
     at = poses.keypoints.index
     angle = np.linspace(0, 2 * np.pi, 120)[:, None]
     across = poses.positions[0, at("left_shoulder")] - poses.positions[0, at("right_shoulder")]

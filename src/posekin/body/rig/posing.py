@@ -212,5 +212,7 @@ def _twisted(
     averaged = partial(uniform_filter1d, size=2 * reach + 1, mode="nearest")
     course = np.unwrap(np.angle(averaged(wish * np.exp(1j * spin))))
     twist = np.degrees(averaged(course) - spin)
+    if not seen.any():  # fade to the shortcut above, which a neighbouring chunk may have taken
+        twist = ((twist + 180) % 360 - 180) * np.clip(-2 - 4 * alignment, 0, 1)
     axes = np.stack([bone, first, second], axis=1)
     return rot.compose(rot.turned(rot.compose(swing, axes), "X", twist[None]), rot.inverse(axes))

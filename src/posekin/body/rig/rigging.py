@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from posekin.body.axes import is_animal
-from posekin.body.bones import find_bones
 from posekin.body.rig import rotations as rot
 from posekin.body.rig.person import FACE, SIDES, SOLE, T_POSE, TRUNK, middle, trunk_turns
 from posekin.body.rig.posing import Series
+from posekin.body.skeleton import Skeleton, animal_keypoint
 from posekin.poses.names import canonical, mirror_order
 from posekin.poses.poses import Poses
 from posekin.poses.rig import Rig, children_of
@@ -81,13 +80,13 @@ def rig_for(poses: Poses, places: np.ndarray) -> tuple[Rig, Series]:
         np.ptp(lengths(*link)) <= _STEADY * size for link in links
     )
     is_rig = is_rigid and "left_collar" in joints  # which needs no joints of ours
-    if _has_trunk(joints, places) and not is_animal(poses) and not is_rig:
+    if _has_trunk(joints, places) and not animal_keypoint(poses.keypoints) and not is_rig:
         _link_person(tree, joints)
     else:
         typical = np.linalg.norm(some - np.median(some, axis=2)[..., None], axis=(0, 1)).argmin()
         frame = rot.best_rotation(some[..., typical, None], places.astype(float))
     if len(places) > 1 and not set(range(len(places))) <= set(tree.parents):
-        links = links if is_rigid else find_bones(poses).tree.tolist()
+        links = links if is_rigid else Skeleton.of(poses).tree.tolist()
     if not tree.parents:
         tree.link(-1, min(set(range(len(places))) - {child for _, child in links}), frame)
 
