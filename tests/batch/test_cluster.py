@@ -16,7 +16,7 @@ import pytest
 
 from posekin import InputError, write
 from posekin.body.camera import film
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 from posekin.repair.faults import add_faults
 
 distributed = pytest.importorskip("distributed")
@@ -79,7 +79,7 @@ def test_workers_with_another_posekin_are_refused(lab, cluster, monkeypatch):
 
 def test_a_real_repair_gives_the_same_bytes_as_a_local_one(lab, cluster, cli):
     rng = np.random.default_rng(0)
-    sound = film(human_movement(20), rng).poses
+    sound = film(human_routine(20).select(range(15)), rng).poses
     write(sound, "examples.npz")
     for name in ("in/a.npz", "in/day/b.csv"):
         write(add_faults(sound[:120], rng).poses, name)

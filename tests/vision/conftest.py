@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 from posekin.vision.studio import Studio
 
 
 @pytest.fixture(scope="session")
 def movement():
-    return human_movement(seconds=10)
+    return human_routine(seconds=10).select(range(15))
 
 
 @pytest.fixture(scope="session")

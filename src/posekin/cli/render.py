@@ -40,7 +40,7 @@ def render(
     reading: Options,
 ) -> None:
     """Draw silhouettes or shaded pictures of a 3D library; each clip gets a camera and build."""
-    from posekin.body.human.movements import human_library
+    from posekin.body.human.library import human_library
     from posekin.body.library import prepare_library
     from posekin.formats.table import read_each, write
     from posekin.storage.atomic import staged
