@@ -5,23 +5,28 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from posekin.gp import splits
 from posekin.gp.engine import Engine
-from posekin.gp.experts import Experts
-from posekin.gp.fitting import fit_engine
+from posekin.gp.fitting import fit_engine, fold_masks
 from posekin.gp.settings import Settings
 from posekin.storage import archive
 
 
-def test_prepared_experts_answer_as_those_solved_on_demand(waves):
+def test_prepared_experts_answer_as_those_found_on_demand(waves):
     engine, queries = fit_engine(*waves(400), Settings()), waves(50, 1)[0]
+    lazy = engine.take(np.arange(400))
     engine.prepare()
-    assert engine.experts.ready.all()
-    selection = engine.database.select(engine.database.space.accept(queries))
-    wanted = engine.experts.answer(selection)
-    for memory in (0, 100_000):
-        answers = Experts(engine.database, engine.hyper, memory).answer(selection)
-        np.testing.assert_array_equal(answers.means, wanted.means)
+    np.testing.assert_array_equal(lazy.predict(queries).means, engine.predict(queries).means)
+
+
+@pytest.mark.parametrize("distance", [None, cdist])
+@pytest.mark.parametrize("size", [21, 60])
+def test_lapack_and_the_compiled_solver_agree(waves, monkeypatch, distance, size):
+    noise = np.linspace(0.5, 2, 60)
+    engine = fit_engine(*waves(60), Settings.paper(3, size, 2, distance=distance), noise=noise)
+    compiled = engine.predict(waves(7, 1)[0])
+    monkeypatch.setattr("posekin.gp.database.LARGE", 4)
+    for a, b in zip(compiled.arrays(), engine.predict(waves(7, 1)[0]).arrays(), strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.parametrize("half", [False, True])
@@ -67,7 +72,7 @@ def test_an_engine_that_outgrows_exact_search_gets_an_index(waves):
 
 def test_groups_are_held_out_whole_and_once():
     groups = np.random.default_rng(0).integers(23, size=900)
-    masks = splits.folds(groups, 900, np.random.default_rng(0))
+    masks = fold_masks(groups, 900, Settings(), np.random.default_rng(0))
     assert (np.sum(masks, axis=0) == 1).all()
     for mask in masks:
         assert 0.1 < mask.mean() < 0.3

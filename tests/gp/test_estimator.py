@@ -151,6 +151,15 @@ def test_mistakes_are_named(mistake, message):
         mistake(LocalGPRegressor())
 
 
+def test_a_refit_that_fails_leaves_the_model_as_it_was(plain):
+    gp = plain().fit(X, y)
+    before = gp.predict(X)
+    with pytest.raises(InputError):
+        gp.fit(pd.DataFrame({"a": y}), y * np.nan)
+    assert (gp.n_features_in_, hasattr(gp, "feature_names_in_")) == (2, False)
+    np.testing.assert_array_equal(gp.predict(X), before)
+
+
 def test_the_prune_command_writes_a_smaller_model(fitted, cli, tmp_path):
     whole, half = tmp_path / "whole.posekin", tmp_path / "half.posekin"
     fitted.save(whole)

@@ -5,8 +5,8 @@ from scipy.stats import norm
 
 from posekin import InputError
 from posekin.gp.calibration import marginal_loss
-from posekin.gp.missing import pooled
 from posekin.gp.mixture import Mixture
+from posekin.gp.model import pooled
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
 
 from posekin import LocalGPRegressor
-from posekin.gp import bound, kernels, pruning
+from posekin.gp import bound, pruning, solver
 from posekin.gp.fitting import fit_engine
-from posekin.gp.hyperparameters import equation_3
+from posekin.gp.hyperparameters import anisotropic_loss, equation_3
 from posekin.gp.settings import Settings
 
 SHAPES = {
@@ -60,11 +60,14 @@ def test_the_mixture_is_algorithm_1(waves):
 
 @pytest.mark.parametrize("name", SHAPES)
 @pytest.mark.parametrize(("double", "tolerance"), [(True, 1e-7), (False, 5e-3)])
-def test_an_expert_on_every_row_is_the_exact_gp(waves, name, double, tolerance):
-    (X, Y), queries = waves(53, noise=0.3), waves(10, 1)[0]
+@pytest.mark.parametrize("n", [53, 54])
+def test_an_expert_is_the_exact_gp_on_its_rows(waves, name, double, tolerance, n):
+    (X, Y), queries = waves(n, noise=0.3), waves(10, 1)[0]
     settings = Settings.paper(1, 53, 1, kernel=name, neighbourhood="query", double=double)
     engine = fit_engine(X, Y, settings)
-    mean, variance = exact(engine.hyper.table[0], X, Y, queries, name)
+    own = ((nearest(X, query, 53), query[None]) for query in queries)
+    answers = [exact(engine.hyper.table[0], X[rows], Y[rows], query, name) for rows, query in own]
+    mean, variance = map(np.concatenate, zip(*answers, strict=True))
     mixture = engine.predict(queries)
     np.testing.assert_allclose(mixture.mean(), mean, atol=tolerance)
     np.testing.assert_allclose(mixture.variance()[:, 0], variance, rtol=tolerance)
@@ -83,12 +86,19 @@ def test_the_preset_is_that_engine_in_the_users_units(waves):
 @pytest.mark.parametrize("name", SHAPES)
 def test_equation_3_is_the_marginal_likelihood_and_its_gradient_is_right(waves, name):
     (X, Y), logs = waves(15), np.log([1.3, 0.7, 0.2, 0.1])
-    data = kernels.NAMES.index(name), cdist(X, X)[None] ** 2, (Y @ Y.T / 2)[None], np.ones((1, 15))
+    data = solver.KERNELS.index(name), cdist(X, X)[None] ** 2, (Y @ Y.T / 2)[None], np.ones((1, 15))
     value, gradient = equation_3(logs[None], *data)
     density = multivariate_normal(cov=covariance(np.exp(logs), name)(X)).logpdf(Y.T).mean()
     assert value[0] == pytest.approx(-density - 15 / 2 * np.log(2 * np.pi))
     numerical = approx_fprime(logs, lambda x: equation_3(x[None], *data)[0][0])
     np.testing.assert_allclose(gradient[0], numerical, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", range(4))
+def test_the_gradient_by_each_inputs_length_is_right(waves, kind):
+    logs, data = np.array([-0.3, 0.2, -1, -2, -1.5]), (kind, *waves(20), np.linspace(0.5, 2, 20))
+    numerical = approx_fprime(logs, lambda x: anisotropic_loss(x, *data)[0], 1e-6)
+    np.testing.assert_allclose(anisotropic_loss(logs, *data)[1], numerical, atol=1e-3)
 
 
 def test_learning_reaches_the_minimum_of_equation_3(waves):
@@ -98,7 +108,7 @@ def test_learning_reaches_the_minimum_of_equation_3(waves):
 
     def loss(x):
         data = cdist(X, X)[None] ** 2, (Y @ Y.T / 2)[None], np.ones((1, 60))
-        return equation_3(x[None], kernels.RBF, *data)[0][0]
+        return equation_3(x[None], solver.RBF, *data)[0][0]
 
     assert loss(logs) < minimize(loss, [0, 0, -2, -2], bounds=[(-12, 6)] * 4).fun + 0.02
 
@@ -123,7 +133,7 @@ def test_pruning_is_algorithm_2(waves):
         return np.sum(np.log(vq / vp) + (vp + (p - q) ** 2) / vq - 1) / 2
 
     kept = np.arange(70)
-    threshold = 1.01 * np.median(pruning.Judge(engine).divergence(kept))
+    threshold = 1.01 * np.median(pruning.Redundancy(engine).divergence(kept))
     for i in np.random.default_rng(5).permutation(70):
         others = kept[kept != i]
         if min(divergence(i, j, others) for j in others[nearest(X[others], X[i], 3)]) < threshold:
@@ -148,3 +158,17 @@ def test_the_bound_holds_against_the_exact_gp_and_shrinks_to_nothing(waves, name
         assert np.all(local - full <= limit + 1e-12)
     assert name != "rbf" or np.all(limit < 1e-3 * full)  # it is loose for a rough kernel
     assert not bound.variance_bound(engine, queries, 120).any()
+
+
+@pytest.mark.parametrize("distance", [None, cdist])
+def test_the_bound_is_its_formula_or_a_twentieth_more(waves, distance):
+    (X, Y), queries = waves(1300, noise=0.3), waves(6, 1)[0]
+    settings = Settings.paper(1, 20, 1, neighbourhood="query", distance=distance)
+    engine = fit_engine(X, Y, settings, held_out=np.arange(1300) < 5)
+    engine.hyper.table[0] = 0.25, 2, 0.01, 1
+    for query, found in zip(queries, bound.variance_bound(engine, queries, 20), strict=True):
+        rows = nearest(X, query, 1300)
+        K = RBF(0.25)(np.vstack([query, X[rows[:20]]]), np.vstack([query, X[rows]])) + 0.01
+        left = K[0] - np.linalg.solve(K[1:, 1:21] + np.eye(20), K[0, 1:21]) @ K[1:]
+        v, q = left[0], left[21:] @ left[21:]
+        assert 0.99999 < found / (2 * q * v / (q + v)) < (1.00001 if q < 19 * v else 1.06)

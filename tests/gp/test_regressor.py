@@ -5,9 +5,12 @@ import copy
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 
 from posekin import InputError, LocalGPRegressor
-from posekin.gp import splits
+from posekin.gp.model import copies
 
 
 def rmse(gp, X, Y):
@@ -187,7 +190,7 @@ def test_copied_rows_do_not_shrink_the_intervals(plain, waves):
 def test_rows_that_are_equal_by_chance_are_not_copies():
     rng = np.random.default_rng(0)
     X = rng.integers(6, size=(1000, 2)).astype(float)
-    assert splits.copies(X, X[:, :1] + rng.integers(2, size=(1000, 1))) is None
+    assert copies(X, X[:, :1] + rng.integers(2, size=(1000, 1))) is None
 
 
 def test_replicated_inputs_leave_sane_intervals_between_them(plain, waves):
@@ -206,3 +209,55 @@ def test_a_column_that_was_never_known_is_ignored(metric):
     X = np.random.default_rng(0).random((300, 3))
     gp = LocalGPRegressor(metric=metric).fit(X * [1, 1, np.nan], np.sin(6 * X[:, 0]) + X[:, 1])
     np.testing.assert_allclose(gp.predict(X * [1, 1, 50]), gp.predict(X * [1, 1, 0]), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_on_small_data_the_default_is_as_good_as_an_exact_gp_with_a_length_for_each_input():
+    rng = np.random.default_rng(0)
+    X = rng.random((1150, 6))
+    y = np.exp(4 * X[:, 0]) * (1 + 0.2 * X[:, 1]) + np.sin(9 * X[:, 0]) + rng.normal(0, 0.05, 1150)
+    kernel = 1.0 * Matern(np.ones(6), nu=2.5) + WhiteKernel(0.01, (1e-8, 1))
+    exact = GaussianProcessRegressor(kernel, normalize_y=True).fit(X[:150], y[:150])
+    gp = LocalGPRegressor().fit(X[:150], y[:150])
+    assert rmse(gp, X[150:], y[150:]) < 1.05 * rmse(exact, X[150:], y[150:])
+    assert 0.83 < coverage(gp, X[150:], y[150:, None]) < 0.96
+
+
+def test_an_exact_gp_that_outgrows_its_limit_turns_to_local_experts(waves):
+    gp = LocalGPRegressor().fit(*waves(100))
+    assert gp.partial_fit(*waves(50, 1)).choices_["expert_size"] == 150
+    assert gp.partial_fit(*waves(4000, 2)).choices_["expert_size"] < 200
+    assert rmse(gp, *waves(100, 3)) < 0.06
+
+
+def test_steps_are_predicted_as_well_as_by_boosted_trees(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.random((1300, 4))
+    y = 3.0 * (X[:, 0] > 0.5) + 2 * (X[:, 1] > 0.3) * (X[:, 2] > 0.6) + rng.normal(0, 0.2, 1300)
+    gp, trees = (m.fit(X[:300], y[:300]) for m in (LocalGPRegressor(), GradientBoostingRegressor()))
+    assert rmse(gp, X[300:], y[300:]) < 1.1 * rmse(trees, X[300:], y[300:])
+    assert 0.85 < coverage(gp, X[300:], y[300:, None]) < 0.96
+    gp.save(tmp_path / "m.posekin")
+    np.testing.assert_array_equal(gp.load(tmp_path / "m.posekin").predict(X), gp.predict(X))
+    gp.partial_fit(X[:100] + 3, np.full(100, -4.0))
+    assert rmse(gp, X[:100] + 3, -4) < 0.5
+
+
+@pytest.mark.parametrize("gp", [LocalGPRegressor(), LocalGPRegressor.paper()])
+def test_one_row_leaves_the_answer_in_doubt(gp):
+    mean, std = gp.fit([[1.0, 2.0]], [50.0]).predict([[1, 2], [9, 30]], return_std=True)
+    assert mean == pytest.approx(50)
+    assert 25 < std[0] < std[1]
+
+
+def test_a_handful_of_rows_give_wide_enough_intervals(plain, waves):
+    inside = [coverage(plain().fit(*waves(4, seed)), *waves(100, 99)) for seed in range(20)]
+    assert np.mean(inside) > 0.85
+
+
+@pytest.mark.parametrize("times", [2, 12])
+def test_queries_between_replicated_inputs_are_ordinary(plain, waves, times):
+    X, Y = (np.repeat(array, times, axis=0) for array in waves(150, noise=0))
+    gp, queries = plain().fit(X, np.random.default_rng(0).normal(Y, 0.1)), waves(1000, 1)[0]
+    assert gp.is_outlier(queries).mean() < 0.04
+    assert gp.is_outlier(queries + 9).all()

@@ -7,26 +7,49 @@ coefficients: equation 5 as it stands, and weights that are its inverse.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated
 
 import numpy as np
+from scipy import special
+from scipy.special import ndtr, ndtri, stdtrit
 
-from posekin.gp.experts import Answers
 from posekin.gp.mixture import Mixture
-from posekin.numerics.search import checked
-from posekin.storage.archive import State
+from posekin.storage.fields import Record, Shape
 
 _GP_VARIANCE, _SCATTER, _GAP, _SHARE, _REMOTENESS = range(5)  # the clues
 _NEVER = 1e38
 _MAX_VALUES = 200_000  # rows × experts × outputs that the likelihood is summed over
 _COVERAGE = (0.895, 0.905)  # allowed to the 90 % interval on held-out rows
 
+softmax = partial(special.softmax, axis=1)  # over the experts
+
 
 @dataclass(frozen=True)
-class Calibration:
-    slopes: np.ndarray  # (5, 2): of log variance and of log weight, on each clue
+class Answers:
+    """What the T experts of each of n queries say, before calibration."""
+
+    means: np.ndarray  # (n, T, D), equation 4
+    variance: np.ndarray  # (n, T), equation 5 plus the noise
+    scatter: np.ndarray  # (n, T, D), of the members' outputs about the mean
+    share: np.ndarray  # this and the rest are as in `Centres`
+    remoteness: np.ndarray
+    gap: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list[Answers]) -> Answers:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def __getitem__(self, rows: np.ndarray) -> Answers:
+        return Answers(*(array[rows] for array in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Calibration(Record):
+    slopes: Annotated[np.ndarray, Shape(5, 2)]  # of log variance and of log weight, on each clue
     own_slope: float  # of an output's log variance on the log of its own scatter
-    levels: np.ndarray  # (D,) each output's log variance where the clues are zero
-    typical_scatter: np.ndarray  # (D,)
+    levels: Annotated[np.ndarray, Shape("D")]  # each output's log variance where the clues are zero
+    typical_scatter: Annotated[np.ndarray, Shape("D")]
     typical_gap: float
     largest_gap: float  # on held-out rows. Beyond it, the standard deviation grows with distance
 
@@ -36,6 +59,11 @@ class Calibration:
         slopes[_GP_VARIANCE] = 1, -1
         slopes[_SHARE, 1] = 1
         return cls(slopes, 0.0, np.zeros(n_outputs), np.ones(n_outputs), 1.0, _NEVER)
+
+    @classmethod
+    def unknown(cls, n_outputs: int) -> Calibration:
+        """One example shows nothing of how outputs vary: a variance of 1, and more far from it."""
+        return replace(cls.paper(n_outputs), slopes=np.zeros((5, 2)), largest_gap=1.0)
 
     def mixture(self, answers: Answers) -> Mixture:
         clues, variances = self._clues(answers)
@@ -59,18 +87,6 @@ class Calibration:
         clues[..., _SHARE] = answers.share
         clues[..., _REMOTENESS] = answers.remoteness + 0.05
         return np.log(clues, out=clues), np.log(own, out=own)
-
-    def state(self) -> State:
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: State, n_outputs: int) -> Calibration:
-        levels, scatter = (
-            checked(state[name], n_outputs) for name in ("levels", "typical_scatter")
-        )
-        slopes, own_slope = checked(state["slopes"], 5, 2), float(state["own_slope"])
-        gaps = float(state["typical_gap"]), float(state["largest_gap"])
-        return cls(slopes, own_slope, levels, scatter, *gaps)
 
 
 def calibrate(answers: Answers, truth: np.ndarray) -> Calibration:
@@ -109,7 +125,9 @@ def calibrate(answers: Answers, truth: np.ndarray) -> Calibration:
     slopes = x[:10].reshape(5, 2)
     levels = np.log(unit) + x[11] - centre @ slopes[:, 0]
     fitted = replace(base, slopes=slopes, own_slope=float(x[10]), levels=levels)
-    return replace(fitted, levels=levels + _widening(fitted.mixture(answers), truth, picked))
+    student = 2 * np.log(stdtrit(n, 0.95) / ndtri(0.95))  # a few errors leave their size in doubt
+    wider = _widening(fitted.mixture(answers), truth, picked) if n * few >= 200 else student
+    return replace(fitted, levels=levels + wider)
 
 
 def marginal_loss(
@@ -137,8 +155,6 @@ def marginal_loss(
 
 def _widening(mixture: Mixture, truth: np.ndarray, picked: np.ndarray) -> float:
     """The least change of log variance that brings the 90 % interval's coverage into range."""
-    from scipy.special import ndtr
-
     z = np.take_along_axis((truth[:, None] - mixture.means) / np.sqrt(mixture.variances), picked, 2)
 
     def coverage(change: float) -> float:
@@ -147,16 +163,10 @@ def _widening(mixture: Mixture, truth: np.ndarray, picked: np.ndarray) -> float:
 
     now = coverage(0.0)
     wanted = np.clip(now, *_COVERAGE)
-    if wanted == now or z.size < 200:
+    if wanted == now:
         return 0.0
     low, high = (0.0, 2.0) if now < wanted else (-2.0, 0.0)
     for _ in range(8):
         middle = (low + high) / 2
         low, high = (middle, high) if coverage(middle) < wanted else (low, middle)
     return high
-
-
-def softmax(logs: np.ndarray) -> np.ndarray:
-    """Weights that sum to 1 along axis 1, from their logarithms."""
-    weights = np.exp(logs - logs.max(1, keepdims=True))
-    return weights / weights.sum(1, keepdims=True)

@@ -1,25 +1,23 @@
-"""A fitted mixture of local GP experts. `fitting.fit_engine` makes one."""
+"""Algorithm 1, online: a fitted mixture of local GP experts. `fitting.fit_engine` makes one."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.gp.calibration import Calibration
-from posekin.gp.database import Database, Selection
-from posekin.gp.experts import PREPARED_BYTES, Experts
+from posekin.gp.calibration import Answers, Calibration
+from posekin.gp.database import Database
 from posekin.gp.hyperparameters import Hyperparameters
 from posekin.gp.mixture import Mixture
 from posekin.gp.settings import Settings, with_functions, without_functions
 from posekin.gp.spaces import Vectors, rounded
 from posekin.gp.trust import Trust
-from posekin.numerics.search import checked
-from posekin.storage.archive import State
+from posekin.storage.fields import Shape, State
 from posekin.threads import in_chunks
 
 Arrays = Sequence[np.ndarray]
@@ -42,26 +40,35 @@ class Engine:
     def settings(self) -> Settings:
         return self.database.settings
 
-    @cached_property
-    def experts(self) -> Experts:
-        return Experts(self.database, self.hyper, PREPARED_BYTES)
-
     def predict(self, X: np.ndarray) -> Mixture:
         """The mixture for each row of `X`, on all cores."""
         return Mixture(*self.in_chunks(lambda part: self.predict_chunk(part).arrays(), X))
 
     def predict_chunk(self, X: np.ndarray) -> Mixture:
-        """The mixture for a few rows, on this thread."""
-        selection = self.database.select(self.database.space.accept(X))
-        return self.calibration.mixture(self.experts.answer(selection))
+        """The mixture for a few rows, on this thread. The comments are the paper's lines."""
+        database, space = self.database, self.database.space
+        queries = space.accept(X)
+        # η = findNN(X, x*, T)
+        near, squared = space.neighbours(queries, database.n_neighbours)
+        centres = database.centres(near, squared)
+        # ζ = findNN(Y, y_η, S)
+        members = database.members(centres.rows, near)
+        # β = the hyperparameters learned at findNN(Y_R, y_η, 1)
+        table = self.hyper.at(database.pose, centres.rows.ravel())
+        # μ and σ², by equations 4 and 5
+        queries = space.against(queries, members)
+        gaussians = database.answer(queries, members, table, self.hyper.centring)
+        # Σ π N(μ, σ²), equation 6
+        answers = Answers(*gaussians, centres.share, centres.remoteness, centres.gap)
+        return self.calibration.mixture(answers)
 
     def in_chunks(self, work: Callable[[np.ndarray], Arrays], X: np.ndarray) -> Arrays:
         """Call `work` on chunks of bounded memory, and join each of the arrays that it returns."""
         database = self.database
         per_expert = database.padded_outputs.shape[1] + database.size
         if not isinstance(database.space, Vectors):
-            per_expert += database.size**2 // 8
-        chunk = int(min(max(2**18 // (database.n_experts * per_expert), 1), 512))
+            per_expert += database.size**2 // 2
+        chunk = int(min(max(2**19 // (database.n_experts * per_expert), 1), 1024))
         if len(X) <= chunk:
             return work(X)
         whole = [np.empty((len(X), *part.shape[1:]), part.dtype) for part in work(X[:1])]
@@ -74,18 +81,9 @@ class Engine:
         return whole
 
     def prepare(self) -> None:
-        """Find and factorise the experts now, instead of when a query first needs each."""
-        database, experts = self.database, self.experts
-
-        def some(start: int, stop: int) -> None:
-            rows = np.arange(start, stop, dtype=np.int32)
-            members = database.members(rows)
-            if start < len(experts.ready):
-                queries = database.space.accept(database.space.items[rows])
-                experts.weigh(Selection.of(queries, rows[:, None], members))
-
-        if not database.local:
-            in_chunks(some, len(database), 1024)
+        """Find the experts' members now, instead of when a query first needs each."""
+        rows = np.arange(0 if self.database.local else len(self))[:, None]
+        in_chunks(lambda a, b: len(self.database.members(rows[a:b], rows[a:b])), len(rows), 2048)
 
     def extended(
         self,
@@ -108,7 +106,7 @@ class Engine:
         return replace(self, database=self.database.changed(rows))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds what a file does: prepared experts are large, and quickly made again."""
+        """A pickle holds what a file does: the rest is large, and quickly made again."""
         functions = {name: value for name, value in vars(self.settings).items() if callable(value)}
         return partial(Engine.from_state, **functions), (self.state(),)
 
@@ -122,14 +120,14 @@ class Engine:
         """The engine again. `functions` are the kernel, distance and search that were your own."""
         settings = Settings(**with_functions(state["settings"], functions))
         database = Database.from_state(state["database"], settings)
-        pose_dims = database.pose.shape[1]
-        return cls(
-            database,
-            Hyperparameters.from_state(state["hyper"], pose_dims),
-            Calibration.from_state(state["calibration"], database.outputs.shape[1]),
-            Trust.from_state(state["trust"]),
-            checked(state["pose_map"], None, pose_dims),
-        )
+        hyper = Hyperparameters.from_state(state["hyper"])
+        calibration, pose_map = Calibration.from_state(state["calibration"]), state["pose_map"]
+        Shape("P", database.pose.shape[1]).measure("pose_map", pose_map, {})
+        Shape("R", database.pose.shape[1]).measure("poses", hyper.poses, {})
+        Shape(database.outputs.shape[1]).measure("levels", calibration.levels, {})
+        if len(pose_map) < 2:
+            raise ValueError("pose_map is empty")
+        return cls(database, hyper, calibration, Trust.from_state(state["trust"]), pose_map)
 
 
 def mapped(pose: np.ndarray, pose_map: np.ndarray) -> np.ndarray:

@@ -1,24 +1,32 @@
-"""Fit an engine whose settings are given."""
+"""Fit an engine: hold rows out, tune its hyperparameters on them, and calibrate it."""
 
-from dataclasses import replace
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.gp import hyperparameters, splits
-from posekin.gp.calibration import Calibration, calibrate
+from posekin.gp import hyperparameters
+from posekin.gp.calibration import Answers, Calibration, calibrate
 from posekin.gp.database import Database
 from posekin.gp.engine import Engine, mapped
-from posekin.gp.experts import Answers
-from posekin.gp.hyperparameters import Hyperparameters
-from posekin.gp.scaling import principal_axes
+from posekin.gp.hyperparameters import Hyperparameters, least_noise
+from posekin.gp.inputs import principal_axes
 from posekin.gp.settings import Settings
-from posekin.gp.spaces import Space, build_space, rounded
+from posekin.gp.solver import AMPLITUDE, BIAS, GIVEN, LENGTH, NOISE
+from posekin.gp.spaces import Objects, Space, build_index, build_space, rounded
 from posekin.gp.trust import Trust
-from posekin.gp.tuning import Trial
+from posekin.numerics.splits import folds
+from posekin.threads import in_chunks
 
 POSE_DIMS = 32  # that an approximate search keeps
-_REPEATED = 1e-5  # a squared distance that is zero but for rounding
+_REPEATED = 1e-10  # a squared distance that is zero but for rounding
+_FIRST_NOISE = 0.1
+_MOST_HELD = 4000
+_FEWEST_HELD = 20  # rows outside the largest group, for the groups to be of use
+_ENOUGH = 2000  # independent rows, which pin an interval's coverage to within about a per cent
 
 
 def fit_engine(
@@ -46,12 +54,18 @@ def fit_engine(
     noise = np.ones(len(Y)) if noise is None else noise
     space = build_space(rounded(X, settings), settings, rng)
     database, pose_map = build_database(space, rounded(Y, settings), pose, noise, settings, rng)
-    mask = splits.folds(groups, len(Y), rng)[0] if held_out is None else held_out
-    split = splits.split(mask, noise, settings, rng)
-    trial = Trial(
-        database.changed(split.rest), space.items[split.held], database.outputs[split.held]
-    )
-    return finish(database, pose_map, [trial], rng)
+    masks = fold_masks(groups, len(Y), settings, rng) if held_out is None else [held_out]
+    hyper, parts = None, []
+    if settings.n_models is not None:
+        hyper = hyperparameters.learn(database, settings.n_models, rng)
+    for mask in masks:
+        held, rest = split(mask, noise, settings, rng)
+        trial = Trial(database.changed(rest), space.items[held], database.outputs[held])
+        if hyper is None or (settings.calibrate and not parts):
+            hyper = trial.tuned(hyper)
+        parts.append(trial.held_out(hyper, rng))
+    assert hyper is not None
+    return calibrated(database, pose_map, hyper, HeldOut.joined(parts))
 
 
 def build_database(
@@ -64,42 +78,189 @@ def build_database(
 ) -> tuple[Database, np.ndarray]:
     """A database ready for queries, and the map from `pose` to the poses that it holds."""
     pose_map = _pose_map(space, pose, settings, rng)
-    pose = rounded(mapped(pose, pose_map), settings)
-    return Database(settings, space, outputs, pose, noise).indexed(rng), pose_map
+    database = Database(settings, space, outputs, rounded(mapped(pose, pose_map), settings), noise)
+    if not database.local:
+        database.index = build_index(database.places(), settings, rng)
+    return database, pose_map
 
 
-def finish(
-    database: Database,
-    pose_map: np.ndarray,
-    trials: list[Trial],
-    rng: np.random.Generator,
-    tuned: Hyperparameters | None = None,
+def calibrated(
+    database: Database, pose_map: np.ndarray, hyper: Hyperparameters, held: HeldOut
 ) -> Engine:
-    """Learn the hyperparameters, unless one set is `tuned` already, and calibrate on all trials."""
-    settings, trial = database.settings, trials[0]
-    if settings.n_models is None:
-        hyper = tuned or trial.tuned()
+    """An engine whose weights, variances and trust are fitted to the `held` rows."""
+    n_outputs = held.truth.shape[1]
+    if not (held.answers.gap.any() or np.ptp(database.outputs, axis=0).any()):
+        calibration = Calibration.unknown(n_outputs)
+    elif database.settings.calibrate:
+        calibration = calibrate(held.answers, held.truth)
     else:
-        hyper = hyperparameters.learn(database, settings.n_models, rng)
-        hyper = trial.tuned(hyper) if settings.calibrate else hyper
-    answers = Answers.joined([trial.answers(hyper) for trial in trials])
-    truth = np.concatenate([trial.truth for trial in trials])
-    calibration = Calibration.paper(truth.shape[1])
-    if settings.calibrate:
-        calibration = calibrate(answers, truth)
-        if calibration.largest_gap < _REPEATED:
-            calibration = _for_repeated_inputs(database.space, answers, truth)
-    return Engine(database, hyper, calibration, Trust.fit(calibration.mixture(answers)), pose_map)
+        calibration = Calibration.paper(n_outputs)
+    trust = Trust.fit(calibration.mixture(held.answers[held.novel]))
+    return Engine(database, hyper, calibration, trust, pose_map)
 
 
-def _for_repeated_inputs(space: Space, answers: Answers, truth: np.ndarray) -> Calibration:
-    """When every held-out row lies on an example, their spacing says what is far from them."""
-    some = space.items[:: len(space.items) // 512 + 1]
-    probes = range(0, len(some), len(some) // 8 + 1)
-    apart = np.array([space.squared_to(some, some[i : i + 1]) for i in probes])
-    spacing = np.where(apart > _REPEATED, apart, apart.max()).min(1).max()
-    calibration = calibrate(replace(answers, gap=0 * answers.gap), truth)
-    return replace(calibration, largest_gap=float(spacing) or 1.0)
+def fold_masks(
+    groups: np.ndarray | None, n: int, settings: Settings, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Disjoint masks of about a fifth of the rows, in whole groups. Large data needs only one."""
+    labels = np.zeros(n, int) if groups is None else np.unique(groups, return_inverse=True)[1]
+    grouped = n - np.bincount(labels).max() >= min(_FEWEST_HELD, n / 10)
+    each = n / 5 if grouped else min(n / 5, _MOST_HELD)
+    fold = folds(labels if grouped else np.arange(n), each / n, rng)
+    count = min(int(np.ceil(_ENOUGH * (4 if grouped else 1) / each)), fold.max() + 1)
+    count = count if settings.calibrate and not settings.pairwise else 1
+    masks = [fold == i for i in range(count)]
+    return [mask for mask in masks if mask.mean() <= 0.5] or masks[:1]
+
+
+def split(
+    mask: np.ndarray, noise: np.ndarray, settings: Settings, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A random sample of the masked rows to predict, small if that is slow; and the other rows."""
+    if mask.all() or not mask.any():
+        held = rest = np.arange(len(mask))
+    else:
+        held, rest = np.flatnonzero(mask), np.flatnonzero(~mask)
+    # Rows known to be noisy say little about a model, so fewer of them judge it.
+    luck = rng.random(len(held)) * noise[held] / np.quantile(noise[held], 0.1)
+    held = rng.permutation(held[luck <= max(1, np.sort(luck)[:50][-1])])
+    most = 400 if settings.pairwise else _MOST_HELD if settings.calibrate else 1000
+    n_experts = 1 if settings.neighbourhood == "query" else settings.n_experts
+    affordable = 10**11 // (n_experts * min(int(settings.expert_size), len(rest)) ** 3)
+    return held[: min(most, max(affordable, 20))], rest
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Answers to held-out rows. Where inputs are replicated, some rows appear a second time."""
+
+    answers: Answers
+    truth: np.ndarray
+    first: np.ndarray  # (n,) marks each row's first appearance
+    novel: np.ndarray  # (n,) marks those that stand for a query at a new input
+
+    @classmethod
+    def of(cls, answers: Answers, truth: np.ndarray) -> HeldOut:
+        return cls(answers, truth, *np.ones((2, len(truth)), bool))
+
+    @classmethod
+    def joined(cls, parts: list[HeldOut]) -> HeldOut:
+        answers, *others = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(Answers.joined(list(answers)), *map(np.concatenate, others))
+
+
+class Trial:
+    """Held-out rows as queries to a database without them. Their experts are chosen once."""
+
+    def __init__(self, database: Database, X: np.ndarray, truth: np.ndarray) -> None:
+        self.database, self.X, self.truth = database, X, truth
+        queries = database.space.accept(X)
+        self.near, squared = database.space.neighbours(queries, database.n_neighbours)
+        self.repeated = squared[:, 0] < _REPEATED
+        self.centres = database.centres(self.near, squared * (squared >= _REPEATED))
+        self.members = database.members(self.centres.rows, self.near)
+        self.queries = database.space.against(queries, self.members)
+        self.start = _first_guess(self)
+
+    def answers(self, hyper: Hyperparameters, n: int | None = None) -> Answers:
+        """The answers to the first `n` rows."""
+        database, n = self.database, len(self.truth[:n])
+
+        def some(start: int, stop: int) -> Answers:
+            rows, *clues = (array[start:stop] for array in vars(self.centres).values())
+            asked = self.queries[start:stop], self.members[start:stop]
+            table = hyper.at(database.pose, rows.ravel())
+            return Answers(*database.answer(*asked, table, hyper.centring), *clues)
+
+        work = database.n_experts * database.size**2
+        return Answers.joined(in_chunks(some, n, max(2**20 // work, 64)))
+
+    def held_out(self, hyper: Hyperparameters, rng: np.random.Generator) -> HeldOut:
+        """The answers. If many rows lie on examples, some are asked again without those."""
+        space, ordinary = self.database.space, HeldOut.of(self.answers(hyper), self.truth)
+        if self.repeated.mean() < 0.1:
+            return ordinary
+        inputs = space.neighbours(space.items, 1)[0][:, 0]  # the same row for all replicates
+        gone = folds(inputs, 0.2, rng) == 0
+        again = gone[self.near[:, 0]]
+        if gone.all() or not again.any():
+            return ordinary
+        trial = Trial(
+            self.database.changed(np.flatnonzero(~gone)), self.X[again], self.truth[again]
+        )
+        between = HeldOut.of(trial.answers(hyper), trial.truth)
+        ordinary.novel[:] = between.first[:] = False
+        return HeldOut.joined([ordinary, between])
+
+    def tuned(self, start: Hyperparameters | None = None) -> Hyperparameters:
+        """The length, noise and centring that predict best, searched for from `start`."""
+        hyper, size = start or self.start, self.database.size
+        work = self.database.n_experts * size * (size + 2 * self.truth.shape[1])
+        n = int(np.clip(4e6 / work, 200, 1500))  # rows to judge by
+        given = self.database.settings.kind == GIVEN
+        floor = least_noise(self.database.settings) * self.start.table[0, NOISE] / _FIRST_NOISE
+
+        def moved(x: np.ndarray) -> Hyperparameters:
+            table = hyper.table.copy()
+            table[:, LENGTH] *= np.exp(x[0])
+            table[:, NOISE] = np.maximum(table[:, NOISE] * np.exp(x[1]), floor)
+            return replace(hyper, table=table, centring=float(np.clip(hyper.centring + x[2], 0, 1)))
+
+        # A longer scale with less noise is nearly the same GP, so that ridge is a direction too.
+        moves = [[0, 1.5, 0]] + ([] if given else [[0.7, 0, 0], [0.7, -1.4, 0]])
+        moves += [[0, 0, 1]] if self.database.local else []
+        steps = np.vstack([moves, np.divide(moves, 2)][: 1 if start else 2])
+        found = _descend(lambda x: rough_loss(self.answers(moved(x), n), self.truth[:n]), steps)
+        return self.rescaled(moved(found), n)
+
+    def rescaled(self, hyper: Hyperparameters, n: int | None = None) -> Hyperparameters:
+        """With the amplitude that fits the errors on the first `n` rows."""
+        answers, table = self.answers(hyper, n), hyper.table.copy()
+        errors = np.square(answers.means - self.truth[:n, None]).mean(2) / answers.variance
+        table[:, AMPLITUDE] *= np.average(errors, weights=answers.share) + 1e-12
+        return replace(hyper, table=table)
+
+
+def rough_loss(answers: Answers, truth: np.ndarray) -> float:
+    """Negative log density with one variance per output. For one expert, that is log RMSE."""
+    some = slice(None, None, -(-truth.shape[1] // 48))
+    errors = np.square(answers.means[..., some] - truth[:, None, some]) + 1e-20
+    blame = weights = (answers.share / answers.share.sum(1, keepdims=True))[:, :, None]
+    for _ in range(4 if errors.shape[1] > 1 else 1):  # expectation maximisation
+        variance = (blame * errors).sum(1).mean(0)
+        variance += 0.02 * variance.mean()  # or outputs that are all but exact would decide
+        if errors.shape[1] == 1:
+            return float(np.log(variance).mean() + 1) / 2
+        blame = weights * np.exp(np.maximum(errors / (-2 * variance), -40))
+        density = blame.sum(1, keepdims=True)
+        blame /= density
+    return float(np.log(variance).mean() / 2 - np.log(density).mean())
+
+
+def _first_guess(trial: Trial) -> Hyperparameters:
+    """One set of hyperparameters, on the scale of the experts' own extent."""
+    database, unit = trial.database, 1.0
+    among = database.space.among(trial.members[:16, 0, :64])
+    if isinstance(database.space, Objects) and database.space.is_kernel:
+        unit = float(np.einsum("rii->ri", among).mean()) or 1.0
+    table = np.ones((1, 4))
+    table[0, LENGTH] = 1.5 * np.sqrt(abs(among.mean())) or 1.0
+    table[0, [BIAS, NOISE]] = 1e-3 * unit, _FIRST_NOISE * unit
+    return Hyperparameters(table, database.pose[:1])
+
+
+def _descend(loss: Callable[[np.ndarray], float], moves: np.ndarray) -> np.ndarray:
+    """From zero, repeat each move or its opposite while that helps."""
+    x = np.zeros(moves.shape[1])
+    least = loss(x)
+    for move in moves:
+        for step in (move, -move):
+            taken = 0
+            while taken < 6 and (value := loss(x + step)) < least - 2e-4:
+                x, least, taken = x + step, value, taken + 1
+            if taken:
+                break
+    return x
 
 
 def _pose_map(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import logsumexp, ndtr, ndtri, softmax
 
 from posekin.errors import InputError
 from posekin.threads import in_chunks
@@ -41,21 +42,20 @@ class Mixture:
 
     def mode(self) -> np.ndarray:
         """(n, D): the peak of the density reached by climbing from the likeliest expert's mean."""
-        density = [_log_sum(self._log_terms(mean)) for mean in self.means.transpose(1, 0, 2)]
+        density = [logsumexp(self._log_terms(mean), 1) for mean in self.means.transpose(1, 0, 2)]
         peak = self.means[np.arange(len(self.means)), np.argmax(density, axis=0)]
         for _ in range(20):
-            terms = self._log_terms(peak)
-            pull = np.exp(terms - terms.max(1, keepdims=True))[:, :, None] / self.variances
+            pull = softmax(self._log_terms(peak), 1)[:, :, None] / self.variances
             peak = (pull * self.means).sum(1) / pull.sum(1)
         return peak
 
     def log_prob(self, Y: ArrayLike) -> np.ndarray:
         """(n,): the log density at `Y` (n, D), joint over the outputs."""
-        return _log_sum(self._log_terms(self._outputs(Y)))
+        return logsumexp(self._log_terms(self._outputs(Y)), 1)
 
     def marginal_log_prob(self, Y: ArrayLike) -> np.ndarray:
         """(n, D): the log density of each output on its own."""
-        return _log_sum(self._log_weights()[:, :, None] + self._log_normals(self._outputs(Y)))
+        return logsumexp(self._log_weights()[:, :, None] + self._log_normals(self._outputs(Y)), 1)
 
     def interval(self, probability: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Low and high (n, D): the central interval of each output's marginal distribution."""
@@ -100,7 +100,6 @@ class Mixture:
 
     def _quantile(self, level: float) -> np.ndarray:
         """Newton's method, inside a bracket that starts as the experts' own quantiles."""
-        from scipy.special import ndtr, ndtri
 
         def some(start: int, stop: int) -> np.ndarray:
             means, weights = self.means[start:stop].astype(float), self.weights[start:stop, :, None]
@@ -125,8 +124,3 @@ class Mixture:
     def _in_chunks(self, work: Callable[[int, int], np.ndarray]) -> np.ndarray:
         n, n_experts, n_outputs = self.means.shape
         return np.concatenate(in_chunks(work, n, max(1, 2**16 // (n_experts * n_outputs))))
-
-
-def _log_sum(terms: np.ndarray) -> np.ndarray:
-    peak = np.maximum(terms.max(1), -1e300)
-    return peak + np.log(np.exp(terms - peak[:, None]).sum(1))

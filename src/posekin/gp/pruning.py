@@ -5,9 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.gp.database import Selection
 from posekin.gp.engine import Engine
-from posekin.gp.experts import Experts
 from posekin.gp.solver import AMPLITUDE, NOISE
 from posekin.progress import tracked
 from posekin.threads import in_chunks
@@ -38,9 +36,11 @@ def survivors(
     if threshold is not None:
         waiting = rng.permutation(len(kept))
         while len(waiting) and len(kept) > 1:
-            judge = Judge(engine.take(kept))
-            judged = judge.sweep(np.searchsorted(kept, waiting), threshold, _quota(len(kept), 1))
-            kept, waiting = kept[judge.alive], waiting[judged:]
+            redundancy = Redundancy(engine.take(kept))
+            judged = redundancy.sweep(
+                np.searchsorted(kept, waiting), threshold, _quota(len(kept), 1)
+            )
+            kept, waiting = kept[redundancy.alive], waiting[judged:]
         return kept
     assert fraction is not None
     wanted = max(1, len(kept) - round(fraction * len(kept)))
@@ -48,12 +48,13 @@ def survivors(
     rounds = iter(tracked(range(n_rounds), "Pruning", n_rounds))
     while len(kept) > wanted:
         next(rounds, None)
-        judge, order = Judge(engine.take(kept)), rng.permutation(len(kept))
+        redundancy, order = Redundancy(engine.take(kept)), rng.permutation(len(kept))
         quota = _quota(len(kept), wanted)
         # Divergences rise as neighbours go, so the threshold admits more rows than are needed.
-        level = np.quantile(judge.divergence(order[:2000]), min(1.6 * quota / len(kept) + 0.02, 1))
-        judge.sweep(order, np.nextafter(level, np.inf), quota)
-        kept = kept[judge.alive]
+        admitted = min(1.6 * quota / len(kept) + 0.02, 1)
+        level = np.quantile(redundancy.divergence(order[:2000]), admitted)
+        redundancy.sweep(order, np.nextafter(level, np.inf), quota)
+        kept = kept[redundancy.alive]
     list(rounds)
     return kept
 
@@ -62,7 +63,7 @@ def _quota(n: int, wanted: int) -> int:
     return min(n - wanted, max(1, int(np.ceil(_ROUND * n))))
 
 
-class Judge:
+class Redundancy:
     """Divergences within one engine, as its rows are struck off."""
 
     def __init__(self, engine: Engine) -> None:
@@ -78,7 +79,6 @@ class Judge:
                 table = engine.hyper.table.copy()
                 table[:, NOISE] = np.minimum(table[:, NOISE], 1e-3)
                 self.hyper = replace(engine.hyper, table=table)
-        self.experts = Experts(self.database, self.hyper)
         # Spare neighbours stand in for those that are struck off.
         self.around = np.zeros((n, min(n, self.size * 3 // 2 + 8)), np.int32)
         self.known = np.zeros(n, bool)
@@ -118,22 +118,20 @@ class Judge:
         with_it[:, -1] = own
         hyper = self.hyper.at(database.pose, flat)
         noise = (hyper[:, AMPLITUDE] * hyper[:, NOISE]).reshape(centres.shape)
-        p, q = (self.experts.answer(Selection.of(queries, centres, m)) for m in (without, with_it))
-        p_var, q_var = (np.maximum(a.variance - noise, 1e-6 * noise) for a in (p, q))
-        if database.settings.calibrate:
-            # Departing from the paper, take the means' distance as expected, not as observed.
-            # The observed one keeps the noisiest examples, and does no better than chance.
-            apart = np.abs(p_var - q_var)
-        else:
-            apart = np.square(p.means - q.means).mean(2)
-        return p.means.shape[2] * gaussian_kl(apart, p_var, q_var).min(1)
+
+        def gaussian(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            members = members.reshape(*centres.shape, -1)
+            against = database.space.against(queries, members)
+            means, variance, _ = database.answer(against, members, hyper, self.hyper.centring)
+            return means, np.maximum(variance - noise, 1e-6 * noise)
+
+        (p, p_var), (q, q_var) = gaussian(without), gaussian(with_it)
+        # The default takes the means' distance as expected, and not, like the paper, as observed.
+        # The observed one keeps the noisiest examples, and does no better than chance.
+        apart = np.abs(p_var - q_var) if database.settings.calibrate else np.square(p - q).mean(2)
+        ratio = p_var / q_var
+        return p.shape[2] * (ratio - 1 - np.log(ratio) + apart / q_var).min(1) / 2
 
     def _first_alive(self, near: np.ndarray, own: np.ndarray, count: int) -> np.ndarray:
         rank = ~self.alive[near] + np.int8(2) * (near == own[:, None])
         return np.take_along_axis(near, np.argsort(rank, axis=1, kind="stable")[:, :count], 1)
-
-
-def gaussian_kl(apart: np.ndarray, p_variance: np.ndarray, q_variance: np.ndarray) -> np.ndarray:
-    """KL(p ‖ q) for one output, given the squared distance between the means."""
-    ratio = p_variance / q_variance
-    return (ratio - 1 - np.log(ratio) + apart / q_variance) / 2

@@ -1,8 +1,10 @@
-"""The scikit-learn estimator."""
+"""The scikit-learn estimator, and the checks of what a user hands to it."""
 
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,13 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from posekin.errors import InputError
-from posekin.gp import bound, pruning, trust, validation
-from posekin.gp.learning import learn
+from posekin.gp import bound, pruning, trust
 from posekin.gp.mixture import Mixture
-from posekin.gp.model import Model
+from posekin.gp.model import Model, learn
 from posekin.gp.settings import (
     MAX_EXPERT_SIZE,
     PAPER,
@@ -27,6 +28,10 @@ from posekin.gp.settings import (
     without_functions,
 )
 from posekin.storage import archive
+
+MAX_COLUMNS = 10_000  # of X, and of y
+_LARGEST = 1e150  # whose square is still finite
+_FLOATS = [np.float64, np.float32]
 
 
 class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.Saveable):
@@ -42,7 +47,7 @@ class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.
     n_experts : "auto" or int
         T, the experts per query. "auto" is 1 for "query" and otherwise 10.
     expert_size : "auto" or int
-        S, the examples per expert.
+        S, the examples per expert. On small data "auto" may be all of them: an exact GP.
     kernel : "auto", "rbf", "matern12", "matern32", "matern52" or function
         Your own takes two batches of inputs and returns their (len(A), len(B)) kernel values.
     distance : function, optional
@@ -51,7 +56,7 @@ class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.
         "auto" is exact on small data. With your own kernel or distance, `search(examples)` may
         return a function from queries and k to their neighbours' rows (n, k).
     trend : "auto" or bool
-        Whether experts correct a global trend: ridge regression and a small network.
+        Whether experts work with a global trend: a line, a small network or boosted trees.
     metric : "auto", "learned", "standard" or "euclidean"
         "standard" scales each column, "learned" also stretches what matters to the trend, and
         "euclidean" keeps the geometry of the inputs and of the outputs.
@@ -130,12 +135,17 @@ class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.
         """
         options = self.get_params(deep=False)
         del options["random_state"]
-        data = validation.examples(self, X, y, sample_weight, groups, reset=True)
-        unit = float(data.weight.mean())
-        self.model_ = learn(data.X, data.Y, options, data.groups, data.noise(unit), self._rng())
-        self.flat_, self.weight_unit_ = data.flat, unit
-        if not (self.model_.engine.settings.pairwise or self.search == "exact"):
-            self.model_.engine.prepare()
+        new = copy.copy(self)  # so that a fit that fails changes nothing
+        X = _inputs(new, X, reset=True)
+        new.flat_ = np.ndim(y := _outputs(y, len(X))) == 1
+        used, weight = _weights(sample_weight, len(X))
+        new.weight_unit_ = float(weight.mean())
+        groups = None if groups is None else _column(groups, "groups", len(X))[used]
+        Y = y.reshape(len(X), -1)[used]
+        new.model_ = learn(X[used], Y, options, groups, new._noise(weight), self._rng())
+        if not (new.model_.engine.settings.pairwise or self.search == "exact"):
+            new.model_.engine.prepare()
+        self.__dict__ = vars(new)
         return self
 
     def partial_fit(
@@ -148,10 +158,11 @@ class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.
         """Add examples, and keep all that was learned. The first call is `fit`."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight, groups)
-        data = validation.examples(self, X, y, sample_weight, groups, reset=False)
-        if data.Y.shape[1] != (n_outputs := len(self.model_.outputs.scale)):
-            raise InputError(f"y has {data.Y.shape[1]} outputs, and the model has {n_outputs}.")
-        self.model_ = self.model_.extended(data.X, data.Y, data.noise(self.weight_unit_))
+        X = _inputs(self, X, reset=False)
+        Y, (used, weight) = _outputs(y, len(X)).reshape(len(X), -1), _weights(sample_weight, len(X))
+        if Y.shape[1] != (n_outputs := len(self.model_.outputs.scale)):
+            raise InputError(f"y has {Y.shape[1]} outputs, and the model has {n_outputs}.")
+        self.model_ = self.model_.extended(X[used], Y[used], self._noise(weight))
         return self
 
     def predict(
@@ -159,12 +170,8 @@ class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.
     ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
         """The mixture's mean, shaped as y was, and if asked its standard deviation, with noise."""
         queries = self._queries(X)
-        mean, variance = self.model_.moments(queries)
-        return (
-            (self._shaped(mean), self._shaped(np.sqrt(variance)))
-            if return_std
-            else self._shaped(mean)
-        )
+        mean, variance = map(self._shaped, self.model_.moments(queries))
+        return (mean, np.sqrt(variance)) if return_std else mean
 
     def predict_mixture(self, X: ArrayLike) -> Mixture:
         """Every expert's answer to each row of X, with its weight."""
@@ -233,7 +240,7 @@ class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.
             "n_experts": database.n_experts,
             "expert_size": database.size,
             "kernel": database.settings.kernel,
-            "trend": embedding.subtract > 0,
+            "trend": embedding.subtract > 0 or bool(embedding.forests),
             "metric": plain if embedding.metric is None else "learned",
         }
 
@@ -267,6 +274,11 @@ class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.
             self.feature_names_in_ = np.array(state["columns"], dtype=object)
         return self
 
+    @classmethod
+    def from_version_1(cls, state: archive.State, **functions: Any) -> Self:
+        state["model"]["embedding"]["forests"] = []
+        return cls.from_state(state, **functions)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
@@ -276,12 +288,86 @@ class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.
         return tags
 
     def _queries(self, X: ArrayLike) -> np.ndarray:
+        """scikit-learn's checks take as long as a prediction, so a sound array skips them."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        return validation.queries(self, X)
+        if (
+            type(X) is np.ndarray
+            and X.dtype in _FLOATS
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and len(X)
+            and not hasattr(self, "feature_names_in_")
+            and not np.isinf(X).any()
+        ):
+            return X
+        return _inputs(self, X, reset=False)
+
+    def _noise(self, weight: np.ndarray) -> np.ndarray:
+        """Each row's noise variance, against that of a row of ordinary weight."""
+        return 1 / np.clip(weight / self.weight_unit_, 1e-20, 1e6)
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:
         return values[:, 0] if self.flat_ else values
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+
+
+def _outputs(y: Any, n: int) -> np.ndarray:
+    if y is None:
+        raise InputError("LocalGPRegressor requires y to be passed, but the target y is None.")
+    with _as_input_error():
+        y = check_array(y, ensure_2d=False, dtype=_FLOATS, input_name="y")
+    if len(y) != n:
+        raise InputError(f"X has {n:,} rows and y has {len(y):,}. Each input needs an output.")
+    if y[0].size > MAX_COLUMNS or max(float(y.max()), -float(y.min())) > _LARGEST:
+        raise InputError(f"y may have {MAX_COLUMNS:,} columns, and values up to {_LARGEST:g}.")
+    return y
+
+
+def _weights(given: Any, n: int) -> tuple[np.ndarray | slice, np.ndarray]:
+    """The rows that have some weight, and their weights."""
+    given = np.ones(n) if given is None else np.full(n, given) if np.isscalar(given) else given
+    with _as_input_error():
+        weight = check_array(given, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if _column(weight, "sample_weight", n).min() < 0 or not weight.any():
+        raise InputError("sample_weight cannot be negative, or zero for all rows.")
+    return slice(None) if weight.all() else weight > 0, weight[weight > 0]
+
+
+def _column(values: Any, name: str, n: int) -> np.ndarray:
+    if (values := np.asarray(values)).shape != (n,):
+        raise InputError(f"{name} needs a value per row, shape {(n,)}; got {values.shape}.")
+    return values.astype(str) if values.dtype == object else values
+
+
+def _inputs(estimator: Any, X: Any, reset: bool) -> np.ndarray:
+    if estimator.distance is not None or callable(estimator.kernel):
+        with _as_input_error():  # only a data frame's column names can be checked
+            validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
+        return _objects(X, copy=reset)
+    with _as_input_error():
+        X = validate_data(estimator, X, reset=reset, dtype=_FLOATS, ensure_all_finite="allow-nan")
+    if X.shape[1] > MAX_COLUMNS:
+        raise InputError(
+            f"X has {X.shape[1]:,} columns. Reduce them to {MAX_COLUMNS:,}, as by PCA."
+        )
+    return X
+
+
+def _objects(X: Any, copy: bool) -> np.ndarray:
+    """An array with one item per row: of numbers if the items stack, or else of objects."""
+    if not hasattr(X, "__len__") or isinstance(X, str) or len(X) == 0:
+        raise InputError(f"X must be a list or array with at least one input; got {X!r}.")
+    try:
+        return np.array(X) if copy else np.asarray(X)
+    except ValueError:  # items of unequal sizes
+        return np.fromiter(X, object, len(X))
+
+
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from error

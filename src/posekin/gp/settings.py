@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.gp import kernels
-from posekin.storage.archive import State
+from posekin.gp.solver import GIVEN, KERNELS
+from posekin.storage.fields import State
 
 Pairwise = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Search = Callable[[np.ndarray], Callable[[np.ndarray, int], np.ndarray]]
@@ -35,6 +35,7 @@ class Settings:
     spread: bool = True
     calibrate: bool = True
     pose_weight: float = 1.0  # of pose against appearance, in a joint neighbourhood
+    exact_up_to: int = 0  # examples, all of which then make one expert
     double: bool = False  # solve in float64
     half: bool = False  # round the examples to float16, which halves the model file
 
@@ -42,11 +43,12 @@ class Settings:
         one_of("neighbourhood", self.neighbourhood, NEIGHBOURHOODS)
         one_of("model_centres", self.model_centres, ("random", "clusters"))
         if not callable(self.kernel):
-            one_of("kernel", self.kernel, kernels.NAMES, " or a function")
+            one_of("kernel", self.kernel, KERNELS, " or a function")
         if not callable(self.search):
             one_of("search", self.search, ("auto", "exact"), " or a function")
         count("n_experts", self.n_experts, MAX_EXPERTS)
         count("expert_size", self.expert_size, MAX_EXPERT_SIZE)
+        count("exact_up_to", self.exact_up_to + 1, MAX_EXPERT_SIZE + 1)
         if self.n_models is not None:
             count("n_models", self.n_models, 100_000)
         if self.distance is not None and not callable(self.distance):
@@ -71,7 +73,7 @@ class Settings:
 
     @property
     def kind(self) -> int:
-        return kernels.GIVEN if callable(self.kernel) else kernels.NAMES.index(self.kernel)
+        return GIVEN if callable(self.kernel) else KERNELS.index(self.kernel)
 
     @property
     def dtype(self) -> type[np.floating]:

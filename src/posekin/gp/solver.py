@@ -1,211 +1,236 @@
-"""Equations 4 and 5 for many small experts, compiled.
+"""The kernels, and equations 4 and 5 for many small experts, compiled.
 
-An expert's covariance, over its amplitude, is K = correlation + bias + noise·I = UᵀU. Its factor
-is U's upper triangle packed by rows, with each diagonal entry inverted. The factor does not depend
-on the query, so it may be kept (the paper's footnote 1), and it serves every output.
+An expert's covariance, over its amplitude, is K = correlation + bias + noise·I = LLᵀ. Sixteen
+experts are solved at once, one in each lane, so the code is the textbook's with a vector for each
+number: entry (i, j) of a matrix is `load(matrix, i, j * WIDTH)`. That is as quick as reading kept
+factors from memory (the paper's footnote 1), so none are kept.
 """
+
+from typing import Any
 
 import numpy as np
 from numba import njit
-from numba.extending import register_jitable
 
-from posekin.gp.kernels import correlate_lanes
-from posekin.numerics.simd import WIDTH, after, load, prefetch, store, total, zeros
+from posekin.numerics.simd import (
+    WIDTH,
+    add_square,
+    aligned,
+    decay,
+    helper,
+    interleave,
+    load,
+    padded,
+    prefetch,
+    sqrt,
+    store,
+    where_above,
+    whole,
+    zeros,
+)
 
+KERNELS = ("rbf", "matern12", "matern32", "matern52")
+RBF, MATERN12, MATERN32, MATERN52, GIVEN = range(5)  # GIVEN: the values of a user's own kernel
 LENGTH, AMPLITUDE, BIAS, NOISE = range(4)  # columns of a table of hyperparameters
 
-
-def factor_size(expert_size: int) -> int:
-    """The numbers in one packed factor, with room to read a whole vector at its end."""
-    return expert_size * (expert_size + 1) // 2 + WIDTH
+compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def solve(
+def correlate(kind: int, squared: np.ndarray) -> np.ndarray:
+    """The kernel at an array of squared distances, with a length scale of 1."""
+    flat = padded(squared.reshape(1, -1), squared.dtype)
+    _correlate(kind, flat)
+    return flat[0, : squared.size].reshape(squared.shape)
+
+
+def slope(kind: int, squared: np.ndarray, correlation: np.ndarray) -> np.ndarray:
+    """The derivative of `correlation = correlate(kind, squared)` by `squared`."""
+    if kind in (RBF, GIVEN):
+        return -0.5 * (kind == RBF) * correlation
+    a = np.sqrt((2 * kind - 1) * squared)
+    if kind == MATERN12:
+        return -0.5 * correlation / np.maximum(a, 1e-3) * (a > 0)
+    if kind == MATERN32:
+        return -1.5 * correlation / (1 + a)
+    return -5 / 6 * correlation * (1 + a) / (1 + a + a * a / 3)
+
+
+def cholesky(K: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """LAPACK's lower factor of K + diag(noise), or with more noise if that is no covariance."""
+    from scipy.linalg.lapack import dpotrf
+
+    for more in 10.0 ** np.arange(20):
+        K.flat[:: len(K) + 1] += more * noise
+        factor, failed = dpotrf(K.T, lower=True)
+        if not failed:
+            break
+    return factor
+
+
+@helper
+def correlation(kind: int, value: Any, inverse_square: Any) -> Any:
+    """The kernel at a vector of squared distances, for a length scale of inverse_square^-½."""
+    if kind == GIVEN:
+        return value
+    if kind == RBF:
+        return decay(value * inverse_square * 0.5)
+    a = sqrt(value * inverse_square * (2 * kind - 1))
+    return decay(a) * ((a * ((kind == MATERN52) / 3) + 1.0 * (kind != MATERN12)) * a + 1)
+
+
+@compiled
+def _correlate(kind: int, flat: np.ndarray) -> None:
+    for j in range(0, flat.shape[1], WIDTH):
+        store(flat, 0, j, correlation(kind, load(flat, 0, j), 1.0))
+
+
+@compiled
+def weigh(
     points: np.ndarray,
     queries: np.ndarray,
-    among: np.ndarray,
-    cross: np.ndarray,
+    n_dims: int,
     members: np.ndarray,
-    slots: np.ndarray,
-    hyper: np.ndarray,
+    table: np.ndarray,
     kind: int,
     row_noise: np.ndarray,
-    factors: np.ndarray,
-    ready: np.ndarray,
-    scratch: np.ndarray,
-    spare: np.ndarray,
-    weights: np.ndarray,
-    explained: np.ndarray,
-) -> None:
-    """Write K⁻¹k to `weights` (B, padded S) and kᵀK⁻¹k to `explained` (B,), for B experts.
+) -> tuple[np.ndarray, np.ndarray]:
+    """K⁻¹k (B, S) and kᵀK⁻¹k (B,) for experts with `members` (B, S) and hyperparameters (B, 4).
 
-    Each of `queries` has the same number of consecutive experts. Squared distances are measured
-    between `points`, unless `cross` (B, S) holds them; then `among` (m, S, S) holds those within
-    the experts, in order, and the last column of `slots` (B, 2) says where. The first column is
-    the expert's row in `factors`, or past the end if its factor is not kept. `scratch` has padded
-    S columns, and as many rows plus one for each dimension.
+    Each of `queries` has the same number of consecutive experts. Rows are padded. If `n_dims` is
+    0, a user's function has compared them: `points` (B·S, S) within experts, and `queries` (B, S).
     """
     n, size = members.shape
-    width = weights.shape[1]
-    for b in range(n):
-        following = min(b + 1, n - 1)
-        if slots[following, 0] < len(ready):
-            prefetch(factors, slots[following, 0])
+    weights, explained = np.empty((n, size), points.dtype), np.empty(n)
+    # The query is one more member, so the factor's last row is L⁻¹k.
+    L = aligned(size + 1, (whole(size) + 3) * WIDTH, points.dtype)
+    gathered = aligned(size + 1, whole(n_dims) * WIDTH, points.dtype) if n_dims else L
+    own, rows = aligned(size + 2, WIDTH, points.dtype), np.empty(WIDTH, np.intp)
+    for first in range(0, n, WIDTH):
         for i in range(size):
-            prefetch(points, np.int64(members[following, i]))
-        slot = slots[b, 0]
-        kept = slot < len(ready)
-        source, row = (factors, slot) if kept else (spare, 0)
-        inverse_square = 1 / hyper[b, LENGTH] ** 2
-        if not (kept and ready[slot]):
-            if len(cross):
-                for i in range(size):
-                    for j in range(width):
-                        scratch[i, j] = among[slots[b, 1], i, j] if j < size else 0
-            else:
-                _measure_among(points, members, b, scratch)
+            for lane in range(WIDTH):
+                b = min(first + lane, n - 1)
+                rows[lane] = members[b, i] if n_dims else b * size + i
+                own[i, lane] = table[b, NOISE] * row_noise[members[b, i]]
+                if n_dims:
+                    prefetch(points, members[b, min(i + 1, size - 1)])
+            interleave(points, rows, n_dims or size, gathered, i)
+        for lane in range(WIDTH):
+            b = min(first + lane, n - 1)
+            rows[lane] = b * len(queries) // n
+            own[size, lane], own[size + 1, lane] = table[b, LENGTH] ** -2.0, table[b, BIAS]
+        interleave(queries, rows, n_dims or size, gathered, size)
+        if n_dims:
+            _measure(gathered, n_dims, L)
+        inverse_square, bias = load(own, size, 0), load(own, size + 1, 0)
+        for i in range(size + 1):
+            for j in range(0, min(i + 1, size) * WIDTH, WIDTH):
+                store(L, i, j, correlation(kind, load(L, i, j), inverse_square) + bias)
+        _factorise(L, own)
+        store(own, 0, 0, _substitute(L))
+        for lane in range(min(WIDTH, n - first)):
+            explained[first + lane] = own[0, lane]
             for i in range(size):
-                for j in range(i - i % WIDTH, size, WIDTH):
-                    value = correlate_lanes(kind, load(scratch, i, j), inverse_square)
-                    store(scratch, i, j, value + hyper[b, BIAS])
-            _factorise(scratch, hyper[b, NOISE], row_noise, members, b, source, row)
-            if kept:
-                ready[slot] = True  # threads that race here write the same numbers
-        for i in range(width):
-            scratch[0, i] = 0
-        for i in range(size):
-            if len(cross):
-                scratch[0, i] = cross[b, i]
-            else:
-                squared, member, query = zeros(points), members[b, i], b * len(queries) // n
-                for d in range(0, points.shape[1], WIDTH):
-                    step = load(points, member, d) - load(queries, query, d)
-                    squared = squared + step * step
-                scratch[0, i] = total(squared)
-        for j in range(0, size, WIDTH):
-            value = correlate_lanes(kind, load(scratch, 0, j), inverse_square)
-            store(scratch, 0, j, value + hyper[b, BIAS])
-        explained[b] = _substitute(source, row, size, scratch, weights, b)
+                weights[first + lane, i] = L[size, np.uint64(i * WIDTH + lane)]
+    return weights, explained
 
 
-@register_jitable
-def _measure_among(points: np.ndarray, members: np.ndarray, b: int, scratch: np.ndarray) -> None:
-    """The upper triangle of squared distances, four rows at a time, from a transposed copy."""
-    size, top, n_dims = members.shape[1], scratch.shape[1], points.shape[1]
-    for i in range(size):
-        member = members[b, i]
-        for d in range(n_dims):
-            scratch[np.uint64(top + d), i] = points[member, d]
-    for i in range(0, size, 4):
-        for j in range(i - i % WIDTH, size, WIDTH):
-            s0 = s1 = s2 = s3 = zeros(points)
-            at = np.uint64(i)  # unsigned indices need no check for wrapping around
-            for d in range(np.uint64(top), np.uint64(top + n_dims)):
-                others = load(scratch, d, j)
-                a0, a1 = others - scratch[d, at], others - scratch[d, at + np.uint64(1)]
-                a2 = others - scratch[d, at + np.uint64(2)]
-                a3 = others - scratch[d, at + np.uint64(3)]
-                s0, s1, s2, s3 = s0 + a0 * a0, s1 + a1 * a1, s2 + a2 * a2, s3 + a3 * a3
-            store(scratch, i, j, s0)
-            store(scratch, i + 1, j, s1)
-            store(scratch, i + 2, j, s2)
-            store(scratch, i + 3, j, s3)
+@helper
+def _measure(points: np.ndarray, n_dims: int, out: np.ndarray) -> None:
+    """The lower triangle of squared distances, four columns at a time."""
+    size = len(out) - 1
+    for a in range(0, size, 4):
+        b, c, e = min(a + 1, size), min(a + 2, size), min(a + 3, size)
+        for i in range(a, size + 1):
+            sa = sb = sc = se = zeros(out)
+            for d in range(0, n_dims * WIDTH, WIDTH):
+                x = load(points, i, d)
+                sa = add_square(sa, x - load(points, a, d))
+                sb = add_square(sb, x - load(points, b, d))
+                sc = add_square(sc, x - load(points, c, d))
+                se = add_square(se, x - load(points, e, d))
+            _store_four(out, i, a, sa, sb, sc, se)
 
 
-@register_jitable(error_model="numpy")
-def _factorise(
-    U: np.ndarray,
-    noise: float,
-    row_noise: np.ndarray,
-    members: np.ndarray,
-    b: int,
-    factors: np.ndarray,
-    row: int,
-) -> None:
-    """Cholesky's method in place, then packed into `factors[row]`."""
-    size, packed = members.shape[1], 0
-    for i in range(size):
-        first = i - i % WIDTH
-        for j in range(first, size, WIDTH):
-            even, odd = load(U, i, j), zeros(U)
-            for k in range(i):
-                even, odd = odd, even - load(U, k, j) * U[k, i]
-            store(U, i, j, even + odd)
-        own_noise = noise * row_noise[members[b, i]]
-        pivot = U[i, i] + own_noise
-        # A valid kernel leaves at least the noise. A member that does not is left out.
-        inverse = 1 / np.sqrt(pivot) if pivot > 0.25 * own_noise else 0.0
-        for j in range(first, size, WIDTH):
-            store(U, i, j, after(load(U, i, j) * inverse, i - j))
-        factors[row, packed] = inverse
-        for j in range(1, size - i):
-            factors[row, np.uint64(packed + j)] = U[i, np.uint64(i + j)]
-        packed += size - i
+@helper
+def _factorise(L: np.ndarray, noise: np.ndarray) -> None:
+    """Cholesky's method in place, four columns at a time. The diagonal is left inverted."""
+    size = len(L) - 1
+    for a in range(0, size, 4):
+        b, c, e = min(a + 1, size), min(a + 2, size), min(a + 3, size)
+        for i in range(a, size + 1):
+            sa, sb = load(L, i, a * WIDTH), load(L, i, (a + 1) * WIDTH)
+            sc, se = load(L, i, (a + 2) * WIDTH), load(L, i, (a + 3) * WIDTH)
+            for k in range(0, a * WIDTH, WIDTH):
+                x = load(L, i, k)
+                sa, sb = sa - x * load(L, a, k), sb - x * load(L, b, k)
+                sc, se = sc - x * load(L, c, k), se - x * load(L, e, k)
+            _store_four(L, i, a, sa, sb, sc, se)
+        for j in range(a, min(a + 4, size)):
+            pivot = load(L, j, j * WIDTH) + load(noise, j, 0)
+            # A valid kernel leaves at least the noise. A member that does not is left out.
+            inverse = where_above(pivot, load(noise, j, 0) * 0.25, 1 / sqrt(pivot))
+            store(L, j, j * WIDTH, inverse)
+            for i in range(j + 1, size + 1):
+                x = load(L, i, j * WIDTH) * inverse
+                store(L, i, j * WIDTH, x)
+                for k in range(j + 1, min(a + 4, i + 1, size)):
+                    store(L, i, k * WIDTH, load(L, i, k * WIDTH) - x * load(L, k, j * WIDTH))
 
 
-@register_jitable
-def _substitute(
-    factors: np.ndarray, row: int, size: int, work: np.ndarray, weights: np.ndarray, b: int
-) -> float:
-    """Solve Uᵀv = k, where k is `work[0]`, then Uw = v into `weights[b]`. Returns vᵀv.
+@helper
+def _store_four(out: np.ndarray, i: int, j: int, a: Any, b: Any, c: Any, e: Any) -> None:
+    store(out, i, j * WIDTH, a)
+    store(out, i, (j + 1) * WIDTH, b)
+    store(out, i, (j + 2) * WIDTH, c)
+    store(out, i, (j + 3) * WIDTH, e)
 
-    Whole vectors overrun a packed row. Forward, the excess lands on entries of k that are spent;
-    backward, it meets entries of w that are still zero.
-    """
-    explained, start = 0.0, 0  # U[i, j] is at start + j
-    for i in range(size):
-        v = work[0, i] * factors[row, start + i]
-        work[1, i] = v
-        explained += v * v
-        for j in range(i - i % WIDTH, size, WIDTH):
-            store(work, 0, j, load(work, 0, j) - load(factors, row, start + j) * v)
-        start += size - i - 1
-    for j in range(0, size, WIDTH):
-        store(weights, b, j, zeros(weights))
+
+@helper
+def _substitute(L: np.ndarray) -> Any:
+    """Turn the last row, v = L⁻¹k, into K⁻¹k. Returns vᵀv."""
+    size, explained = len(L) - 1, zeros(L)
+    for j in range(0, size * WIDTH, WIDTH):
+        explained = add_square(explained, load(L, size, j))
     for i in range(size - 1, -1, -1):
-        start -= size - i - 1
-        known = zeros(weights)
-        for j in range(i - i % WIDTH, size, WIDTH):
-            known = known + load(factors, row, start + j) * load(weights, b, j)
-        weights[b, i] = (work[1, i] - total(known)) * factors[row, start + i]
+        weight = load(L, size, i * WIDTH) * load(L, i, i * WIDTH)
+        store(L, size, i * WIDTH, weight)
+        for j in range(0, i * WIDTH, WIDTH):
+            store(L, size, j, load(L, size, j) - load(L, i, j) * weight)
     return explained
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def blend(
     outputs: np.ndarray,
     members: np.ndarray,
     weights: np.ndarray,
     centring: float,
     row_noise: np.ndarray,
-    scratch: np.ndarray,
-    means: np.ndarray,
-    scatter: np.ndarray,
-) -> None:
-    """Equation 4 for outputs centred on `centring` times their mean, into `means` (B, padded D).
+) -> tuple[np.ndarray, np.ndarray]:
+    """Equation 4 (B, padded D), for outputs centred on `centring` times the members' mean.
 
-    `scatter` gets the members' squared differences from that answer, the first counting most.
-    Both averages discount noisy rows. `scratch` is (2, S).
+    Also their mean squared difference from that answer, the first members counting most. Both
+    averages discount noisy rows.
     """
     n, size = members.shape
+    means = np.empty((n, outputs.shape[1]), outputs.dtype)
+    scatter, precision = np.empty_like(means), np.empty(size, outputs.dtype)
+    nearness = (1 / np.arange(4, size + 4)).astype(outputs.dtype)
     for b in range(n):
-        left, all_precision, all_closeness = 1.0, 0.0, 0.0
+        left, all_precision, all_nearness = 1.0, 0.0, 0.0
         for i in range(size):
-            prefetch(outputs, np.int64(members[min(b + 1, n - 1), i]))
-            precision = 1 / row_noise[members[b, i]]
-            scratch[0, i], scratch[1, i] = precision, precision / (i + 4)
-            left -= weights[b, i]
-            all_precision += scratch[0, i]
-            all_closeness += scratch[1, i]
+            prefetch(outputs, members[min(b + 1, n - 1), i])
+            precision[i] = 1 / row_noise[np.uint64(members[b, i])]
+            left, all_precision = left - weights[b, i], all_precision + precision[i]
+            all_nearness += precision[i] * nearness[i]
         for d in range(0, outputs.shape[1], WIDTH):
             mean = plain = squares = zeros(outputs)
             for i in range(size):
                 y = load(outputs, members[b, i], d)
-                mean, plain = mean + y * weights[b, i], plain + y * scratch[0, i]
+                mean, plain = mean + y * weights[b, i], plain + y * precision[i]
             mean = mean + plain * (centring * left / all_precision)
             for i in range(size):
                 step = load(outputs, members[b, i], d) - mean
-                squares = squares + step * step * scratch[1, i]
+                squares = squares + step * step * (precision[i] * nearness[i])
             store(means, b, d, mean)
-            store(scatter, b, d, squares * (1 / all_closeness))
+            store(scatter, b, d, squares * (1 / all_nearness))
+    return means, scatter

@@ -8,10 +8,11 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.gp.settings import Settings
-from posekin.numerics.search import Index, checked
-from posekin.numerics.simd import padded
-from posekin.storage.archive import State
+from posekin.numerics.search import Index
+from posekin.numerics.simd import padded, whole
+from posekin.storage.fields import Shape, State
 
+_KEPT_VALUES = 2**24  # of a user's function, within experts
 _FARTHEST = 1e6  # times the examples' extent: queries are clipped, lest squares overflow
 
 
@@ -40,9 +41,13 @@ class Vectors:
         """Rows and squared distances, (n, k) each, nearest first."""
         return self.index.search(queries, k)
 
+    def against(self, queries: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """What the solver needs of queries whose experts have these `members`."""
+        return queries
+
     def among(self, members: np.ndarray) -> np.ndarray:
         """Squared distances within each row of `members` (B, S): (B, S, S)."""
-        return squared_among(self.items[members].astype(float))
+        return np.array([self.compare(items, items) for items in self.items[members]])
 
     def compare(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Squared distances between two batches."""
@@ -67,6 +72,7 @@ class Objects:
     def __init__(self, items: np.ndarray, settings: Settings) -> None:
         self.items, self.settings = items, settings
         self.is_kernel = callable(settings.kernel)
+        self._blocks: dict[bytes, np.ndarray] = {}
         self.find = settings.search(items) if callable(settings.search) else None
 
     def over(self, items: np.ndarray, kept: np.ndarray) -> Objects:
@@ -92,13 +98,29 @@ class Objects:
         rows, squared = (np.take_along_axis(a, order, 1) for a in (rows, squared))
         return rows.astype(np.int32), squared.astype(np.float32)
 
+    def against(self, queries: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """(n, T, padded S + 1): each query compared with its `members`, then with itself."""
+        n, n_experts, size = members.shape
+        values = np.zeros((n, n_experts, whole(size + 1)), self.settings.dtype)
+        values[..., :size] = self.cross(queries, members.reshape(n, -1)).reshape(members.shape)
+        values[..., size] = self.diagonal(queries)[:, None]
+        return values
+
     def among(self, members: np.ndarray) -> np.ndarray:
         """Kernel values or squared distances within each row of `members`, made symmetric."""
         blocks = np.empty((*members.shape, members.shape[1]))
         for block, rows in zip(blocks, members, strict=True):
-            items = self.items[rows]
-            block[:] = self.compare(items, items)
-        return (blocks + blocks.transpose(0, 2, 1)) / 2
+            if (known := self._blocks.get(rows.tobytes())) is None:
+                if len(self._blocks) * block.size > _KEPT_VALUES:
+                    self._blocks.clear()
+                values = self.compare(self.items[rows], self.items[rows])
+                known = self._blocks[rows.tobytes()] = (values + values.T) / 2
+            block[:] = known
+        return blocks
+
+    def blocks(self, members: np.ndarray) -> np.ndarray:
+        """`among`, as the solver needs it."""
+        return padded(self.among(members).reshape(members.size, -1), self.settings.dtype)
 
     def cross(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Kernel values or squared distances from each query to its own `rows` (n, m)."""
@@ -176,19 +198,11 @@ def changed_index(index: Index, points: np.ndarray, kept: np.ndarray, settings: 
     return build_index(points, settings, np.random.default_rng(0))
 
 
-def space_from_state(state: State, settings: Settings) -> Space:
+def from_state(state: State, settings: Settings) -> Space:
     if settings.pairwise is not None:
         return Objects(state["items"], settings)
-    items = restored(state["items"], None, None)
-    return Vectors(items, settings, Index.from_state(state["index"], items))
-
-
-def squared_among(points: np.ndarray) -> np.ndarray:
-    """Squared distances (B, S, S) within each set of `points` (B, S, d)."""
-    points = points - points[:, :1]
-    gram = points @ points.transpose(0, 2, 1).copy()
-    norms = np.einsum("bii->bi", gram)
-    return np.maximum(norms[:, :, None] + norms[:, None, :] - 2 * gram, 0)
+    Shape("n", "d").measure("items", state["items"], {})
+    return Vectors(state["items"], settings, Index.from_state(state["index"], state["items"]))
 
 
 def stored(array: np.ndarray, settings: Settings) -> np.ndarray:
@@ -202,8 +216,3 @@ def rounded(array: np.ndarray, settings: Settings) -> np.ndarray:
     """The values that a model file will hold, so that saving changes no answer."""
     half = stored(array, settings)
     return array if half is array else half.astype(np.float32)
-
-
-def restored(array: np.ndarray, *shape: int | None) -> np.ndarray:
-    """A checked array from a model file, in a type that is quick to compute with."""
-    return checked(array.astype(np.promote_types(array.dtype, np.float32), copy=False), *shape)

@@ -1,16 +1,20 @@
-"""A global first guess at the outputs: ridge regression, and a network on what that leaves."""
+"""A global first guess at the outputs, and the metric and residuals that it gives the engine."""
 
 from __future__ import annotations
 
 import copy
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
-from posekin.numerics.network import Network
-from posekin.numerics.search import checked
-from posekin.storage.archive import State
+from posekin.gp.inputs import Scaled, principal_axes
+from posekin.numerics.boosting import Forest
+from posekin.numerics.network import Loss, Network
+from posekin.storage.fields import Record, Shape
 
+METRIC_DIMS = 32
+_CHUNK = 4096
 _NETWORK_ROWS = 250  # the fewest worth a network
 _BIG = 60_000  # rows, which repay a wider network and longer training
 _BRIEF_STEPS, _LONG_STEPS = 200, 1200
@@ -20,13 +24,13 @@ _PENALTIES = 10.0 ** np.arange(-3, 6, 0.5)
 
 
 @dataclass(frozen=True)
-class Trend:
-    relevance: np.ndarray  # (d,) multiplies the inputs
-    linear: np.ndarray  # (d + 1, D), the last row an offset
+class Trend(Record):
+    """Ridge regression, and a network on what that leaves."""
+
+    relevance: Annotated[np.ndarray, Shape("d")]  # multiplies the inputs
+    linear: Annotated[np.ndarray, Shape("d + 1", "D")]  # the last row is an offset
     network: Network | None = None
-    unit: np.ndarray | None = (
-        None  # (D,) of the network's outputs; 0 for an output that is constant
-    )
+    unit: Annotated[np.ndarray, Shape("D")] | None = None  # of the network; 0 for a constant output
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         X = X * self.relevance
@@ -41,16 +45,56 @@ class Trend:
         slopes = np.stack([(self(few + step) - self(few - step)).ravel() for step in steps])
         return (slopes @ slopes.T).astype(float)
 
-    def state(self) -> State:
-        return vars(self) | {"network": self.network and self.network.state()}
 
-    @classmethod
-    def from_state(cls, state: State) -> Trend:
-        network = state["network"] and Network.from_state(state["network"])
-        linear = checked(state["linear"], None, None)
-        relevance = checked(state["relevance"], len(linear) - 1)
-        unit = None if network is None else checked(state["unit"], linear.shape[1])
-        return cls(relevance, linear, network, unit)
+@dataclass(frozen=True)
+class Embedding(Record):
+    """What the engine sees. By default, the inputs as they are and no trend."""
+
+    trend: Trend | None = None
+    subtract: float = 0.0  # how much of the trend is taken from the outputs that experts model
+    metric: Annotated[np.ndarray, Shape("d + D", "m")] | None = None  # on inputs and trend together
+    forests: tuple[Forest, ...] = ()  # one for each output, added to the answer
+
+    def __call__(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Points (n, m), and the offsets (n, D) to add to the experts' answers, if any."""
+        points, offsets = X, None
+        if self.trend is not None:
+            inputs = X if self.trend.network is None else X.astype(np.float32, copy=False)
+            guess = self.trend(inputs)
+            offsets = self.subtract * guess if self.subtract else None
+            if self.metric is not None:
+                points = np.concatenate([inputs, guess], axis=1) @ self.metric
+        if self.forests:
+            trees = np.column_stack([forest.votes(X).sum(1, float) for forest in self.forests])
+            offsets = trees if offsets is None else offsets + trees
+        return points, offsets
+
+    def examples(self, X: np.ndarray, Y: np.ndarray | Scaled, rows: np.ndarray) -> list[np.ndarray]:
+        """The engine's inputs and outputs for these rows, made a few at a time to save memory."""
+        whole: list[np.ndarray] = []
+        for i in range(0, len(rows), _CHUNK):
+            (points, offsets), outputs = self(X[rows[i : i + _CHUNK]]), Y[rows[i : i + _CHUNK]]
+            parts = points, outputs if offsets is None else outputs - offsets
+            whole = whole or [np.empty((len(rows), *a.shape[1:]), a.dtype) for a in parts]
+            whole[0][i : i + _CHUNK], whole[1][i : i + _CHUNK] = parts
+        return whole
+
+
+def learn_metric(trend: Trend, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A metric that stretches the directions in which the trend changes, and adds its guess."""
+    X = X[rng.choice(len(X), min(len(X), 4000), replace=False)].astype(np.float32)
+    guess, n_inputs = trend(X), X.shape[1]
+    values, axes = np.linalg.eigh(trend.sensitivity(X))
+    # The root tempers the stretch: what the trend has missed lies in the other directions too.
+    stretch = axes * (np.maximum(values, 0) + 1e-30) ** 0.25
+    stretch /= np.sqrt((X @ stretch).var(0).sum()) + 1e-30
+    along = principal_axes(guess, METRIC_DIMS) * (0.5 / (np.sqrt(guess.var(0).sum()) + 1e-6))
+    metric = np.zeros((n_inputs + len(along), n_inputs + along.shape[1]))
+    metric[:n_inputs, :n_inputs], metric[n_inputs:, n_inputs:] = stretch, along
+    if metric.shape[1] > METRIC_DIMS:
+        points = np.hstack([X, guess]) @ metric
+        metric = metric @ principal_axes(points, METRIC_DIMS)
+    return metric.astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -68,14 +112,15 @@ class TrendSearch:
     def __init__(
         self,
         X: np.ndarray,
-        Y: np.ndarray,
+        Y: Scaled,
         weight: np.ndarray,
-        rest: np.ndarray,
         held: np.ndarray,
+        rest: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
         self.X, self.Y, self.weight = X, Y, weight.astype(np.float32)
         self.rest, self.held, self.rng = rest, held, rng
+        self._again: dict[bytes, Trend] = {}
         linear = self._ridge(np.ones(X.shape[1], np.float32), rest)
         self._best = _Attempt(linear, self._error(linear, held))
         if len(rest) >= _NETWORK_ROWS:
@@ -99,11 +144,12 @@ class TrendSearch:
 
     def again(self, rows: np.ndarray) -> Trend:
         """A trend made as the best was, from other rows."""
-        best = self._best
-        linear = self._ridge(best.trend.relevance, rows)
-        if best.trend.network is None:
-            return linear
-        return self._with_network(linear, rows, best.steps, best.decay)
+        best, key = self._best, rows.tobytes()
+        if key not in self._again:
+            self._again[key] = linear = self._ridge(best.trend.relevance, rows)
+            if best.trend.network is not None:
+                self._again[key] = self._with_network(linear, rows, best.steps, best.decay)
+        return self._again[key]
 
     def _add_network(self, linear: Trend) -> None:
         n = len(self.rest)
@@ -140,24 +186,28 @@ class TrendSearch:
         return attempt
 
     def _with_network(self, linear: Trend, rows: np.ndarray, steps: int, decay: float) -> Trend:
-        n_inputs, n_outputs = self.X.shape[1], self.Y.shape[1]
+        n_inputs, n_outputs = self.X.shape[1], linear.linear.shape[1]
         width, n_blocks = (64, 3) if n_outputs <= 8 else (96 if len(self.rest) < _BIG else 128, 2)
         network = Network.untrained(n_inputs, n_outputs, width, n_blocks, self.rng)
-        unit = (np.sqrt(self._error(linear, self.held)) + 1e-6) * (np.ptp(self.Y, axis=0) > 0)
+        unit = (np.sqrt(self._error(linear, self.held)) + 1e-6) * (
+            np.ptp(self.Y.values, axis=0) > 0
+        )
         trend = replace(linear, network=network, unit=unit.astype(np.float32))
         self._train(trend, rows, steps, decay, rate=1e-2)
         return trend
 
     def _train(self, trend: Trend, rows: np.ndarray, steps: int, decay: float, rate: float) -> None:
         assert trend.network is not None and trend.unit is not None
-        X, weight = self.X[rows], self.weight[rows]
-        left = (self.Y[rows] - replace(trend, network=None)(X)).astype(np.float32)
-        left /= trend.unit.max() or 1
-        X *= trend.relevance
-        options = {"steps": steps, "batch": 512 if len(self.rest) > 4000 else 256}
-        trend.network.fit(
-            X, left, self.rng, sample_weight=weight, rate=rate, decay=decay, **options
-        )
+        linear, unit = replace(trend, network=None), trend.unit.max() or 1
+
+        def draw(rng: np.random.Generator, n: int) -> tuple[np.ndarray, Loss]:
+            some = rows[rng.integers(len(rows), size=n)]
+            X, weight = self.X[some], self.weight[some, None]
+            left = (self.Y[some] - linear(X)) / unit
+            return X * trend.relevance, lambda output: (output - left) * weight
+
+        batch = 512 if len(self.rest) > 4000 else 256
+        trend.network.train(draw, self.rng, steps=steps, batch=batch, rate=rate, decay=decay)
 
     def _error(self, trend: Trend, rows: np.ndarray) -> float:
         errors = np.square(trend(self.X[rows]) - self.Y[rows]).mean(1)
@@ -165,7 +215,8 @@ class TrendSearch:
 
     def _ridge(self, relevance: np.ndarray, rows: np.ndarray) -> Trend:
         """The linear trend whose penalty does best."""
-        rows = rows[:: 1 + len(rows) // 50_000]
+        n_values = self.X.shape[1] + self.Y.values.shape[1]
+        rows = rows[:: 1 + len(rows) // max(10**6 // n_values, 50 * self.X.shape[1])]
         X, Y, weight = self.X[rows].astype(float) * relevance, self.Y[rows], self.weight[rows]
         x_mean, y_mean = (np.average(a, axis=0, weights=weight) for a in (X, Y))
         X -= x_mean

@@ -7,20 +7,20 @@ from every example, so the doubt here is a soft maximum of variance and distance
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from posekin.gp.mixture import Mixture
 from posekin.gp.spaces import Space
-from posekin.numerics.search import checked
-from posekin.storage.archive import State
+from posekin.storage.fields import Record, Shape
 
 
 @dataclass(frozen=True)
-class Trust:
-    centre: np.ndarray  # (2,) of the two signs on held-out rows
-    scale: np.ndarray  # (2,)
-    doubts: np.ndarray  # of the held-out rows, rising
+class Trust(Record):
+    centre: Annotated[np.ndarray, Shape(2)]  # of the two signs on held-out rows
+    scale: Annotated[np.ndarray, Shape(2)]
+    doubts: Annotated[np.ndarray, Shape("n")]  # of the held-out rows, rising
 
     @classmethod
     def fit(cls, held_out: Mixture) -> Trust:
@@ -36,13 +36,9 @@ class Trust:
         share = (n + 1 - np.searchsorted(self.doubts, doubt - 1e-6)) / (n + 1)
         return share / (1 + np.maximum(doubt - self.doubts[-1], 0)) ** 2
 
-    def state(self) -> State:
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: State) -> Trust:
-        centre, scale = checked(state["centre"], 2), checked(state["scale"], 2)
-        return cls(centre, scale, checked(state["doubts"], None))
+    def check(self) -> None:
+        if not len(self.doubts):
+            raise ValueError("its trust rests on no rows")
 
 
 def neediest(space: Space, queries: np.ndarray, trust: np.ndarray, n: int) -> np.ndarray:

@@ -6,14 +6,28 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from posekin.numerics.simd import WIDTH, aligned, count_below, load, store, whole, zeros
-from posekin.storage.archive import State
+from posekin.numerics.simd import (
+    WIDTH,
+    add_square,
+    aligned,
+    count_bits,
+    helper,
+    least,
+    load,
+    mask_below,
+    store,
+    whole,
+    zeros,
+)
+from posekin.storage.fields import Shape, State
 from posekin.threads import in_chunks
 
 EXACT_ROWS = 4096  # up to here, reading every row is as quick as choosing cells
 CELL_ROWS = 96
 RECALL = 0.9
 _TYPICAL_K = 32
+_BLOCKS_AT_ONCE = 2**17  # of distances, 64 bytes each
+_SLACK = 2  # values too many that a limit may let through
 _FAR = 0x7F800000  # the bits of float32 infinity
 
 
@@ -70,7 +84,7 @@ class Index:
         n_probes = int(self.n_probes * max(1, k / _TYPICAL_K) ** 0.5)
         probes = self.coarse.search(queries, min(n_probes, len(self.largest)))[0]
         rows, squared = self._scan(queries, probes, k)
-        if rows[:, -1].min(initial=0) < 0:  # those cells held fewer than k rows
+        if rows.min(initial=0) < 0:  # those cells held fewer than k rows
             short = rows[:, -1] < 0
             rows[short], squared[short] = self._scan(
                 queries[short], self._every_cell(short.sum()), k
@@ -103,12 +117,13 @@ class Index:
     def from_state(cls, state: State | None, points: np.ndarray) -> Index:
         if state is None:
             return cls(points)
-        centres = checked(state["centres"], None, points.shape[1])
-        cells = checked(state["cells"], len(points)).astype(np.int32)
+        centres, cells = state["centres"], state["cells"]
+        Shape("m", points.shape[1]).measure("centres", centres, {})
+        Shape(len(points), kinds="i").measure("cells", cells, {})
         if cells.min() < 0 or cells.max() >= len(centres) or state["n_probes"] < 1:
             raise ValueError("its search index is inconsistent")
         coarse = cls.from_state(state["coarse"], centres)
-        return cls(points, centres, cells, int(state["n_probes"]), coarse)
+        return cls(points, centres, cells.astype(np.int32), int(state["n_probes"]), coarse)
 
     def _every_cell(self, n: int) -> np.ndarray:
         return np.arange(len(self.largest), dtype=np.int32)[None].repeat(n, 0)
@@ -116,15 +131,11 @@ class Index:
     def _scan(
         self, queries: np.ndarray, probes: np.ndarray, k: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        rows, bits = np.empty((2, len(queries), k), np.int32)
-        n_blocks = self.largest[probes.shape[1] - 1]
-        seen = np.empty((n_blocks, WIDTH), np.float32)
-        _scan(
-            np.ascontiguousarray(queries[:, : self.n_dims], np.float32), probes, self.blocks,
-            self.starts, self.rows, seen, seen.view(np.int32), np.empty(n_blocks, np.int64),
-            np.empty((2, whole(k) + 2 * WIDTH), np.int32), rows, bits,
-        )  # fmt: skip
-        return rows, bits.view(np.float32)
+        queries = np.ascontiguousarray(queries, np.float32)
+        if queries.shape[1] < self.n_dims:
+            raise ValueError(f"queries need {self.n_dims} columns, and have {queries.shape[1]}")
+        most = self.largest[probes.shape[1] - 1]
+        return _scan(queries, probes, self.blocks, self.n_dims, self.starts, self.rows, most, k)
 
 
 def checked(array: np.ndarray, *shape: int | None) -> np.ndarray:
@@ -159,70 +170,143 @@ def _scan(
     queries: np.ndarray,
     probes: np.ndarray,
     blocks: np.ndarray,
+    n_dims: int,
     starts: np.ndarray,
     block_rows: np.ndarray,
-    seen: np.ndarray,
-    seen_bits: np.ndarray,
-    seen_blocks: np.ndarray,
-    short: np.ndarray,
-    rows: np.ndarray,
-    bits: np.ndarray,
-) -> None:
-    """Measure every row in the probed cells and keep the nearest; -1 where there are too few.
+    most: int,
+    k: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The k nearest in each query's probed cells, of `most` blocks at most; -1 if there are fewer.
 
     Distances are compared by their bits, which order as the numbers do. Counting replaces a heap,
     whose branches cannot be predicted and cost more than the distances.
     """
-    n_dims, k = queries.shape[1], rows.shape[1]
-    for q in range(len(queries)):
-        n = 0
-        for p in range(probes.shape[1]):
-            for block in range(starts[probes[q, p]], starts[probes[q, p] + 1]):
-                even = odd = zeros(blocks)
-                for d in range(n_dims):
-                    step = load(blocks, block * n_dims + d, 0) - queries[q, d]
-                    even, odd = odd, even + step * step
-                store(seen, n, 0, even + odd)
-                seen_blocks[n] = block
-                n += 1
-        found = _shortlist(seen_bits, n, k, short)
-        for i in range(k):
-            rows[q, i] = -1
-        for i in range(found):
-            rank = 0
-            for j in range(0, found, WIDTH):
-                rank += count_below(load(short, 0, j), short[0, i])
-            while rank < k and rows[q, rank] >= 0:  # ties
-                rank += 1
-            if rank < k:
-                place = short[1, i]
-                rows[q, rank] = block_rows[seen_blocks[place // WIDTH] * WIDTH + place % WIDTH]
-                bits[q, rank] = short[0, i]
+    rows, squared = np.full((len(queries), k), -1, np.int32), np.zeros((len(queries), k), np.int32)
+    enough = 16 * (len(starts) - 1) // probes.shape[1]  # queries, for many to visit each cell
+    batch = max(min(len(queries), enough, max(_BLOCKS_AT_ONCE // most, 4)), 1)
+    seen = np.empty((batch * most, WIDTH), np.float32)
+    bits, seen_blocks = seen.view(np.int32), np.empty(len(seen), np.int32)
+    short = np.empty((2, whole(2 * k) + (most + 1) * WIDTH), np.int32)
+    for first in range(0, len(queries), batch):
+        some = slice(first, first + batch)
+        ends = _measure(queries[some], probes[some], blocks, n_dims, starts, seen, seen_blocks)
+        for q in range(first, first + len(ends) - 1):
+            found = _shortlist(bits, ends[q - first], ends[q - first + 1], k, short)
+            for i in range(found):
+                rank = _count_below(short, found, short[0, i])
+                while rank < k and rows[q, rank] >= 0:  # ties
+                    rank += 1
+                if rank < k:
+                    place = short[1, i]
+                    rows[q, rank] = block_rows[seen_blocks[place // WIDTH] * WIDTH + place % WIDTH]
+                    squared[q, rank] = short[0, i]
+    return rows, squared.view(np.float32)
 
 
 @register_jitable
-def _shortlist(bits: np.ndarray, n: int, k: int, short: np.ndarray) -> int:
-    """Put the least k values, and up to 8 more, in `short[0]` with their places in `short[1]`."""
-    low, high, n_low = 0, _FAR, 0  # fewer than k values lie below `low`
-    while high - low > 1:
-        middle, count = (low + high) // 2, 0
+def _measure(
+    queries: np.ndarray,
+    probes: np.ndarray,
+    blocks: np.ndarray,
+    n_dims: int,
+    starts: np.ndarray,
+    seen: np.ndarray,
+    seen_blocks: np.ndarray,
+) -> np.ndarray:
+    """Put query q's squared distances in `seen[ends[q]:ends[q + 1]]`, and return `ends`.
+
+    The work goes by cell, four queries at a time, so that each cell comes from memory only once.
+    """
+    n, n_probes = probes.shape
+    ends, places = np.zeros(n + 1, np.int64), np.empty(n * n_probes, np.int64)
+    latest, earlier = np.full(len(starts) - 1, -1), np.empty(n * n_probes, np.int64)
+    end = 0
+    for q in range(n):
+        for p in range(n_probes):
+            cell, visit = probes[q, p], q * n_probes + p
+            places[visit] = end - starts[cell]
+            earlier[visit], latest[cell] = latest[cell], visit  # a linked list for each cell
+            for block in range(starts[cell], starts[cell + 1]):
+                seen_blocks[end] = block
+                end += 1
+        ends[q + 1] = end
+    for cell in range(len(latest)):
+        a = latest[cell]
+        while a >= 0:
+            b = earlier[a] if earlier[a] >= 0 else a
+            c = earlier[b] if earlier[b] >= 0 else b
+            e = earlier[c] if earlier[c] >= 0 else c
+            qa, qb = np.uint64(a // n_probes), np.uint64(b // n_probes)
+            qc, qe = np.uint64(c // n_probes), np.uint64(e // n_probes)
+            for block in range(starts[cell], starts[cell + 1]):
+                sa = sb = sc = se = zeros(blocks)
+                for d in range(np.uint64(n_dims)):  # unsigned, or each index is tested for wrapping
+                    x = load(blocks, block * n_dims + np.int64(d), 0)
+                    sa, sb = add_square(sa, x - queries[qa, d]), add_square(sb, x - queries[qb, d])
+                    sc, se = add_square(sc, x - queries[qc, d]), add_square(se, x - queries[qe, d])
+                store(seen, places[a] + block, 0, sa)
+                store(seen, places[b] + block, 0, sb)
+                store(seen, places[c] + block, 0, sc)
+                store(seen, places[e] + block, 0, se)
+            a = earlier[e]
+    return ends
+
+
+@helper
+def _shortlist(bits: np.ndarray, start: int, stop: int, k: int, short: np.ndarray) -> int:
+    """Put the least k of `bits[start:stop]`, and some more, in `short[0]`; their places in `[1]`.
+
+    The values are dealt into about 2k groups. A limit above k of the groups' minima is above k
+    values, and above few others.
+    """
+    n_vectors = min(whole(2 * k) // WIDTH, stop - start)
+    for j in range(n_vectors):
+        minima = load(bits, start + j, 0)
+        for i in range(start + j + n_vectors, stop, n_vectors):
+            minima = least(minima, load(bits, i, 0))
+        store(short, 0, j * WIDTH, minima)
+    limit, found = _limit(short, n_vectors * WIDTH, k), 0
+    for first in range(start, stop, 4):
+        mask = 0
+        for i in range(min(4, stop - first)):
+            mask |= mask_below(load(bits, first + i, 0), limit) << (i * WIDTH)
+        while mask:
+            place = first * WIDTH + count_bits(~mask & (mask - 1))
+            short[0, found], short[1, found] = bits[place // WIDTH, place % WIDTH], place
+            found, mask = found + 1, mask & (mask - 1)
+    _close(short, found)
+    if found > 2 * k + WIDTH:  # many ties, which may not crowd out what is nearer
+        last, room, n, found = _limit(short, found, k) - 1, k + _SLACK, found, 0
         for i in range(n):
-            count += count_below(load(bits, i, 0), middle)
-        if count < k:
-            low, n_low = middle, count
-        else:
-            high = middle
-            if count <= k + 8:
-                break
-    found, room = 0, k + 8 - n_low  # ties may not crowd out what is nearer
-    for i in range(n):
-        if count_below(load(bits, i, 0), high):
-            for lane in range(WIDTH):
-                value = bits[i, lane]
-                short[0, found], short[1, found] = value, i * WIDTH + lane
-                borderline = (low <= value) & (value < high) & (room > 0)
-                found += (value < low) | borderline
-                room -= borderline
-    for i in range(found, found + WIDTH):
-        short[0, i] = _FAR
+            value = short[0, i]
+            short[0, found], short[1, found] = value, short[1, i]
+            room -= value == last
+            found += value < last or (value == last and room >= 0)
+        _close(short, found)
     return found
+
+
+@helper
+def _limit(short: np.ndarray, n: int, k: int) -> int:
+    """A limit with at least k of `short[0, :n]` below it and, but for ties, hardly more."""
+    low, high, count = 0, _FAR, k + _SLACK + 1
+    while high - low > 1 and not k <= count <= k + _SLACK:
+        middle = (low + high) // 2
+        count = _count_below(short, n, middle)
+        low, high = (middle, high) if count < k else (low, middle)
+    return high
+
+
+@helper
+def _count_below(short: np.ndarray, n: int, limit: int) -> int:
+    count = 0
+    for j in range(0, n, WIDTH):
+        count += count_bits(mask_below(load(short, 0, j), limit))
+    return count
+
+
+@helper
+def _close(short: np.ndarray, n: int) -> None:
+    """Fill the rest of the last vector with values that are below no limit."""
+    for i in range(n, n + WIDTH):
+        short[0, i] = _FAR

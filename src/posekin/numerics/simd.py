@@ -28,18 +28,22 @@ WIDTH = 16
 _INT = ir.IntType(32)
 # An operation's first parameter is numba's own, and callers leave it out.
 _operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+# A part of a kernel that allocates nothing, so it need not count references to its arrays.
+helper = register_jitable(_nrt=False, error_model="numpy", forceinline=True)
 
 
+@register_jitable
 def whole(n: int) -> int:
     """`n` rounded up to a whole number of vectors."""
     return -(-n // WIDTH) * WIDTH
 
 
+@register_jitable
 def aligned(rows: int, columns: int, dtype: DTypeLike) -> np.ndarray:
     """Zeros that start on a cache line, with the columns padded to whole vectors."""
     size = rows * whole(columns)
     spare = np.zeros(size + WIDTH, dtype)
-    start = -spare.ctypes.data % 64 // spare.itemsize
+    start = (64 - np.int64(spare.ctypes.data) % 64) % 64 // spare.itemsize
     return spare[start : start + size].reshape(rows, whole(columns))
 
 
@@ -93,10 +97,9 @@ _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    kind = signature.args[0]
-    array = context.make_array(kind)(context, builder, values[0])
-    cell = cgutils.get_item_pointer(context, builder, kind, array, values[1:3])
+def _address(context: Any, builder: Any, kind: Any, matrix: Any, *index: Any) -> Any:
+    array = context.make_array(kind)(context, builder, matrix)
+    cell = cgutils.get_item_pointer(context, builder, kind, array, index)
     return builder.bitcast(cell, context.get_value_type(Lanes(kind.dtype)).as_pointer())
 
 
@@ -112,8 +115,8 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """`matrix[row, column : column + WIDTH]`, unchecked."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, matrix, *values), align=4)
 
     return Lanes(matrix.dtype)(matrix, types.intp, types.intp), emit
 
@@ -122,16 +125,16 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
     """`matrix[row, column : column + WIDTH] = lanes`, unchecked."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[3], _address(context, builder, signature, values), align=4)
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        builder.store(values[3], _address(context, builder, matrix, *values[:3]), align=4)
 
     return types.void(matrix, types.intp, types.intp, Lanes(matrix.dtype)), emit
 
 
 @_operation
 def _prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, matrix, *values), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # to read, soon, as data
@@ -139,11 +142,52 @@ def _prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     return types.void(matrix, types.intp, types.intp), emit
 
 
-@register_jitable
+@helper
 def prefetch(matrix: np.ndarray, row: int | np.integer) -> None:
     """Start bringing a row from memory, and do not wait for it."""
     for column in range(0, matrix.shape[1], WIDTH):
         _prefetch(matrix, row, column)
+
+
+@_operation
+def _transpose(_: Any, source: Any, rows: Any, column: Any, out: Any, row: Any, place: Any) -> Any:
+    """An 8 × 8 block of `interleave`, turned by swapping its corners at three scales."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        block = ir.VectorType(context.get_value_type(source.dtype), 8).as_pointer()
+        numbers = context.make_array(rows)(context, builder, values[1]).data
+
+        def at(kind: Any, matrix: Any, *index: Any) -> Any:
+            return builder.bitcast(_address(context, builder, kind, matrix, *index), block)
+
+        lines = []
+        for i in range(8):
+            lane = builder.add(values[5], values[5].type(i))
+            number = builder.load(builder.gep(numbers, [lane]))
+            lines.append(builder.load(at(source, values[0], number, values[2]), align=4))
+        for scale in (4, 2, 1):
+            for i in (i for i in range(8) if not i & scale):
+                low = [j + 8 - scale if j & scale else j for j in range(8)]
+                picks = (ir.VectorType(_INT, 8)([j + more for j in low]) for more in (0, scale))
+                pair = lines[i], lines[i + scale]
+                lines[i], lines[i + scale] = (builder.shuffle_vector(*pair, p) for p in picks)
+        first = builder.add(builder.mul(values[2], values[2].type(WIDTH)), values[5])
+        for i, line in enumerate(lines):
+            index = values[4], builder.add(first, first.type(i * WIDTH))
+            builder.store(line, at(out, values[3], *index), align=4)
+
+    return types.void(source, rows, types.intp, out, types.intp, types.intp), emit
+
+
+@helper
+def interleave(source: np.ndarray, rows: np.ndarray, n: int, out: np.ndarray, row: int) -> None:
+    """Make vector d of `out[row]` hold `source[rows, d]`, for d below `n` rounded up to eight.
+
+    `rows` is WIDTH contiguous `np.intp`. Unchecked.
+    """
+    for column in range(0, n, 8):
+        for place in range(0, WIDTH, 8):
+            _transpose(source, rows, column, out, row, place)
 
 
 @_operation
@@ -166,6 +210,26 @@ def after(_: Any, lanes: Any, position: Any) -> Any:
 
 
 @_operation
+def where_above(_: Any, lanes: Any, limit: Any, values: Any) -> Any:
+    """`values` where `lanes` exceeds `limit`, and zero elsewhere."""
+
+    def emit(_: Any, builder: Any, __: Any, x: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", x[0], x[1]), x[2], x[2].type(None))
+
+    return lanes(lanes, lanes, lanes), emit
+
+
+@_operation
+def least(_: Any, integers: Any, others: Any) -> Any:
+    """The lesser of each pair."""
+
+    def emit(_: Any, builder: Any, __: Any, x: Any) -> Any:
+        return builder.select(builder.icmp_signed("<", *x), *x)
+
+    return integers(integers, integers), emit
+
+
+@_operation
 def total(_: Any, lanes: Any) -> Any:
     """The sum."""
 
@@ -177,15 +241,21 @@ def total(_: Any, lanes: Any) -> Any:
 
 
 @_operation
-def count_below(_: Any, integers: Any, limit: Any) -> Any:
-    """How many are less than `limit`."""
+def mask_below(_: Any, integers: Any, limit: Any) -> Any:
+    """A bit for each that is less than `limit`."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         bound = _as_lanes(context, builder, values[1], types.intp, integers)
         mask = builder.bitcast(builder.icmp_signed("<", values[0], bound), ir.IntType(WIDTH))
-        return builder.ctpop(builder.zext(mask, context.get_value_type(types.intp)))
+        return builder.zext(mask, ir.IntType(64))
 
-    return types.intp(integers, types.intp), emit
+    return types.int64(integers, types.intp), emit
+
+
+@_operation
+def count_bits(_: Any, mask: Any) -> Any:
+    """How many bits are set."""
+    return mask(mask), lambda _, builder, __, x: builder.ctpop(x[0])
 
 
 @_operation
@@ -217,3 +287,9 @@ def decay(_: Any, lanes: Any) -> Any:
         return builder.bitcast(builder.add(builder.bitcast(series, integer), shift), real)
 
     return lanes(lanes), emit
+
+
+@helper
+def add_square(sums: Any, lanes: Any) -> Any:
+    """One sum at a time: a loop that takes all its differences first runs out of registers."""
+    return sums + lanes * lanes

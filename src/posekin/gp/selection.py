@@ -1,0 +1,282 @@
+"""Choose among models by how well they predict held-out rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from posekin.gp import fitting
+from posekin.gp.calibration import calibrate
+from posekin.gp.database import Database
+from posekin.gp.fitting import HeldOut, Trial
+from posekin.gp.hyperparameters import Anisotropic, Hyperparameters, least_noise
+from posekin.gp.inputs import Scaled
+from posekin.gp.settings import Settings
+from posekin.gp.solver import KERNELS, NOISE
+from posekin.gp.spaces import Space, build_space
+from posekin.gp.trend import Embedding, Trend, TrendSearch
+from posekin.numerics.boosting import Forest
+
+EXACT_ROWS = 3000  # up to which an exact GP is tried
+_HURRIED_ROWS = 20_000  # beyond which smaller experts are tried too
+_CHOOSING_VALUES = 2_000_000  # of inputs and outputs, enough to make the choices on
+_SCORED_VALUES = 300_000  # of the experts' answers, enough to score a mixture by
+_FOREST_OUTPUTS = 4  # the most that are worth a forest each
+# Gains, in nats per output, that a choice must bring to pay for its time.
+_MARGIN, _FOREST_MARGIN, MIXTURE_MARGIN = 0.003, 0.005, 0.03
+_SIZE_MARGINS = (0.02, 0.06)  # for each doubling of the experts
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One set of choices, tuned, with its answers to held-out rows."""
+
+    embedding: Embedding
+    settings: Settings
+    hyper: Hyperparameters
+    held: HeldOut
+
+    @property
+    def loss(self) -> float:
+        return fitting.rough_loss(
+            self.held.answers[self.held.first], self.held.truth[self.held.first]
+        )
+
+
+class Selector:
+    """Compares models on `splits` of held and other rows. `open_` names the settings to choose."""
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        Y: Scaled,
+        noise: np.ndarray,
+        splits: list[tuple[np.ndarray, np.ndarray]],
+        open_: set[str],
+        rng: np.random.Generator,
+    ) -> None:
+        self.X, self.Y, self.noise, self.splits = X, Y, noise, splits
+        self.open, self.rng, self.n_outputs = open_, rng, Y.values.shape[1]
+        self.held, rest = splits[0]
+        enough = max(_CHOOSING_VALUES // (X[:1].size + self.n_outputs), len(rest) // 4)
+        self.rest = np.sort(rng.permutation(rest)[:enough])
+        self.luck = 0.4 / np.sqrt(len(self.held) * self.n_outputs)  # what chance may gain, in nats
+        self.rounding = _rounding(Y[self.held])
+        self._last: tuple[Embedding, bool, Space, np.ndarray] | None = None
+
+    def best(
+        self, embeddings: list[Embedding], settings: Settings, neighbourhoods: list[str]
+    ) -> list[Candidate]:
+        """The best of `embeddings` in the first neighbourhood, and any other that does better."""
+        first, *others = neighbourhoods
+        tries = (self._try(embedding, settings, first) for embedding in embeddings)
+        single = reduce(lambda a, b: b if b.loss < a.loss - self.luck else a, tries)
+        best = [single := self._refined(single)]
+
+        def gains(candidate: Candidate) -> tuple[float, float, Candidate]:
+            return *self.gains(single, candidate), candidate
+
+        # Modes can hide from a trend, which sees only their average, so try without it too.
+        views, most = [single.embedding], MIXTURE_MARGIN
+        if self.n_outputs < 8:
+            views += [e for e in embeddings if not e.subtract and e is not single.embedding]
+        for neighbourhood in others:
+            scored = (gains(self._try(view, settings, neighbourhood)) for view in views)
+            net, gross, found = max(scored, key=itemgetter(0))
+            if gross < MIXTURE_MARGIN or net < -2 * gross:
+                break
+            net, _, found = max((net, gross, found), gains(self._refined(found)), key=itemgetter(0))
+            if net > most:
+                best, most = [single, found], net
+        self._last = None
+        return best
+
+    def cross_validated(self, best: Candidate, search: TrendSearch | None) -> Candidate:
+        """With answers on every split. One of small data is too few, and has made the choices."""
+        embedding, first = best.embedding, self.splits[0][1]
+
+        def of(rows: np.ndarray) -> Embedding:
+            if search is None or embedding.trend is None or rows is first:
+                return embedding
+            return replace(embedding, trend=search.again(rows))
+
+        return self._on_every_split(of, best, retune=len(first) > len(self.rest))
+
+    def or_exact(self, rival: Candidate) -> Candidate:
+        """On small data, the exact GP with a length for each input, unless `rival` does better."""
+        (n, d), data = self.X.shape, (self.X, self.Y, self.noise)
+        if n > EXACT_ROWS:
+            return rival
+        order, kind = (
+            self.rng.permutation(n),
+            None if "kernel" in self.open else rival.settings.kind,
+        )
+        gp = Anisotropic.fit(*(array[order] for array in data), kind=kind)
+        metric = np.eye(d + self.n_outputs, d) * np.exp(gp.logs[:d])
+
+        def of(rows: np.ndarray) -> Embedding:
+            linear = gp.linear_part(*(array[rows] for array in data))
+            return Embedding(Trend(np.ones(d), linear), 1.0, metric)
+
+        settings = Settings(
+            neighbourhood="query", kernel=KERNELS[gp.kind], search=rival.settings.search,
+            double=True, exact_up_to=EXACT_ROWS + 1000, expert_size=192,
+        )  # fmt: skip
+        hyper = Hyperparameters(np.array([[1, 1, 1e-9, np.exp(gp.logs[d])]]), np.zeros((1, 1)), 0.0)
+        exact = self._on_every_split(of, replace(rival, settings=settings, hyper=hyper))
+        # The lengths have seen the held-out rows, so Akaike's rule enlarges the errors.
+        n_fitted, held = np.sum(gp.logs[:d] > gp.logs[:d].max() - 3) + 2, exact.held
+        held.truth[:] += (held.truth - held.answers.means[:, 0]) * n_fitted / (n * self.n_outputs)
+        beaten = exact.loss > rival.loss + self.luck / 2
+        return rival if beaten else replace(exact, embedding=of(order))
+
+    def with_forests(self, best: Candidate) -> tuple[Candidate, float]:
+        """Averaged with boosted trees, if that helps, and their share of the answer.
+
+        Steps and heavy tails suit trees and defeat a smooth kernel. Everything comes divided by
+        1 - share, so that the experts' answers need no change.
+        """
+        if self.n_outputs > _FOREST_OUTPUTS:
+            return best, 0.0
+
+        def boost(y: np.ndarray, rows: np.ndarray | slice, *count: int) -> Forest:
+            return Forest.boost(self.X[rows], y[rows], 1 / self.noise[rows], self.rng, *count)
+
+        counts, errors, held = [], [], best.held
+        for y in self.Y[:].T:
+            staged = [
+                y[some, None] - boost(y, rest).votes(self.X[some]).cumsum(1)
+                for some, rest in self.splits
+            ]
+            counts.append(1 + int(np.square(np.vstack(staged)).sum(0).argmin()))
+            errors.append(np.vstack(staged)[:, counts[-1] - 1])
+        left = held.truth - held.answers.means[:, 0]
+        own = left[held.first]
+        change = np.transpose(errors) - own
+        share = float(np.clip(-np.vdot(own, change) / (np.vdot(change, change) + 1e-30), 0, 0.9))
+        left[held.first] += share * change
+        if np.linalg.norm(left[held.first]) >= np.linalg.norm(own) * np.exp(-_FOREST_MARGIN):
+            return best, 0.0
+        odds = zip(self.Y[:].T * share / (1 - share), counts, strict=True)
+        embedding = replace(
+            best.embedding, forests=tuple(boost(y, slice(None), n) for y, n in odds)
+        )
+        held = replace(held, truth=held.answers.means[:, 0] + left / (1 - share))
+        return replace(best, embedding=embedding, held=held), share
+
+    def gains(
+        self, single: Candidate, mixture: Candidate, share: float = 0.0
+    ) -> tuple[float, float]:
+        """The nats that a mixture gains: net of the price of a worse mean, and gross.
+
+        That price is 0.08 for 1 % more error, and 1 for 5 %. `share` is that of `single`'s forests.
+        """
+        (loss, error), (other_loss, other_error) = self._score(single), self._score(mixture)
+        gross = loss + np.log(1 - share) - other_loss
+        excess = np.log(other_error / (error * (1 - share)))
+        return gross - 5 * excess - 300 * max(excess, 0) ** 2, gross
+
+    def database(
+        self, embedding: Embedding, settings: Settings, rows: np.ndarray
+    ) -> tuple[Database, np.ndarray]:
+        """A database of these rows, and its map of poses."""
+        last = self._last
+        if not (last and last[0] is embedding and last[1] == settings.double):
+            self._last = last = None
+            points, outputs = embedding.examples(self.X, self.Y, rows)
+            last = embedding, settings.double, build_space(points, settings, self.rng), outputs
+            self._last = last if rows is self.rest else None
+            del points
+        pose = last[3] if settings.neighbourhood == "query" else self.Y[rows]  # then unused
+        return fitting.build_database(*last[2:], pose, self.noise[rows], settings, self.rng)
+
+    def _on_every_split(
+        self, of: Callable[[np.ndarray], Embedding], best: Candidate, retune: bool = False
+    ) -> Candidate:
+        hyper, parts = best.hyper, list[HeldOut]()
+        for held, rest in self.splits:
+            trial = self._trial(of(rest), best.settings, held, rest)
+            if not parts:
+                hyper = trial.tuned(hyper) if retune else trial.rescaled(hyper)
+            parts.append(trial.held_out(hyper, self.rng))
+            del trial  # or its database would outlive the making of the next
+        return replace(best, hyper=hyper, held=HeldOut.joined(parts))
+
+    def _trial(
+        self, embedding: Embedding, settings: Settings, held: np.ndarray, rest: np.ndarray
+    ) -> Trial:
+        database = self.database(embedding, settings, rest)[0]
+        return Trial(database, *embedding.examples(self.X, self.Y, held))
+
+    def _try(self, embedding: Embedding, settings: Settings, neighbourhood: str) -> Candidate:
+        settings = replace(settings, neighbourhood=neighbourhood, pose_weight=2.5)
+        if "expert_size" in self.open:
+            settings = replace(settings, expert_size=48 if neighbourhood == "query" else 24)
+        return self._tuned(embedding, settings)
+
+    def _refined(self, best: Candidate) -> Candidate:
+        """Change one setting at a time, for as long as that helps."""
+        if best.settings.neighbourhood == "joint":
+            heavier = self._climb(best, "pose_weight", [6.0, 15.0], 0.01)
+            best = heavier if heavier is not best else self._climb(best, "pose_weight", [1.0, 0.4])
+        if "kernel" in self.open:
+            rougher = self._climb(best, "kernel", ["matern12"])
+            best = rougher if rougher is not best else self._climb(best, "kernel", ["rbf"])
+        margins = _SIZE_MARGINS if best.settings.neighbourhood == "query" else _SIZE_MARGINS[1:]
+        for margin in margins if "expert_size" in self.open else ():
+            smaller, size = best, best.settings.expert_size
+            best = self._climb(best, "expert_size", [2 * size] * (size < len(self.X)), margin)
+            if best is smaller:
+                break
+        if (
+            "expert_size" in self.open
+            and best.settings.expert_size == 48
+            and len(self.X) > _HURRIED_ROWS
+        ):
+            fewer = self._tuned(best.embedding, replace(best.settings, expert_size=32), best.hyper)
+            best = fewer if fewer.loss < best.loss + _MARGIN else best
+        if best.hyper.table[0, NOISE] < 3 * least_noise(best.settings):
+            best = self._climb(best, "double", [True], 0.05)
+        return best
+
+    def _climb(
+        self, best: Candidate, name: str, values: list[Any], margin: float = _MARGIN
+    ) -> Candidate:
+        for value in values:
+            found = self._tuned(best.embedding, replace(best.settings, **{name: value}), best.hyper)
+            if not found.loss < best.loss - max(margin, self.luck / 2):
+                break
+            best = found
+        return best
+
+    def _tuned(
+        self, embedding: Embedding, settings: Settings, start: Hyperparameters | None = None
+    ) -> Candidate:
+        trial = self._trial(embedding, settings, self.held, self.rest)
+        hyper = trial.tuned(start)
+        return Candidate(embedding, settings, hyper, HeldOut.of(trial.answers(hyper), trial.truth))
+
+    def _score(self, candidate: Candidate) -> tuple[float, float]:
+        """Calibrated negative log density per output, and the RMSE of the mean."""
+        held, most = (
+            candidate.held,
+            _SCORED_VALUES // (candidate.settings.n_experts * self.n_outputs),
+        )
+        rows = np.flatnonzero(held.first)[: max(most, 500)]
+        answers, truth = held.answers[rows], held.truth[rows]
+        # Rounded outputs would reward a spike on each value, so scoring undoes the rounding.
+        truth = truth + self.rounding * np.random.default_rng(0).uniform(-0.5, 0.5, truth.shape)
+        mixture = calibrate(answers, truth).mixture(answers)
+        error = np.square(mixture.mean() - truth).mean() + 1e-20
+        return -mixture.marginal_log_prob(truth).mean(), np.sqrt(error)
+
+
+def _rounding(Y: np.ndarray) -> np.ndarray:
+    """Each column's step (D,), if it takes a dozen or more values and repeats them; else 0."""
+    steps = [np.diff(np.unique(column)) for column in Y.T]
+    return np.array([np.median(step) if 11 <= len(step) < len(Y) / 4 else 0 for step in steps])
