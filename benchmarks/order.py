@@ -43,6 +43,7 @@ def stacked(data):
         print(
             f"{name}: error {error(np.array(results), truth):.4f}, "
             f"{(strict.violations(results) > 0).sum()} cases with violations, "
+            f"{strict.violations(results).mean():.1f} left a case, "
             f"{1000 * np.mean(seconds):.1f} ms a case, at most {1000 * max(seconds):.1f}"
         )
 

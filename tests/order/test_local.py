@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from posekin import OrderConstraints
+from posekin.numerics.procrustes import standardise, turn
 from posekin.order.calibration import upper_quantile
 
 
@@ -112,3 +113,13 @@ def test_sampled_rows_serve_many_points(rng):
 def test_the_threshold_is_exceeded_as_often_as_asked(rng, n_scores):
     thresholds = [upper_quantile(rng.exponential(size=n_scores), 0.01) for _ in range(1000)]
     assert np.exp(-np.array(thresholds)).mean() == pytest.approx(0.01, rel=0.2)
+
+
+@pytest.mark.parametrize(("n_examples", "copies"), [(8, 1), (60, 1), (30, 20)])
+def test_a_state_without_examples_holds_none_of_their_shapes(family, n_examples, copies):
+    examples = family(n_examples, 0.2)
+    prior = OrderConstraints().fit(examples.repeat(copies, 0), np.arange(n_examples).repeat(copies))
+    tables, shapes = prior.state(examples=False)["tables"], standardise(examples)[0]
+    usual = np.linalg.norm(turn(shapes, tables["reference"]) - tables["reference"], axis=(1, 2))
+    for kept in [tables["reference"], *tables["templates"]]:
+        assert np.linalg.norm(turn(shapes, kept) - kept, axis=(1, 2)).min() > 0.25 * usual.mean()

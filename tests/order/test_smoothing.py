@@ -10,9 +10,16 @@ DENTED = np.array([[0, 0], [1, 0], [0.3, 0.3], [0, 1]])
 
 
 def slow_enforce(rows, shape, depth, determinants):
-    """Section 3.3, word for word, in the plane."""
+    """Section 3.3 in the plane: rounds in which a point is passed over once it cannot be helped."""
+    passed, before = [], np.inf
     while len(wrong := rows[determinants(shape, rows) <= 0]):
-        point, candidates = np.bincount(wrong.ravel()).argmax(), []
+        points = [p for p in range(len(shape)) if p in wrong and p not in passed]
+        if not points:
+            if len(wrong) == before:
+                break
+            passed, before = [], len(wrong)
+            continue
+        point, candidates = max(points, key=list(wrong.ravel()).count), []
         for row in wrong[(wrong == point).any(1)]:
             a, b = shape[row[row != point]]
             foot = a + (b - a) * ((shape[point] - a) @ (b - a)) / ((b - a) @ (b - a))
@@ -20,9 +27,10 @@ def slow_enforce(rows, shape, depth, determinants):
             candidates.append(shape.copy())
             candidates[-1][point] = foot + depth * across
         counts = (determinants(candidates, rows) <= 0).sum(1)
-        if counts.min() >= len(wrong):
-            break
-        shape = candidates[counts.argmin()]
+        if counts.min() < len(wrong):
+            shape = candidates[counts.argmin()]
+        else:
+            passed.append(point)
     return shape
 
 

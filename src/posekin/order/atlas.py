@@ -6,8 +6,10 @@ from typing import Self
 import numpy as np
 
 from posekin.numerics.procrustes import standardise, turn, without_gaps
+from posekin.numerics.search import k_means
 
 N_SIMILAR = 6
+N_BLENDED = 5  # examples in each template, so that none can be read back
 _MAX_CLUSTERED = 12  # examples per template that k-means looks at
 
 
@@ -21,17 +23,27 @@ class Atlas:
 
     @classmethod
     def cluster(
-        cls, reference: np.ndarray, shapes: np.ndarray, size: int, rng: np.random.Generator
+        cls,
+        reference: np.ndarray,
+        shapes: np.ndarray,
+        sources: np.ndarray,
+        size: int,
+        rng: np.random.Generator,
     ) -> Self:
-        """At most `size` templates, by k-means on complete shapes turned like `reference`."""
-        shapes = shapes[rng.permutation(len(shapes))[: _MAX_CLUSTERED * size]]
-        atlas = cls(reference, shapes[:size])
-        for _ in range(2 if len(shapes) > size else 0):
-            sums = atlas.templates.copy()
-            for block in np.array_split(shapes, len(shapes) // 512 + 1):
-                np.add.at(sums, atlas.likeness(block).argmax(1), block)
-            atlas = cls(reference, standardise(sums)[0])
-        return atlas
+        """At most `size` templates, from complete shapes turned like `reference`.
+
+        Each is the mean of the shapes nearest a k-means centre, one from each of a few `sources`.
+        """
+        size = min(size, -(-len(shapes) // N_BLENDED))
+        some = rng.permutation(len(shapes))[: _MAX_CLUSTERED * size]
+        shapes, sources = shapes[some], sources[some]
+        centres = k_means(shapes.reshape(len(shapes), -1), size, rng, steps=2)
+        likeness, sums = cls(reference, shapes).likeness(centres), np.zeros(1)
+        for _ in range(min(N_BLENDED, len(np.unique(sources)))):
+            nearest = likeness.argmax(1)
+            likeness[sources[nearest, None] == sources] = -np.inf
+            sums = sums + shapes[nearest]
+        return cls(reference, standardise(sums)[0])
 
     def likeness(self, turned: np.ndarray) -> np.ndarray:
         """(n, m): inner products with shapes that are already standardised and turned."""

@@ -3,11 +3,12 @@
 import numpy as np
 
 from posekin.numerics.procrustes import superimpose
-from posekin.order.atlas import Atlas
+from posekin.numerics.splits import folds
+from posekin.order.atlas import N_BLENDED, Atlas
 from posekin.order.local import LocalTables
 from posekin.order.weighting import choose_rows
 
-_N_BLOCKS = 40
+_N_RUNS = 40
 _LEAST_THRESHOLD, _LEAST_FENCE = 1e-4, 3.0  # for examples so regular that nearly all score 0
 _TAIL = 10  # scores beyond a quantile that make it worth reading off directly
 
@@ -24,35 +25,28 @@ def calibrated_tables(
     reference, turned = superimpose(examples)
     seen = ~np.isnan(examples[:, :, 0])
     rows, weights = choose_rows(rows, turned, rng)
+    # Where groups are too few, runs of examples stand in for them, since neighbours are alike.
+    runs = np.arange(len(examples)) * _N_RUNS // len(examples)
+    groups = np.unique(groups, return_inverse=True)[1]
+    sources = groups if groups.max() >= N_BLENDED else runs
 
     def learn(chosen: np.ndarray) -> LocalTables:
-        atlas = Atlas.cluster(reference, turned[chosen], n_tables, rng)
+        atlas = Atlas.cluster(reference, turned[chosen], sources[chosen], n_tables, rng)
         return LocalTables.learn(atlas, rows, weights, turned[chosen], seen[chosen])
 
-    folds = deal(groups, 4 if len(examples) > 200 else 8)
+    fold = folds(groups if groups.any() else runs, 1 / 4 if len(examples) > 200 else 1 / 8, rng)
     scores = np.zeros(len(examples))
-    for fold in range(folds.max() + 1 if folds.any() else 0):
-        scores[folds == fold] = learn(folds != fold).scores(examples[folds == fold])
-    ceiling = fence(scores)
+    for i in range(fold.max() + 1 if fold.any() else 0):
+        scores[fold == i] = learn(fold != i).scores(examples[fold == i])
+    # Beyond this, an example is a gross mistake, and not merely an unusual shape.
+    ceiling = max(8 * float(np.quantile(scores, 0.9, method="lower")), _LEAST_FENCE)
     good = scores <= ceiling
     tables = learn(good)
     # A handful of scores says little, and may suggest anything from nought to thousands.
     floor = max(len(examples) ** -2.0, _LEAST_THRESHOLD)
-    tables.threshold = min(max(upper_quantile(scores[good], false_alarms), floor), ceiling)
+    share = false_alarms - min(np.mean(~good), false_alarms / 2)  # some "mistakes" are good shapes
+    tables.threshold = min(max(upper_quantile(scores[good], share), floor), ceiling)
     return tables
-
-
-def deal(groups: np.ndarray, n_folds: int) -> np.ndarray:
-    """A fold for each example. A single group is cut into runs, since neighbours are alike."""
-    index = np.unique(groups, return_inverse=True)[1]
-    if not index.any():
-        index = np.arange(len(groups)) * min(_N_BLOCKS, len(groups)) // len(groups)
-    return index % n_folds
-
-
-def fence(scores: np.ndarray) -> float:
-    """The score beyond which an example is a gross mistake, and not merely an unusual shape."""
-    return max(8 * float(np.quantile(scores, 0.9, method="lower")), _LEAST_FENCE)
 
 
 def upper_quantile(scores: np.ndarray, share: float) -> float:

@@ -1,7 +1,6 @@
 """`OrderConstraints`: learn which orientations of points are possible, and enforce them."""
 
 import warnings
-from dataclasses import asdict
 from functools import partial
 from typing import Self
 
@@ -159,24 +158,25 @@ class OrderConstraints(Saveable):
         return _like(shapes, result)
 
     def state(self, *, examples: bool = True) -> State:
-        """Without their `examples`, local tables are much smaller but cannot `partial_fit`."""
+        """Without their `examples`, local tables hold no shape given, and cannot `partial_fit`."""
         table = self._fitted
-        keep = examples or isinstance(table, StrictTable)
+        if not examples and isinstance(table, StrictTable):
+            raise InputError("A strict table cannot do without its examples: it starts from them.")
         options = ("strict", "false_alarms", "n_tables", "random_state")
         return {
             "options": {name: getattr(self, name) for name in options},
             "rows": None if self.rows is None else np.asarray(self.rows),
-            "smoothing": asdict(self.smoothing) if self.smoothing else None,
+            "smoothing": self.smoothing.state() if self.smoothing else None,
             "tables": table.state() if isinstance(table, LocalTables) else None,
-            "examples": self._examples if keep else None,
-            "groups": self._groups if keep else None,
+            "examples": self._examples if examples else None,
+            "groups": self._groups if examples else None,
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         prior = cls(**state["options"], rows=state["rows"])
         if state["smoothing"]:
-            prior.smoothing = Smoothing(**state["smoothing"])
+            prior.smoothing = Smoothing.from_state(state["smoothing"])
         if state["tables"] is None:
             return prior.fit(state["examples"], state["groups"])
         prior._table = LocalTables.from_state(state["tables"])

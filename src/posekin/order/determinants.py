@@ -89,8 +89,3 @@ def _cofactors(p: np.ndarray, rows: np.ndarray, r: int) -> tuple[tuple[float, ..
     v = wy * uz - wz * uy, wz * ux - wx * uz, wx * uy - wy * ux
     w = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
     return (-u[0] - v[0] - w[0], -u[1] - v[1] - w[1], -u[2] - v[2] - w[2]), u, v, w
-
-
-def coordinates(rows: np.ndarray, n_dims: int) -> np.ndarray:
-    """(rows, d + 1, d): where each of `derivatives` belongs in a flattened shape."""
-    return rows[:, :, None].astype(np.intp) * n_dims + np.arange(n_dims)

@@ -5,16 +5,18 @@ and where that sign is in doubt it may cross zero, up to `MARGIN` spread from th
 judged by the tables of the few typical shapes most like it.
 """
 
-from typing import Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Self
 
 import numpy as np
 from numba import njit
 
 from posekin.order.atlas import Atlas
-from posekin.order.determinants import ROW_TYPE, determinants
+from posekin.order.determinants import determinants
 from posekin.order.table import Table
 from posekin.order.weighting import reliability
-from posekin.storage.archive import State
+from posekin.storage.fields import Record, Shape
 from posekin.threads import in_chunks
 
 MARGIN = 1.0
@@ -23,23 +25,32 @@ _LEAST_SPREAD = 1e-3  # of a determinant, in shapes of radius 1
 _LEAST_IN_VIEW = 0.4  # of the rows' weight: fewer are too noisy to stand for all
 
 
-class LocalTables(Table):
-    """`means` and `spreads` (templates, rows) of the `rows`, which count by their `weights`."""
+@dataclass
+class LocalTables(Table, Record):
+    """The `means` and `spreads` of the `rows` around each of an `Atlas`'s `templates`."""
 
-    def __init__(
-        self,
-        atlas: Atlas,
-        rows: np.ndarray,
-        weights: np.ndarray,
-        means: np.ndarray,
-        spreads: np.ndarray,
-    ) -> None:
-        self._atlas, self.rows, self.weights = atlas, rows, weights
-        self.layout = atlas.reference.shape
-        self.means, self.spreads = means.astype(np.float16), spreads.astype(np.float16)
+    reference: Annotated[np.ndarray, Shape("points", "d")]
+    templates: Annotated[np.ndarray, Shape("tables", "points", "d")]
+    rows: Annotated[np.ndarray, Shape("rows", "d + 1", kinds="u")]
+    weights: Annotated[np.ndarray, Shape("rows")]
+    means: Annotated[np.ndarray, Shape("tables", "rows")]
+    spreads: Annotated[np.ndarray, Shape("tables", "rows")]
+    threshold: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.layout = self.reference.shape
         means, spreads = self.means.astype(np.float32), self.spreads.astype(np.float32)
-        self._slopes = np.sign(means) * weights / spreads
-        self._offsets = np.minimum(np.abs(means) / spreads - MARGIN, 0) * weights * (means != 0)
+        self._slopes = np.sign(means) * self.weights / spreads
+        self._offsets = (
+            np.minimum(np.abs(means) / spreads - MARGIN, 0) * self.weights * (means != 0)
+        )
+
+    def check(self) -> None:
+        n_points, n_dims = self.layout
+        if n_dims not in (2, 3) or self.rows.shape[1] != n_dims + 1 or self.rows.max() >= n_points:
+            raise ValueError("the order constraints' rows do not fit their points")
+        if self.spreads.min() <= 0 or not np.isfinite(self.threshold):
+            raise ValueError("the order constraints' tables are not finite")
 
     @classmethod
     def learn(
@@ -56,7 +67,8 @@ class LocalTables(Table):
 
         def moments(start: int, stop: int) -> np.ndarray:
             sums = np.zeros((stop - start, 3, len(rows)))
-            nearest = _largest(examples.likeness(atlas.templates[start:stop]), n_near)
+            likeness = examples.likeness(atlas.templates[start:stop])
+            nearest = np.argpartition(likeness, -n_near, axis=1)[:, -n_near:]
             for near, own in zip(nearest, sums, strict=True):
                 shapes = turned[near]
                 shapes[~seen[near]] = np.nan
@@ -66,11 +78,14 @@ class LocalTables(Table):
         parts = in_chunks(moments, len(atlas.templates), _TEMPLATES_AT_ONCE)
         means, spreads = np.concatenate(parts, axis=1)
         weights = weights * reliability(np.maximum(np.abs(means) / spreads, MARGIN))
-        return cls(atlas, rows, (weights / weights.sum()).astype(np.float32), means, spreads)
+        weights = (weights / weights.sum()).astype(np.float32)
+        return cls(
+            atlas.reference, atlas.templates, rows, weights, *np.array([means, spreads], "f2")
+        )
 
-    @property
+    @cached_property
     def atlas(self) -> Atlas:
-        return self._atlas
+        return Atlas(self.reference, self.templates)
 
     def depths(self, shapes: np.ndarray) -> np.ndarray:
         return self.measure(shapes)[0]
@@ -85,43 +100,6 @@ class LocalTables(Table):
         in_view = ~np.isnan(values[gapped]) @ self.weights  # these rows stand for all
         depths[gapped] /= np.maximum(in_view, _LEAST_IN_VIEW)[:, None]
         return depths, pulls
-
-    def state(self) -> State:
-        return {
-            "reference": self.atlas.reference,
-            "templates": self.atlas.templates,
-            "rows": self.rows,
-            "weights": self.weights,
-            "means": self.means,
-            "spreads": self.spreads,
-            "threshold": self.threshold,
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        reference, templates, rows = state["reference"], state["templates"], state["rows"]
-        n_points, n_dims = reference.shape
-        if not (
-            n_dims in (2, 3)
-            and len(templates)
-            and templates.shape[1:] == reference.shape
-            and rows.dtype == ROW_TYPE
-            and rows.shape == (*state["weights"].shape, n_dims + 1)
-            and (rows < n_points).all()
-            and state["means"].shape == state["spreads"].shape == (len(templates), len(rows))
-        ):
-            raise ValueError("the order constraints' tables do not fit together")
-        if not all(np.isfinite(value).all() for value in state.values()):
-            raise ValueError("the order constraints' tables are not finite")
-        atlas = Atlas(reference.astype(float), templates.astype(float))
-        weights = state["weights"].astype(np.float32)
-        tables = cls(atlas, rows, weights, state["means"], state["spreads"])
-        tables.threshold = float(state["threshold"])
-        return tables
-
-
-def _largest(values: np.ndarray, count: int) -> np.ndarray:
-    return np.argpartition(values, -count, axis=1)[:, -count:]
 
 
 def _moments(powers: np.ndarray, least_count: int) -> np.ndarray:

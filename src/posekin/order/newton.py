@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 from scipy.linalg.lapack import dposv
 
-from posekin.order.determinants import coordinates, derivatives, determinants
+from posekin.order.determinants import derivatives, determinants
 from posekin.order.strict import StrictTable
 
 LEAST_MARGIN, MARGIN = 1e-4, 0.03  # of a determinant, in a shape of radius 1
@@ -87,7 +87,7 @@ class _Problem:
         rows = self.rows[short]
         width = rows.shape[1] * shape.shape[1]
         slopes = derivatives(shape, rows).reshape(-1, width)
-        places = coordinates(rows, shape.shape[1]).reshape(-1, width)
+        places = np.arange(shape.size).reshape(shape.shape)[rows].reshape(-1, width)
         hessian = np.diag(self.weights.ravel())
         force = (self.weights * (self.target - shape)).ravel()
         _add_rows(places, slopes, self.stiffness[short], shortfalls, hessian, force)

@@ -8,12 +8,13 @@ from posekin.numerics.procrustes import place
 from posekin.order.determinants import block_size, derivatives, determinants
 from posekin.order.projection import approach
 from posekin.order.strict import NO_SIGN, StrictTable
+from posekin.storage.fields import Record
 
 _N_COMBINED = 8
 
 
 @dataclass(frozen=True)
-class Smoothing:
+class Smoothing(Record):
     """The settings of `OrderConstraints.paper`."""
 
     step: float
@@ -37,20 +38,31 @@ class Smoothing:
 
 
 def enforce(rows: np.ndarray, shape: np.ndarray, depth: float) -> np.ndarray:
-    """Section 3.3: move the point in most violations across one line, for as long as that helps."""
+    """Section 3.3: move points across lines "until no more violations can be resolved".
+
+    The point in most violations goes first. If no move of it helps, it waits for the others.
+    """
     violated = determinants(shape[None], rows)[0] <= NO_SIGN
+    waiting, moved = np.zeros(len(shape), bool), False
     while violated.any():
-        point = np.bincount(rows[violated].ravel()).argmax()
+        counts = np.bincount(rows[violated].ravel(), minlength=len(shape)) * ~waiting
+        if not counts.any():
+            if not moved:
+                break
+            waiting[:] = moved = False
+            continue
+        point = counts.argmax()
         involved = np.flatnonzero(rows.ravel() == point) // rows.shape[1]
         own = rows[involved]
         candidates = _crossings(shape, point, own[violated[involved]], depth)
         step = block_size(own)
         blocks = (candidates[start : start + step] for start in range(0, len(candidates), step))
-        counts = np.concatenate([(determinants(b, own) <= NO_SIGN).sum(1) for b in blocks])
-        if counts.min() >= violated[involved].sum():
-            break
-        shape = candidates[counts.argmin()]
-        violated[involved] = determinants(shape[None], own)[0] <= NO_SIGN
+        left = np.concatenate([(determinants(b, own) <= NO_SIGN).sum(1) for b in blocks])
+        if left.min() < counts[point]:
+            shape, moved = candidates[left.argmin()], True
+            violated[involved] = determinants(shape[None], own)[0] <= NO_SIGN
+        else:
+            waiting[point] = True
     return shape
 
 
