@@ -1,8 +1,8 @@
 """Figures for the regressor: python benchmarks/regressor.py SHARED [SECTION...] [--peer-python PY]
 
-The sections are pose, uci, small, made, pruning, growth and table1. PY is the Python that has the peers;
-without it they are left out. Every fit beside a peer runs in a process of its own, and is measured
-by the same function, `measure` in SHARED/bench/peers.py.
+The sections are pose, uci, small, made, pruning, growth and table1. PY is the Python that has the
+peers; without it they are left out. Every timed fit beside a peer runs in a process of its own, and
+is measured by the same function, `measure` in SHARED/bench/peers.py.
 """
 
 import argparse

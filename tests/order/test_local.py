@@ -18,8 +18,10 @@ def exchange(shapes, a, b):
 
 @pytest.mark.parametrize("share", [0.01, 0.1])
 def test_false_alarms_are_as_asked(family, displace, share):
-    prior = OrderConstraints(false_alarms=share, n_tables=32).fit(displace(family(3000, 0.2)))
-    assert rejected(prior, displace(family(5000, 0.2))) == pytest.approx(share, rel=0.4)
+    prior = OrderConstraints(false_alarms=share, n_tables=32)
+    fits = (prior.fit(displace(family(3000, 0.2))) for _ in range(6))  # each is off by some 40 %
+    rates = [rejected(fit, displace(family(2000, 0.2))) for fit in fits]
+    assert np.mean(rates) == pytest.approx(share, rel=0.3)
 
 
 @pytest.mark.parametrize("n_examples", [5, 30])

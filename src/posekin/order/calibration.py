@@ -41,11 +41,11 @@ def calibrated_tables(
     # Beyond this, an example is a gross mistake, and not merely an unusual shape.
     ceiling = max(8 * float(np.quantile(scores, 0.9, method="lower")), _LEAST_FENCE)
     good = scores <= ceiling
-    tables = learn(good)
+    # Tables from more examples are tighter than those that were scored, and would reject too much.
+    tables = learn(good & (rng.random(len(good)) < 3 / 4) if len(good) > 200 else good)
     # A handful of scores says little, and may suggest anything from nought to thousands.
     floor = max(len(examples) ** -2.0, _LEAST_THRESHOLD)
-    share = false_alarms - min(np.mean(~good), false_alarms / 2)  # some "mistakes" are good shapes
-    tables.threshold = min(max(upper_quantile(scores[good], share), floor), ceiling)
+    tables.threshold = min(max(upper_quantile(scores[good], false_alarms), floor), ceiling)
     return tables
 
 
