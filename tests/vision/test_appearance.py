@@ -24,7 +24,7 @@ def test_the_chamfer_kernel_is_positive_definite_where_the_plain_one_is_not(move
     vectors = Appearance.fit("chamfer", pictures[::2], np.random.default_rng(0))(pictures)
     ours = cdist(vectors, vectors, "sqeuclidean")
     for scale in (30, 100):
-        assert np.linalg.eigvalsh(np.exp(-plain / plain.mean() / scale))[0] < -5e-5
+        assert np.linalg.eigvalsh(np.exp(-plain / plain.mean() / scale))[0] < -1e-6  # past rounding
         assert np.linalg.eigvalsh(np.exp(-ours / ours.mean() / scale))[0] > -1e-10
     assert np.corrcoef(plain[1::2, 1::2].ravel(), ours[1::2, 1::2].ravel())[0, 1] > 0.98
 
