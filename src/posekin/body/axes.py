@@ -59,11 +59,6 @@ def human_scale(poses: Poses) -> float | None:
     return float(1 / ratios.mean())
 
 
-def is_animal(poses: Poses) -> bool:
-    """Whether a keypoint is named after something that people lack."""
-    return animal_keypoint(poses.keypoints) is not None
-
-
 def feet_of(poses: Poses) -> np.ndarray:
     """(K,) which keypoints are named as parts of a foot or paw."""
     return np.array([bool(_FOOT.search(n)) for n in canonical(poses.keypoints, poses.parents)])
