@@ -69,12 +69,11 @@ def solve(model, setup, seconds):
         across.append("Z")
         scaler.getMeasurementSet().get("pelvis").getBodyScaleSet().get(0).setAxisNames(across)
     span = opensim.ArrayDouble()
-    span.append(0), span.append(seconds)
-    (
-        scaler.setMarkerFileName("take.trc"),
-        scaler.setTimeRange(span),
-        scaler.setPrintResultFiles(False),
-    )
+    span.append(0)
+    span.append(seconds)
+    scaler.setMarkerFileName("take.trc")
+    scaler.setTimeRange(span)
+    scaler.setPrintResultFiles(False)
     model.initSystem()
     assert scaler.processModel(model, "", 70)
     model.initSystem()
@@ -83,10 +82,16 @@ def solve(model, setup, seconds):
         tasks = tool.getIKTaskSet()
         tasks.remove(tasks.getIndex("L5_S1_Flex_Ext"))
         task = opensim.IKMarkerTask()
-        task.setName("sacrum"), task.setWeight(2), tasks.cloneAndAppend(task)
-    tool.setModel(model), tool.setMarkerDataFileName(f"{Path.cwd()}/take.trc")
-    tool.setStartTime(0), tool.setEndTime(seconds), tool.setResultsDir(str(Path.cwd()))
-    tool.setOutputMotionFileName(f"{Path.cwd()}/solved.mot"), tool.run()
+        task.setName("sacrum")
+        task.setWeight(2)
+        tasks.cloneAndAppend(task)
+    tool.setModel(model)
+    tool.setMarkerDataFileName(f"{Path.cwd()}/take.trc")
+    tool.setStartTime(0)
+    tool.setEndTime(seconds)
+    tool.setResultsDir(str(Path.cwd()))
+    tool.setOutputMotionFileName(f"{Path.cwd()}/solved.mot")
+    tool.run()
     shapes = [
         (b, b.get_attached_geometry(0))
         for b in model.getBodySet()
@@ -121,7 +126,8 @@ def compare(label, motions, setup, model_path):
     differences, unscaled, distances = defaultdict(list), set(), []
     for poses in motions:
         poses = poses.replace(frame=None, time=None)
-        write(poses, "take.trc", marker_names="pose2sim"), write(poses, "take.mot")
+        write(poses, "take.trc", marker_names="pose2sim")
+        write(poses, "take.mot")
         ours = columns("take.mot")
         for title, model in (("Pose2Sim", pose2sim(setup)), ("Rajagopal", rajagopal(model_path))):
             theirs, left = solve(model, setup, len(poses) / poses.fps)
@@ -169,5 +175,6 @@ if __name__ == "__main__":
     paths = [Path(path).absolute() for path in sys.argv[1:4]]
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        opensim.Logger.removeFileSink(), opensim.Logger.setLevelString("error")
+        opensim.Logger.removeFileSink()
+        opensim.Logger.setLevelString("error")
         main(*paths, sys.argv[4:] or ["exact", "filmed", "real"])

@@ -91,6 +91,23 @@ def test_units_axes_and_short_gaps_do_not_matter_and_a_long_gap_ends_a_stride():
     assert cut.summary["stride_time"].value == pytest.approx(1.1, abs=0.02)
 
 
+def test_a_foot_that_skims_below_the_planted_one_is_no_belt():
+    poses = walk()
+    feet = [NAMES.index(f"{side}_{part}") for side in ("left", "right") for part in PARTS[3:]]
+    lift = poses.positions[:, feet, 1] - poses.positions[:, feet, 1].min(axis=0)
+    poses.positions[:, feet, 1] -= 1.1 * lift
+    (found,) = analyse(poses)
+    assert times(found, "foot_strike", "left") == pytest.approx(1.1 * np.arange(1, 6), abs=0.03)
+
+
+def test_a_path_that_wanders_neither_hides_steps_nor_makes_them():
+    poses = walk()
+    wander = np.outer(0.3 * np.sin(7 * poses.time), [0, 0, 1])[:, None]
+    (found,) = analyse(poses.replace(positions=poses.positions + wander))
+    assert times(found, "foot_strike", "left") == pytest.approx(1.1 * np.arange(1, 6), abs=0.03)
+    assert not analyse(poses.replace(positions=poses.positions[:1] + wander))[0].events
+
+
 @pytest.mark.parametrize(("flight", "drop"), [(0.3, 0), (0.55, 0), (0.45, 0.3)])
 def test_a_jump_has_its_flight_and_height_and_no_steps(flight, drop):
     (found,) = analyse(jump(flight, drop))
@@ -142,3 +159,7 @@ def test_there_is_nothing_to_say_of_stills_pictures_or_other_skeletons():
     assert analyse(poses.replace(positions=poses.positions[..., :2])) == []
     assert analyse(poses.select(NAMES[:6])) == []
     assert [analysis.events for analysis in analyse(poses[:3])] == [[]]
+    assert analyse(poses[:0]) == []
+    clip = np.r_[0, 1, 1, np.full(len(poses) - 3, 2)]
+    poses.positions[clip == 1] = np.nan
+    assert [bool(a.events) for a in analyse(poses.replace(clip=clip))] == [False, False, True]
