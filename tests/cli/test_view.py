@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from posekin import Poses, read, write
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 from posekin.report.matching import with_rows
 
 
@@ -23,7 +23,7 @@ def files(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("name", "first"), [("a.bvh", 7), ("a.c3d", 0), ("a.trc", 7)])
 def test_a_one_body_file_keeps_time_with_its_track(cli, tmp_path, name, first):
-    body = human_movement(1)[:20].replace(frame=first + np.arange(20))
+    body = human_routine(1)[:20].replace(frame=first + np.arange(20))
     write(body, name)
     flat = Poses(
         np.concatenate([500 * body.positions[..., :2], body.positions[:3, :, :2]]),

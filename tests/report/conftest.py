@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
 from posekin import Poses
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 from posekin.report.assets import colour
 from posekin.report.page import write_report
 
@@ -141,7 +141,7 @@ def show(tabs, tmp_path):
 @pytest.fixture(scope="session")
 def story():
     """24 s of one person: a jumped wrist in frames 300 to 302, and doubt from 500 to 519."""
-    motion = human_movement(24)
+    motion = human_routine(24)
     n, solid = len(motion), motion.positions * [1, -1, -1] + [0, 1, 9]
     flat = Poses(300 * solid[..., :2] + 500, motion.keypoints, fps=30, edges=motion.edges)
     wrist, knee = map(motion.keypoints.index, ["left_wrist", "right_knee"])
@@ -151,7 +151,7 @@ def story():
     lifted = motion.replace(
         positions=solid,
         up=None,
-        hypotheses=solid[:, None] + np.outer([0, 0.2, -0.2], [1, 0, 1])[:, None],
+        hypotheses=solid[:, None] * np.array([1, 1.3, 0.8])[:, None, None],
         weights=np.tile([0.7, 0.2, 0.1], (n, 1)),
         std=np.broadcast_to([0.02, 0.02, 0.06], solid.shape),
         unfamiliar=np.arange(n) // 20 == 25,

@@ -83,6 +83,17 @@ def test_the_switches_change_what_is_drawn(show, full):
     assert len(report.painted(1, "hypothesis")) < before[1] / 20
 
 
+def test_a_hypothesis_is_drawn_on_the_pose_whatever_its_distance(show, full):
+    report = show(full)
+    for _ in range(2):  # the second is 30 % larger, and further off
+        report.press("h")
+    corner = report.page.locator("figure canvas").last.bounding_box()
+    pose = report.points(1) - [corner["x"], corner["y"]]
+    drawn = report.painted(1, "hypothesis")
+    off = np.median(drawn, axis=0) - np.median(pose, axis=0)
+    assert np.abs(off).max() < np.ptp(pose[:, 1]) / 4
+
+
 @pytest.mark.parametrize("up", ["y", "-y", "z", "x"])
 def test_the_3d_view_is_upright_and_unmirrored_and_turns(show, up):
     # Facing the viewer, the subject's left is on the viewer's right.

@@ -37,9 +37,7 @@ _STEP_SECONDS, _HEIGHT = 0.07, 0.26  # what the root's speed and height weigh ag
 _OVERLAP_RANK = 48
 _SEAM = 0.01  # RMS body sizes along each axis by which a window may miss the last one's end
 _TOLERANCE = 0.05  # likewise, when its component is chosen
-_FARTHEST = (
-    3.0  # standard deviations that a window may go to meet the last, lest clips run away
-)
+_FARTHEST = 3.0  # standard deviations that a window may go to meet the last, lest clips run away
 _VALUES_AT_ONCE = 2_000_000
 
 

@@ -51,7 +51,7 @@ def elements(
     about |= {
         "notes": [*left_out, *notes],
         "layers": [layer.description() for layer in layers],
-        "tracks": list(marks.gait(layers[-1].poses, whole.of_rows() // stride, who)),
+        "tracks": list(marks.gait(layers[-1], whole.of_rows() // stride, who)),
         "individuals": names,
         "isNamed": poses.individual is not None,
         "isVideo": poses.is_video,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from posekin.body.axes import guess_up, to_y_up
-from posekin.body.bones import find_bones
+from posekin.body.skeleton import Skeleton
 from posekin.body.upright import is_lifted
 from posekin.numerics.medians import median_within
 from posekin.poses.layouts import FACE, Layout
@@ -41,7 +41,7 @@ def _steadiest_links(poses: Poses) -> np.ndarray:
     is_seen, view = (~np.isnan(sample.usable()[..., 0])).any(axis=0), views(poses.keypoints)
     groups = [np.flatnonzero(is_seen & (view == number)) for number in np.unique(view)]
     groups = [group for group in groups if 2 < len(group) <= _MOST_TO_MEASURE]
-    trees = [group[find_bones(sample.select(group)).tree] for group in groups]
+    trees = [group[Skeleton.of(sample.select(group)).tree] for group in groups]
     return np.concatenate([np.empty((0, 2), int), *trees])
 
 
@@ -63,6 +63,12 @@ def trunk(poses: Poses) -> list[int]:
     """The shoulders and hips, in order around the trunk, if there are all four."""
     names = canonical(poses.keypoints, poses.parents)
     return [names.index(name) for name in _TRUNK] if set(_TRUNK) <= set(names) else []
+
+
+def hypotheses(poses: Poses) -> np.ndarray:
+    """(n, T, K, C) the first few, moved onto the pose, since each has a distance of its own."""
+    offsets = np.asarray(poses.hypotheses)[:, :N_HYPOTHESES] - poses.positions[:, None]
+    return poses.positions[:, None] + offsets - np.nan_to_num(offsets).mean(axis=2, keepdims=True)
 
 
 def verticals(poses: Poses) -> np.ndarray:

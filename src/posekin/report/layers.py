@@ -93,8 +93,8 @@ class Layer:
             found["oldPoints"] = Channel(np.where(differs[..., None], old.positions, np.nan), fine)
             found["oldMissing"] = Channel(_missing(old))
             found["oldLogConfidence"] = _log_confidence(old)
-        if self.n_hypotheses and part.hypotheses is not None and part.weights is not None:
-            offsets = part.hypotheses[:, : self.n_hypotheses] - part.positions[:, None]
+        if self.n_hypotheses and part.weights is not None:
+            offsets = figure.hypotheses(part) - part.positions[:, None]
             found["hypotheses"] = Channel(offsets, size * _COARSE, smooth=True)
             found["weights"] = Channel(part.weights[:, : self.n_hypotheses], 0.001, smooth=True)
         return found

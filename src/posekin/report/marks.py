@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from posekin.body.gait import Measure, analyse
-from posekin.poses.poses import Poses
 from posekin.poses.timeline import Timeline
 from posekin.report.layers import Layer
 from posekin.report.moments import Moments, numbered
@@ -46,7 +45,7 @@ def stretches(layers: Sequence[Layer], moment: np.ndarray, who: np.ndarray) -> d
     return found
 
 
-def gait(poses: Poses, moment: np.ndarray, who: np.ndarray) -> Iterator[dict[str, object]]:
+def gait(layer: Layer, moment: np.ndarray, who: np.ndarray) -> Iterator[dict[str, object]]:
     """Each track's summary and events, if it is a person's."""
 
     def brief(measures: dict[str, Measure]) -> list[list[str]]:
@@ -55,7 +54,7 @@ def gait(poses: Poses, moment: np.ndarray, who: np.ndarray) -> Iterator[dict[str
             for name, m in measures.items()
         ]
 
-    for track in analyse(poses):
+    for track in analyse(layer.poses, layer.angles):
         events = [(moment[e.row], e.kind, e.side, brief(e.measures)) for e in track.events]
         first, summary = track.rows[0], brief(track.summary)
         yield {"who": who[first], "start": moment[first], "summary": summary, "events": events}

@@ -92,8 +92,8 @@ def _draw_solid(ax: Any, pose: Poses, truth: np.ndarray | None, shift: np.ndarra
     grid = [[(at, floor, -0.24), (at, floor, 0.24)] for at in np.linspace(-0.24, 0.24, 5)]
     lines = np.concatenate([grid, np.flip(grid, axis=2)]) @ camera + shift
     draw_lines(ax, lines, color=colour("line"), linewidth=1)
-    if pose.hypotheses is not None and pose.weights is not None:
-        draw_hypotheses(ax, skeleton, placed(pose.hypotheses[0]) @ camera + shift, pose.weights[0])
+    if pose.hypotheses is not None:
+        draw_hypotheses(ax, skeleton, placed(figure.hypotheses(pose)[0]) @ camera + shift)
     skeleton.draw(ax, placed(points) @ camera + shift, width=3)
     if truth is not None:  # one camera cannot tell distance, so the two share their centre
         true = placed(truth + np.nanmean(points - truth, axis=0)) @ camera + shift

@@ -69,18 +69,16 @@ def draw_rings(ax: Any, points: np.ndarray) -> None:
     ax.plot(*points.T, "o", ms=11, mew=1.4, mfc="none", color=colour("repair"))
 
 
-def draw_hypotheses(ax: Any, skeleton: Skeleton, points: np.ndarray, weights: np.ndarray) -> None:
-    """Outlines (T, K, C), as strong as their weights."""
-    weights = np.nan_to_num(weights[: figure.N_HYPOTHESES]).clip(0, 1)
-    for hypothesis, weight in zip(points, weights, strict=False):
-        style = {"color": colour("hypothesis"), "alpha": 0.3 + 0.6 * weight, "linewidth": 1}
-        draw_lines(ax, hypothesis[skeleton.edges], **style)
+def draw_hypotheses(ax: Any, skeleton: Skeleton, points: np.ndarray) -> None:
+    """Faint outlines (T, K, C)."""
+    for hypothesis in points:
+        draw_lines(ax, hypothesis[skeleton.edges], color=colour("hypothesis"), alpha=0.45, lw=1)
 
 
 def _draw_in_full(ax: Any, skeleton: Skeleton, pose: Poses) -> None:
     points = pose.usable()[0]
-    if pose.hypotheses is not None and pose.weights is not None:
-        draw_hypotheses(ax, skeleton, pose.hypotheses[0], pose.weights[0])
+    if pose.hypotheses is not None:
+        draw_hypotheses(ax, skeleton, figure.hypotheses(pose)[0])
     if pose.std is not None:
         reach = Z_90 * pose.std[0, :, None] * np.eye(pose.n_dims)
         ends = np.stack([points[:, None] - reach, points[:, None] + reach], axis=2)

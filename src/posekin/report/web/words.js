@@ -10,6 +10,7 @@ const EXPLANATIONS = {
   jump: "The point had left the body or its path.",
   coincident: "The point lay on its twin of the other side.",
   gap: "The point was missing, or its confidence too low.",
+  "head to tail": "The body had been reversed, end for end.",
   moved: "The two files place the point differently.",
   filled: "The first file lacks the point, or is unsure of it.",
   repaired: "The file marks the point as repaired, and does not say why.",
@@ -83,14 +84,11 @@ const absenceText = (recording, who) => `${nameOf(recording, who)} is not in thi
 
 /** What the detector and the repair made of a keypoint, before repair if `isOld`. */
 function trustText(body, layer, k, isOld) {
-  const [confidence, suspicion] = [
-    body.confidence(layer, k, isOld),
-    body.get(layer, "suspicion")?.[k],
-  ];
+  if (Number.isNaN(body.place(layer, k, isOld)[0])) return "";
+  const confidence = body.confidence(layer, k, isOld);
+  const suspicion = body.get(layer, "suspicion")?.[k];
   return joined(
-    confidence >= 0 &&
-      !Number.isNaN(body.place(layer, k, isOld)[0]) &&
-      `confidence ${rounded(confidence)}`,
+    confidence >= 0 && `confidence ${rounded(confidence)}`,
     suspicion >= 0 && `suspicion ${percent(suspicion)}`,
   );
 }
