@@ -95,7 +95,7 @@ class SolidView extends View {
     for (const [body] of placed) this.drawShadow(body);
     for (const [body, [, , , scale]] of placed.sort((a, b) => b[1][2] - a[1][2])) {
       if (!(scale > 0)) continue;
-      if (layer.has.contact) this.drawContacts(body);
+      if (body === chosen && layer.has.contact) this.drawContacts(body);
       if (body === chosen && layer.has.std && player.showsErrors) this.drawErrors(body);
       if (body === chosen && layer.nHypotheses && player.hypothesis !== "none")
         this.drawHypotheses(body);
@@ -151,16 +151,16 @@ class SolidView extends View {
     this.pen.lines(this.bones(points), "#000", clamp((this.radius * this.scale) / 22, 2, 12), 0.38);
   }
 
-  /** A level disc under each point that rests on the floor, as strong as that is likely. */
+  /** A disc under each point that rests on the floor, as strong as that is likely. */
   drawContacts(body) {
     const { layer, pen, camera } = this;
     body.get(layer, "contact").forEach((share, k) => {
       if (!(share > 0.1)) return;
-      const point = this.project(body.place(layer, k));
+      const point = this.onFloor(body.place(layer, k));
       const wide = 0.11 * this.radius * point[3];
       const shape = [wide, wide * Math.max(Math.abs(Math.sin(camera.pitch)), 0.3), 0];
-      pen.ellipse(point, shape, COLOURS.contact, 0.3 * share);
-      pen.ellipse(point, shape, COLOURS.contact, share, 1.5);
+      pen.ellipse(point, shape, COLOURS.contact, 0.22 * share);
+      pen.ellipse(point, shape, COLOURS.contact, 0.6 * share, 1);
     });
   }
 
@@ -173,7 +173,7 @@ class SolidView extends View {
         return this.project(mixed(1, body.place(layer, k), 1, offset));
       });
       const isPicked = +player.hypothesis === t + 1;
-      const alpha = isPicked ? 1 : player.hypothesis === "all" ? 0.35 + 0.6 * weight : 0.08;
+      const alpha = isPicked ? 1 : player.hypothesis === "all" ? 0.25 + 0.7 * weight : 0.08;
       pen.lines(this.bones(own), COLOURS.hypothesis, isPicked ? 4 : 1.5, alpha);
       const text = `hypothesis ${t + 1} of ${layer.nWeights}, weight ${percent(weight)}`;
       if (isPicked && weight >= 0) this.remark(text, COLOURS.hypothesis, [0, Infinity]);
@@ -192,8 +192,8 @@ class SolidView extends View {
         (d) => Z90 * point[3] * Math.sqrt(Math.max(0, (xx + yy) / 2 + d)),
       );
       const shape = [...radii, Math.atan2(2 * xy, xx - yy) / 2];
-      pen.ellipse(point, shape, COLOURS.error, 0.1);
-      pen.ellipse(point, shape, COLOURS.error, 0.3, 1);
+      pen.ellipse(point, shape, COLOURS.error, 0.05);
+      pen.ellipse(point, shape, COLOURS.error, 0.25, 1);
     });
   }
 }

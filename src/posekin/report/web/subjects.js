@@ -58,7 +58,8 @@ function coordinateSubject(layer, k, c, words) {
   const now = {
     name: layer.has.oldPoints ? words.after.toLowerCase() : "xyz"[c],
     colour: SIDE_COLOURS[layer.sides[k]],
-    value: (body) => (body.isMissing(layer, k) ? NaN : body.place(layer, k)[c]),
+    value: (body) => body.place(layer, k)[c],
+    isUnsure: (body) => body.isMissing(layer, k),
     band:
       layer.has.std &&
       ((body) =>
@@ -132,10 +133,15 @@ function subjectsOf(recording) {
 
 /** Each series' value for a body, such as "left 57° (30 to 84)". */
 function readings({ series, unit, digits, text = (value) => fixed(value, digits) }, body) {
-  return series.map(({ name, colour, value, band }) => {
+  return series.map(({ name, colour, value, band, isUnsure }) => {
     const [now, ends] = [value(body), band && band(body)];
     if (!Number.isFinite(now)) return key(colour, `${name} missing`);
     const interval = ends && ends.every(Number.isFinite) && ` (${ends.map(text).join(" to ")})`;
-    return key(colour, `${name} `, bold(`${text(now)}${unit}`.trim()), interval);
+    return key(
+      colour,
+      `${name} `,
+      bold(`${text(now)}${unit}`.trim()),
+      isUnsure?.(body) ? " (unsure)" : interval,
+    );
   });
 }

@@ -155,7 +155,7 @@ class View {
     const points = this.onScreen(body, isOld);
     const changed = [...layer.keypoints.keys()].filter((k) => body.cause(layer, k));
     const width = clamp(radius / 42, 1.5, 7);
-    const alpha = isChosen ? 1 : 0.55;
+    const alpha = isChosen ? 1 : layer.dims === 2 ? 0.55 : 0.3;
 
     const suspect = stage === "Both" ? this.onScreen(body, true) : points; // as the points came in
     if (stage !== "After" || !layer.has.oldPoints) {
