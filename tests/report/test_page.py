@@ -182,13 +182,15 @@ def test_suspicion_is_drawn_listed_and_plotted(show, triangle):
 
 
 def test_contact_is_drawn_listed_and_plotted(show, story):
-    poses = story.lifted[:9]
+    poses = story.lifted[np.zeros(9, int)].replace(frame=np.arange(9), time=None)
     contact = np.zeros(poses.positions.shape[:2])
     contact[5, poses.keypoints.index("left_ankle")] = 0.9
     report = show(lifted=poses.replace(contact=contact))
-    assert not len(report.painted(0, "contact"))
+    report.go(4)
+    without = report.picture(0)
     report.go(5)
-    assert len(report.painted(0, "contact")) > 10
+    x = np.nonzero((report.picture(0) != without).any(axis=2))[1] + report.box("figure canvas")[0]
+    assert x.mean() == pytest.approx(report.points(0)[contact[5].argmax(), 0], abs=3)
     assert "On the floor: left_ankle." in report.text("#now")
     report.page.get_by_label("What to plot").first.select_option("Floor contact")
     assert report.text(".readout") == "left 90 % right 0 %"
