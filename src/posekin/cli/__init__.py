@@ -13,10 +13,11 @@ import typer
 from posekin import progress
 from posekin.batch.job import Failure
 from posekin.cli.display import show_progress
+from posekin.cli.spreading import spread
 from posekin.errors import InputError
 
-COMMANDS = ("demo", "lift", "train", "evaluate", "check", "repair", "info", "convert", "view",
-            "prune", "render")  # fmt: skip
+COMMANDS = ("demo", "lift", "train", "adapt", "evaluate", "check", "repair", "info", "convert",
+            "view", "prune", "render")  # fmt: skip
 
 
 def _version(
@@ -43,8 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
     )
     for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
         app.command(name)(getattr(import_module(f"posekin.cli.{name}"), name))
-    if arguments[:1] in (["check"], ["repair"]):
-        arguments = import_module("posekin.cli.repair").spread_examples(arguments)
+    arguments = spread(spread(arguments, "--examples"), "--truth")
     restore = ExitStack()
     restore.callback(progress.display.reset, progress.display.set(show_progress))
     if threading.current_thread() is threading.main_thread():  # so that `kill` leaves no stage

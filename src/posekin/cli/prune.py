@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from posekin.cli.adapt import HOLDS_EXAMPLES
 from posekin.cli.train import check_model_path
 from posekin.errors import InputError
 
@@ -24,6 +25,7 @@ def prune(
     ] = None,
 ) -> None:
     """Make a model smaller by removing its most redundant examples."""
+    from posekin.lifting.lifter import Lifter
     from posekin.models import load
     from posekin.storage.atomic import staged
 
@@ -39,6 +41,8 @@ def prune(
     with staged(output) as place:  # a folder that cannot be written fails before the pruning
         smaller = whole.prune(fraction=fraction, threshold=threshold)
         smaller.save(place)
+    if not isinstance(smaller, Lifter) or smaller.adaptation_:
+        print(HOLDS_EXAMPLES)
     before, after = (path.stat().st_size / 1e6 for path in (model, output))
     print(
         f"Wrote {output}: {smaller.n_examples_:,} of {whole.n_examples_:,} examples, "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from posekin.body.skeleton import Skeleton, animal_keypoint
 from posekin.body.upright import is_one_view
 from posekin.errors import InputError
 from posekin.lifting import version_1
+from posekin.lifting.adaptation.correction import Adaptation, Corrector
 from posekin.lifting.answer import Answer
 from posekin.lifting.lens import Camera, Lens, check_camera, pixels_per_unit
 from posekin.lifting.matching import Matching
@@ -38,6 +39,9 @@ from posekin.storage.archive import FilePath, Saveable, State
 from posekin.storage.cache import cached
 from posekin.wording import counted
 
+if TYPE_CHECKING:
+    from posekin.lifting.adaptation.learning import Gain
+
 HUMAN_TREND = Path(__file__).with_name("human.posekin")
 HUMAN_FRAMES, HUMAN_EFFORT = 60_000, 0.4  # from which its experts are made on first use
 MAX_KEYPOINTS = 200
@@ -59,7 +63,11 @@ class Lifter(Saveable):
     Attributes:
         notes_: What was decided about the examples.
         seen_: Their fingerprints, by which `posekin evaluate` avoids testing on them.
+        adaptation_, gain_: What `adapt` learned, and how it did on held-out stretches.
     """
+
+    adaptation_: Adaptation | None = None
+    gain_: "Gain | None" = None
 
     def __init__(
         self, *, effort: float = 1.0, views: str = "auto", random_state: int | None = 0
@@ -110,12 +118,18 @@ class Lifter(Saveable):
         self.model_ = training.model(*training.trend(skeleton), Settings())
         self.repairer_: Repairer = Repairer(random_state=self.random_state).fit(whole)
         self.memory_, self.seen_, self.notes_ = memory, fingerprints(given), given.notes
+        self.adaptation_ = self.gain_ = None
         return self
 
     def partial_fit(self, examples: Files) -> Self:
         """Learn further movements of the same skeleton, in a fraction of the time of `fit`."""
         if not hasattr(self, "model_"):
             return self.fit(examples)
+        if self.adaptation_:
+            raise InputError(
+                "This model is adapted, and further movements would change what it corrects. Add "
+                "them to its base model, and adapt that."
+            )
         given, rng = conform(examples, self.library_), np.random.default_rng(self.random_state)
         memory = self.memory_.extended(given)
         whole = memory.library
@@ -124,6 +138,32 @@ class Lifter(Saveable):
         self.memory_, self.notes_ = memory, given.notes
         self.seen_ = np.union1d(self.seen_, fingerprints(given))
         return self
+
+    def adapt(self, keypoints: Files, truth: Files, **options: Any) -> Self:
+        """A copy that has learned from 2D `keypoints` and the 3D `truth` of the same moments.
+
+        They pair in order, clip by clip, or all share one truth. Its frame, units, rate and clock
+        are free. `options` are those of `lift`. An adapted model keeps its earlier examples too.
+        The copy's `notes_` say what was found and gained; if nothing, it lifts as this one does.
+        """
+        from posekin.lifting.adaptation.learning import learn
+        from posekin.lifting.adaptation.pairing import paired
+
+        adapted, skeleton, like = copy.copy(self), self._model.skeleton, self.memory_.like
+        lift = partial(self._lift, hypotheses=False, height=None, **options)
+        force = options.get("force", False)
+        examples, notes = paired(keypoints, truth, lift, skeleton, like.units, force)
+        learned = learn(examples, self.adaptation_, skeleton, like.units, self.random_state)
+        adapted.adaptation_, adapted.gain_, verdict = learned
+        adapted.notes_ = (*notes, verdict)
+        return adapted
+
+    def where_to_add(self, poses: Poses, n: int = 10, **options: Any) -> np.ndarray:
+        """Up to `n` rows of 2D `poses` that an adapted model most needs examples of, in order."""
+        if not self.adaptation_:
+            raise InputError("This model has no examples of yours yet. Adapt it first (--truth).")
+        lifted = self._lift(poses, hypotheses=False, height=None, **options)[0]
+        return self.adaptation_.neediest(lifted.positions, self._model.skeleton, n)
 
     @property
     def library_(self) -> Poses:
@@ -137,8 +177,8 @@ class Lifter(Saveable):
 
     @property
     def n_examples_(self) -> int:
-        """How many filmed examples the experts hold."""
-        return len(self._model.proposer.engine)
+        """How many examples the experts hold: those from `adapt`, or else filmed ones."""
+        return len((self.adaptation_ or self._model.proposer).engine)
 
     def lift(
         self,
@@ -170,6 +210,26 @@ class Lifter(Saveable):
             calibration: A Pose2Sim or Anipose TOML file, or `FILE.toml:CAMERA`.
             force: Take the input as it is, even if it seems turned, misnamed or mistimed.
         """
+        options = focal_length, mirrored, camera, tilt, calibration, force
+        lifted, seen, _ = self._lift(poses, hypotheses, height, repair, *options)
+        if seen and (corrector := self._corrector(height)):
+            return corrector.tracks(lifted, seen.runs)
+        return lifted
+
+    def _lift(
+        self,
+        poses: Poses,
+        hypotheses: bool,
+        height: float | None,
+        repair: bool = True,
+        focal_length: float | None = None,
+        mirrored: bool = False,
+        camera: str = "fixed",
+        tilt: float | None = None,
+        calibration: FilePath | None = None,
+        force: bool = False,
+    ) -> tuple[Poses, Rays | None, Lens | None]:
+        """The answer before any adaptation, and the rays and lens that it came from."""
         model, skeleton = self._model, self._model.skeleton
         self._check(poses)
         lens, known = _camera(
@@ -178,29 +238,34 @@ class Lifter(Saveable):
         answer = Answer(skeleton, self.memory_, height)
         labels = {name: getattr(poses, name) for name in _ROW_LABELS}
         if not len(poses):
-            return answer.like.replace(**answer.blank(0, hypotheses), **labels)
+            return answer.like.replace(**answer.blank(0, hypotheses), **labels), None, lens
 
         size = poses.image_size if lens is None else lens.size
         if (unit := pixels_per_unit(poses.positions, size)) is not None:
             poses = poses.replace(positions=poses.positions * unit)
             poses = poses.noting("Took the points as fractions of the picture.")
         observe = partial(self._observe, repair, lens, focal_length, mirrored)
-        seen, notes = observe(poses)
+        seen, lens, notes = observe(poses)
         better, known = reread(model, poses, seen, known, force)
         if better is not None:
             poses = better
-            seen, notes = observe(poses)
+            seen, lens, notes = observe(poses)
         main = main_tracks(seen, is_one_view(poses))
         scene = Scene.measure(model, seen, main, known)
         arrays = answer.blank(len(poses), hypotheses)
         lift_tracks(model, seen, scene, known, answer.g, partial(answer.fill, arrays))
 
-        notes.append(answer.note)
+        if height is not None or not self.adaptation_:
+            notes.append(answer.note)
         if (scene.size != 1).any():
             notes.append("The others in the picture were sized by the floor that they share.")
         if poses.is_video:
             notes.append(_CAMERA_NOTES[camera])
-        return answer.like.replace(**arrays, **labels, notes=tuple(notes))
+        return answer.like.replace(**arrays, **labels, notes=tuple(notes)), seen, lens
+
+    def _corrector(self, height: float | None) -> Corrector | None:
+        size = None if height is None else Answer(self._model.skeleton, self.memory_, height).size
+        return Corrector(self.adaptation_, self._model, size) if self.adaptation_ else None
 
     def repaired(self, poses: Poses) -> tuple[Poses, Changes | None]:
         """The first step of `lift`, with its changes. None if the library is no guide to them."""
@@ -222,8 +287,8 @@ class Lifter(Saveable):
 
     def _observe(
         self, repair: bool, lens: Lens | None, focal: float | None, mirrored: bool, poses: Poses
-    ) -> tuple[Rays, list[str]]:
-        """The rays of `poses` after any repair, and all the notes so far."""
+    ) -> tuple[Rays, Lens, list[str]]:
+        """The rays of `poses` after any repair, their lens, and all the notes so far."""
         matching = Matching.of(self._model.skeleton, poses.keypoints, poses.parents, mirrored)
         notes, observed = list(poses.notes), None
         if repair and (found := self._repair(poses)):
@@ -237,7 +302,7 @@ class Lifter(Saveable):
             notes.append("Undid the picture's mirroring.")
         if poses.is_video and poses.fps is None:
             notes.append(f"Assumed {USUAL_FPS:g} frames per second (--fps).")
-        return seen, notes
+        return seen, lens, notes
 
     def stream(
         self,
@@ -262,26 +327,25 @@ class Lifter(Saveable):
         lens, known = _camera(image_size, focal_length, camera, tilt, calibration)
         answer = Answer(model.skeleton, self.memory_, height)
         keypoints = self.keypoints_ if keypoints is None else keypoints
-        return Stream(
-            model, answer, keypoints, fps, lens, image_size, focal_length, mirrored, known, up
-        )
+        viewing = lens, image_size, focal_length, mirrored, known, up
+        return Stream(model, answer, self._corrector(height), keypoints, fps, *viewing)
 
     def prune(self, *, fraction: float | None = None, threshold: float | None = None) -> Self:
         """A smaller model, without the most redundant `fraction` of the experts' examples.
 
         Or without those whose removal changes a prediction by a KL divergence below `threshold`.
+        An adapted model loses them from both its filmed examples and yours.
         """
         from posekin.gp.pruning import survivors
 
         model, smaller = self._model, copy.copy(self)
-        rows = survivors(
-            model.proposer.engine,
-            fraction=fraction,
-            threshold=threshold,
-            random_state=self.random_state,
+        kept = partial(
+            survivors, fraction=fraction, threshold=threshold, random_state=self.random_state
         )
-        fewer = replace(model.proposer, engine=model.proposer.engine.take(rows))
-        smaller.model_ = replace(model, proposer=fewer)
+        fewer = model.proposer.engine.take(kept(model.proposer.engine))
+        smaller.model_ = replace(model, proposer=replace(model.proposer, engine=fewer))
+        if self.adaptation_:
+            smaller.adaptation_ = self.adaptation_.take(kept(self.adaptation_.engine))
         return smaller
 
     def state(self) -> State:
@@ -291,6 +355,7 @@ class Lifter(Saveable):
             "repairer": self.repairer_.state(),
             "library": self.memory_.state(self._model.skeleton),
             "seen": self.seen_,
+            "adaptation": self.adaptation_ and self.adaptation_.state(),
         }
 
     @classmethod
@@ -303,6 +368,10 @@ class Lifter(Saveable):
         self.memory_ = Memory.from_state(state["library"])
         if list(self.memory_.like.keypoints) != list(self.keypoints_):
             raise ValueError("its library is of another skeleton")
+        if state.get("adaptation"):
+            self.adaptation_ = Adaptation.from_state(state["adaptation"])
+            if len(self.adaptation_.taught) != len(self.keypoints_):
+                raise ValueError("its adaptation is of another skeleton")
         self.seen_, self.notes_ = state["seen"], ()
         return self
 

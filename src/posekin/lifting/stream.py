@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from posekin.errors import InputError
+from posekin.lifting.adaptation.correction import Corrector
 from posekin.lifting.answer import Answer, Lifted, deviations
 from posekin.lifting.bones import revised
 from posekin.lifting.features import Windows, hint
@@ -29,6 +30,7 @@ class Stream:
         self,
         model: Model,
         answer: Answer,
+        corrector: Corrector | None,
         keypoints: Sequence[str],
         fps: float,
         lens: Lens | None,
@@ -41,6 +43,7 @@ class Stream:
         if not 0 < fps < np.inf:
             raise InputError(f"fps is {fps}; it must be a positive number.")
         self._model, self._answer, self._n_keypoints = model, answer, len(keypoints)
+        self._corrector = corrector
         self._matching = Matching.of(model.skeleton, list(keypoints), None, mirrored)
         self._fps, self._lens, self._focal, self._camera = fps, lens, focal, camera
         self._size = image_size if lens is None else lens.size
@@ -105,7 +108,8 @@ class Stream:
         up = self._camera.vertical(self._up / np.linalg.norm(self._up), guess.up_error)[0]
         rest = guess.contact, fitted.misfit, unfamiliar, np.ones(1), np.zeros(1)
         answer.fill(arrays, np.zeros(1, int), Lifted(poses, variances, up, *rest))
-        return answer.like.replace(**arrays)
+        lifted = answer.like.replace(**arrays)
+        return self._corrector.frame(lifted) if self._corrector else lifted
 
     def _checked(self, points: np.ndarray, confidence: np.ndarray | None) -> np.ndarray:
         points, K = np.array(points, float)[None], self._n_keypoints

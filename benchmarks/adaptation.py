@@ -1,0 +1,165 @@
+"""What adapting gains on real recordings:  python benchmarks/adaptation.py SHARED [PART...]"""
+
+import argparse
+import resource
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from posekin import Lifter, Poses, read, write
+from posekin.body.camera import film
+from posekin.body.human.actions import human_routine
+from posekin.gp.engine import Engine
+from posekin.gp.mixture import Mixture
+from posekin.gp.settings import Settings
+from posekin.lifting.adaptation import learning
+
+PARTS = ("halves", "trc", "others", "experts", "sequences", "speed")
+
+
+class Set:
+    """One of the real sets. Rows are chosen by masks."""
+
+    def __init__(self, shared, name):
+        path = shared / f"data/real/lift_{name}.npz"
+        self.poses, self.task = read(path), dict(np.load(path))
+        self.clip, self.names = self.task["clip"], list(self.task["truth_keypoints"])
+        counts = np.bincount(self.clip)
+        self.age = np.concatenate([np.arange(count) for count in counts])
+        self.first = self.age < counts[self.clip] // 2
+        self.second = self.age >= counts[self.clip] // 2 + self.poses.fps / 2
+
+    def truth(self, rows):
+        points, fps = self.task["truth"][rows], self.poses.fps
+        return Poses(points, self.names, fps=fps, clip=self.clip[rows], units="m")
+
+    def adapt(self, lifter, rows):
+        return lifter.adapt(self.poses[rows], self.truth(rows))
+
+    def score(self, lifter, rows, turned=False):
+        """Millimetres and coverage, after the one best rotation if `turned`."""
+        from score import lift
+
+        lifted, truth = lifter.lift(self.poses[rows]), self.task["truth"][rows]
+        if turned:
+            pair = lifted.select(self.names).positions, truth
+            centred = [(p - p[:, 6:8].mean(1, keepdims=True)).reshape(-1, 3) for p in pair]
+            truth = truth @ Rotation.align_vectors(*centred)[0].as_matrix().T
+        output = {name: getattr(lifted, name) for name in ("positions", "keypoints", "std")}
+        found = lift({"truth": truth, "keypoints": self.names}, output)
+        return found["mpjpe"], found["coverage_90"]
+
+
+def show(label, *scores):
+    print(f"{label:44}", " -> ".join(f"{mm:5.1f} mm, {inside:.0%}" for mm, inside in scores))
+
+
+def halves(base, lab, views):
+    adapted = lab.adapt(base, lab.first)
+    print(*adapted.notes_, sep="\n")
+    show("first halves, second halves", *(lab.score(m, lab.second) for m in (base, adapted)))
+
+
+def trc(base, lab, views):
+    """The truth in another frame, in mm, at 100 Hz and 1.3 s late."""
+    turn, files = Rotation.from_rotvec([0.9, -1.7, 0.4]).as_matrix(), []
+    with tempfile.TemporaryDirectory() as folder:
+        for clip in range(4):
+            points = 1000 * lab.task["truth"][lab.first & (lab.clip == clip)] @ turn + [
+                900,
+                0,
+                -300,
+            ]
+            seconds = np.arange(len(points)) / lab.poses.fps + 1.3
+            clock = np.arange(0, seconds[-1], 0.01)
+            late = np.apply_along_axis(
+                lambda v, a=clock, b=seconds: np.interp(a, b, v, np.nan), 0, points
+            )
+            write(Poses(late, lab.names, fps=100, units="mm"), path := f"{folder}/{clip}.trc")
+            files.append(read(path))
+    adapted = base.adapt(lab.poses[lab.first], files)
+    print(*adapted.notes_, sep="\n")
+    both = lab.adapt(base, lab.first), adapted
+    show("camera's frame, TRC; after one rotation", *(lab.score(m, lab.second, True) for m in both))
+    show("TRC, as it is", lab.score(adapted, lab.second))
+
+
+def others(base, lab, views):
+    for clip, name in enumerate(lab.task["clip_name"]):
+        own = lab.clip == clip
+        show(f"three people, {name}", *(lab.score(m, own) for m in (base, lab.adapt(base, ~own))))
+    adapted = views.adapt(base, views.age < 45)
+    print(adapted.notes_[-1])
+    for clip in range(4):
+        rows = (views.age >= 55) & (views.clip == clip)
+        show(f"45 frames a view, view {clip + 1}", *(views.score(m, rows) for m in (base, adapted)))
+    adapted, every = lab.adapt(base, lab.clip >= 0), views.clip >= 0
+    show("one lab, the other", *(views.score(m, every) for m in (base, adapted)))
+
+
+def experts(base, lab, views):
+    """Other regressors in the experts' place, with all else as it is."""
+    kinds = {"one expert": learning.ENGINE, "mixture": Settings(), "paper": Settings.paper()}
+    for name, settings in kinds.items():
+        with patch.object(learning, "ENGINE", settings):
+            show(name, lab.score(lab.adapt(base, lab.first), lab.second))
+    predict, scores, adapted = Engine.predict, [], lab.adapt(base, lab.first)
+    for penalty in 10.0 ** np.arange(-7, -3.9, 0.5):
+
+        def ridge(engine, Z, penalty=penalty):
+            found, database = predict(engine, Z), engine.database
+            X, Y = database.space.items.astype(float), database.outputs
+            centred = X - X.mean(0)
+            gram = centred.T @ centred + penalty * len(X) * np.eye(X.shape[1])
+            means = Y.mean(0) + (Z - X.mean(0)) @ np.linalg.solve(gram, centred.T @ Y)
+            return Mixture(means[:, None], found.variances, found.weights, found.gap)
+
+        with patch.object(Engine, "predict", ridge):
+            scores.append(lab.score(adapted, lab.second))
+    show("ridge, its penalty chosen on the test", min(scores))
+
+
+def sequences(base, lab, views):
+    """The paper's table 4: adapt on one sequence, and test on another of the same subject."""
+    for clip, name in enumerate(lab.task["clip_name"]):
+        for first, then in (lab.first, lab.second), (lab.second, lab.first):
+            adapted = lab.adapt(base, first & (lab.clip == clip))
+            scores = (lab.score(m, then & (lab.clip == clip)) for m in (base, adapted))
+            show(f"{name}, {'forward' if first is lab.first else 'backward'}", *scores)
+
+
+def speed(base, lab, views):
+    for minutes in 1, 60:
+        routine = human_routine(60, n_clips=minutes)
+        footage = film(routine, np.random.default_rng(0), noise=0.02, take=len(routine) // minutes)
+        poses = footage.poses
+        truth = Poses(footage.truth, poses.keypoints, fps=poses.fps, clip=poses.clip, units="m")
+        start = time.perf_counter()
+        adapted = base.adapt(poses, replace(truth, positions=truth.positions[..., [2, 0, 1]]))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        print(f"{minutes} min adapted in {time.perf_counter() - start:.1f} s, peak {peak:.2f} GB")
+        times = np.zeros((3, 2))
+        for i, j in np.ndindex(times.shape):
+            start = time.perf_counter()
+            (base, adapted)[j].lift(poses[:9000])
+            times[i, j] = time.perf_counter() - start
+        print(f"  lifting takes {times[:, 1].min() / times[:, 0].min():.2f} times as long")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path)
+    parser.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
+    parser.add_argument("--model", help="The base. Default: the built-in human.")
+    given = parser.parse_args()
+    sys.path.insert(0, str(given.shared / "bench"))
+    sets = [Set(given.shared, name) for name in ("opencap_lab", "pose2sim_openpose")]
+    lifter = Lifter.load(given.model) if given.model else Lifter.human()
+    for part in given.parts:
+        globals()[part](lifter, *sets)
