@@ -94,7 +94,7 @@ def _draw_solid(ax: Any, pose: Poses, truth: np.ndarray | None, shift: np.ndarra
     draw_lines(ax, lines, color=colour("line"), linewidth=1)
     if pose.hypotheses is not None:
         draw_hypotheses(ax, skeleton, placed(figure.hypotheses(pose)[0]) @ camera + shift)
-    skeleton.draw(ax, placed(points) @ camera + shift, width=3)
+    skeleton.draw(ax, placed(points) @ camera + shift, width=2.2)
     if truth is not None:  # one camera cannot tell distance, so the two share their centre
         true = placed(truth + np.nanmean(points - truth, axis=0)) @ camera + shift
         draw_lines(ax, true[skeleton.edges], color=colour("doubt"), lw=1.2, ls="--", zorder=1.5)
