@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from posekin import Lifter, read
-from posekin.body.human.movements import human_library
+from posekin.body.human.library import human_library
 from posekin.body.library import prepare_library
 from posekin.lifting import holdout
 from posekin.lifting.evaluation import evaluate

@@ -180,15 +180,13 @@ def default_lifter(rendering, trial, tracks):
     answers = degrees(found.positions, truth)
     best = degrees(found.hypotheses, truth[:, None]).min(axis=1)
 
-    model, crops = (
-        lifter.model_,
-        crops_of(open_footage(Frames(rendering, rows)), "plain", grey=False),
-    )
-    inputs, known = model.inputs(lifter.appearance_(crops.pictures)), model.engine.database
+    proposer = lifter.model_.proposer
+    crops = crops_of(open_footage(Frames(rendering, rows)), "plain", grey=False)
+    inputs, known = proposer.inputs(lifter.appearances(crops.pictures)), proposer.engine.database
     nearest, truth = [], truth @ facing(crops.rays(None)).transpose(0, 2, 1)
     for columns in (slice(None), slice(-32, None)):  # the experts' input, and its learned part
         index = Index(known.space.items[:, columns]).search(inputs[:, columns], 1)[0][:, 0]
-        nearest.append(degrees(known.outputs[index].reshape(truth.shape), truth))
+        nearest.append(degrees(lifter.model_.examples(index), truth))
     nearest, n = min(nearest, key=np.mean), len(trial.test)
     in_time = (answers[n:].mean(), nearest[n:].mean()) if len(tracks) else None
     return answers[:n].mean(), best[:n].mean(), nearest[:n].mean(), in_time

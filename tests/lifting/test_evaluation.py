@@ -5,6 +5,7 @@ from posekin.body.fingerprints import fingerprints, row_hashes
 from posekin.body.human.actions import human_routine
 from posekin.errors import InputError
 from posekin.lifting import evaluation, holdout
+from posekin.lifting.images.lifter import ImageLifter
 from posekin.lifting.lifter import Lifter
 from posekin.poses.poses import Poses
 
@@ -40,7 +41,7 @@ def test_a_single_clip_is_cut_into_blocks_with_a_margin():
     rest, test, how = holdout.split(numbered(human_routine(20)), np.random.default_rng(0))
     assert "blocks" in how and len(test) == 120
     assert abs(rest.time[:, None] - test.time).min() == 16
-    assert (len(rest.tracks()), len(test.tracks())) == (3, 2)
+    assert all((np.diff(p.time[rows]) == 1).all() for p in (rest, test) for rows in p.tracks())
 
 
 def test_copies_of_held_out_poses_are_not_trained_on(library):
@@ -65,7 +66,7 @@ def test_the_scores_are_those_of_a_lifter_with_known_errors(trained, monkeypatch
         filmed.append(film(*arguments, **options))
         return filmed[-1]
 
-    def lift(poses):
+    def lift(poses, force):
         truth = filmed[-1].truth
         off = truth + np.array([1, 2, 3])
         off[:, 5, 2] += 0.3
@@ -97,3 +98,33 @@ def test_a_model_is_not_scored_on_what_it_has_seen(trained, library, monkeypatch
     assert trained.library_ is before
     with pytest.raises(InputError, match="has not seen"):
         evaluation.evaluate(trained, library[:35])
+
+
+@pytest.fixture(scope="module")
+def of_masks(library):
+    return ImageLifter(n_examples=3000, elevation=10).fit(library)
+
+
+def test_a_model_of_masks_is_scored_on_renderings_in_any_conventions(of_masks, monkeypatch):
+    monkeypatch.setattr(evaluation, "_FEWEST_TESTED", 200)
+    other = human_routine(8, 1).select(range(13))
+    turned = other.replace(positions=other.positions[..., [2, 0, 1]] * 1000, units="mm", up="z")
+    result = evaluation.evaluate(of_masks, turned)
+    assert (result.refitted, result.n_poses, result.noise, result.units) == (False, 240, None, "m")
+    for scores in (result.clean, result.noisy):
+        assert 0.02 < scores.best_error < min(0.2, scores.baseline_error) and scores.coverage > 0.7
+
+
+@pytest.mark.parametrize("remembers", [True, False])
+def test_a_model_of_masks_is_not_scored_on_what_it_may_have_seen(library, remembers, monkeypatch):
+    monkeypatch.setattr(evaluation, "_FEWEST_TESTED", 1)
+    lifter, fitted, fit = ImageLifter(n_examples=200).fit(library), [], ImageLifter.fit
+    lifter.seen_ = lifter.seen_ if remembers else None
+    monkeypatch.setattr(ImageLifter, "fit", lambda self, p: fitted.append(p) or fit(self, p))
+    result = evaluation.evaluate(lifter, library[:600])
+    assert result.refitted and len(fitted[0]) + result.n_poses == 600
+
+
+def test_a_model_of_2d_poses_is_refused(library):
+    with pytest.raises(InputError, match="only score a 3D model"):
+        evaluation.evaluate(ImageLifter(pose="2d", n_examples=200).fit(library), library)

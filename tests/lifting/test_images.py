@@ -1,4 +1,5 @@
 from functools import reduce
+from itertools import product
 from operator import getitem
 from pathlib import Path
 
@@ -8,13 +9,16 @@ import pytest
 
 import posekin
 from posekin import ImageLifter, InputError
-from posekin.body.bones import find_bones
+from posekin.body.angles import has_draws
 from posekin.body.camera import turn
 from posekin.body.human.actions import human_routine
+from posekin.body.skeleton import Skeleton
+from posekin.gp.mixture import Mixture
 from posekin.lifting.images import network as image_network
-from posekin.lifting.images.codes import JointAngles
-from posekin.lifting.images.model import Hypotheses
-from posekin.lifting.images.tracks import Movement
+from posekin.lifting.images.angles import JointAngles
+from posekin.lifting.images.hypotheses import consensus, distances
+from posekin.lifting.images.path import follow, forward_backward
+from posekin.lifting.images.settings import Settings
 from posekin.storage import archive
 from posekin.vision.rendering import Rendering
 
@@ -65,11 +69,45 @@ def test_time_overrules_a_frame_that_prefers_the_other_side():
     poses = np.tile([pose, pose * [1, 1, -1]], (20, 1, 1, 1)).astype(np.float32)
     weights = np.tile([0.7, 0.3], (20, 1))
     weights[8:11] = 0.1, 0.9
-    hypotheses = Hypotheses(poses, weights, np.ones((20, 2)), np.ones(20), np.zeros(20))
+    mixture = Mixture(poses.reshape(20, 2, -1), np.ones((20, 2, 1)), weights, np.ones(20))
     for step, side in [(1 / 30, 0), (np.inf, 1)]:
-        steps = np.r_[np.inf, np.full(19, step)]
-        found = Movement.through(hypotheses, steps, 0.5, np.full((15, 3), 0.01))
-        np.testing.assert_allclose(found.poses[9], poses[9, side], atol=1e-3)
+        followed = follow(mixture, 3, np.r_[np.inf, np.full(19, step)], np.zeros(20), Settings())
+        np.testing.assert_allclose(consensus(followed, 3, 0.3)[9], poses[9, side], atol=1e-3)
+
+
+def test_the_path_sums_over_all_sequences():
+    rng = np.random.default_rng(0)
+    likelihoods, transitions, sums = rng.random((5, 3)), rng.random((4, 3, 3)), np.zeros((5, 3))
+    for path in product(range(3), repeat=5):
+        steps = transitions[range(4), path[:-1], path[1:]]
+        sums[range(5), path] += likelihoods[range(5), path].prod() * steps.prod()
+    np.testing.assert_allclose(forward_backward(likelihoods, transitions), sums / sums[0].sum())
+
+
+@pytest.mark.parametrize("n_dims", [2, 3])
+def test_distances_are_means_over_the_points(n_dims):
+    first, second = np.split(np.random.default_rng(0).random((4, 5, 12), np.float32), [2], axis=1)
+    apart = (first[:, :, None] - second[:, None]).reshape(4, 2, 3, -1, n_dims)
+    found = distances(first.copy(), second.copy(), n_dims)
+    np.testing.assert_allclose(found, np.linalg.norm(apart, axis=4).mean(axis=3), 1e-5)
+
+
+def test_a_track_has_one_set_of_bones_even_across_a_gap(lifter, scene):
+    rendering, masks = scene
+    masks = masks[:120].copy()
+    masks[50:70] = False
+    found = lifter.lift(masks, fps=30)
+    poses = np.hstack([found.positions[:, None], found.hypotheses])[masks.any(axis=(1, 2))]
+    lengths, true = (
+        np.linalg.norm(p[..., [3, 5, 9, 11], :] - p[..., [1, 3, 7, 9], :], axis=-1)
+        for p in (poses, rendering.poses.positions[0])
+    )
+    assert np.ptp(lengths, axis=(0, 1)).max() < 1e-4
+    np.testing.assert_allclose(lengths[0, 0], true, rtol=0.1)
+
+
+def test_each_frames_best_few_are_not_taken_for_whole_tracks(lifter, scene):
+    assert not has_draws(lifter.lift(scene[1][:30], fps=1000))
 
 
 def test_an_empty_mask_is_missing_and_a_foreign_shape_is_unfamiliar(lifter, scene):
@@ -116,17 +154,18 @@ def test_a_model_of_angles_gives_constant_bones(scene):
 @pytest.mark.parametrize("damage", [lambda array: array[:-1], lambda array: array * np.nan])
 @pytest.mark.parametrize(
     "place",
-    ["appearance centre", "appearance axes", "model gain", "model metric", "model gate", "profile"]
-    + [f"subject figure {name}" for name in ("ends", "extensions", "radii", "groups")],
+    ["appearance centre", "appearance axes", "profile", "skeleton links"]
+    + [f"proposer {name}" for name in ("gain", "metric", "gate")]
+    + [f"figure {name}" for name in ("ends", "extensions", "radii", "groups")],
 )
 def test_a_damaged_model_is_refused_on_loading(place, damage, tmp_path):
-    kind, state, _ = archive.load(
+    state = posekin.load(
         Path(__file__).parents[1] / "stored/version-1/image-lifter.posekin"
-    )
+    ).state()
     *parts, name = place.split()
-    part = reduce(getitem, parts, state)
+    part = reduce(getitem, parts, state["model"])
     part[name] = damage(part[name])
-    archive.save(tmp_path / "a.posekin", kind, state)
+    archive.save(tmp_path / "a.posekin", "ImageLifter", state)
     with pytest.raises(InputError, match="damaged"):
         posekin.load(tmp_path / "a.posekin")
 
@@ -147,7 +186,7 @@ def test_a_feature_function_is_used_and_asked_for_after_loading(scene, tmp_path)
 
 def test_angles_give_back_the_pose_and_average_across_their_wrap(library):
     poses = library.positions[:300] - library.positions[:300, 7:9].mean(axis=1, keepdims=True)
-    code = JointAngles.of(poses, find_bones(library[:300]))
+    code = JointAngles.of(poses, Skeleton.of(library[:300]))
     assert error(code.decode(code.encode(poses)), poses).mean() < 0.01
     turned = poses[0] @ turn(1, np.radians([175, -175, 180]))
     between = code.decode(code.encode(turned[:2]).mean(axis=0, keepdims=True))
@@ -161,11 +200,11 @@ def test_the_networks_gradient_is_that_of_its_loss():
     def loss(outputs):
         codes, weights, spreads = image_network.proposals(outputs, 3)
         errors = np.linalg.norm(codes - targets[0].T, axis=3).mean(axis=2)
-        terms = weights * (np.exp(-errors / spreads) / spreads) ** image_network.FREEDOM
-        return -np.log(terms.sum(axis=1)) / image_network.FREEDOM
+        terms = weights * (np.exp(-errors / spreads) / spreads) ** 4
+        return -np.log(terms.sum(axis=1)) / 4
 
     slopes = (loss(outputs + 1e-6 * np.eye(140)) - loss(outputs)) / 1e-6
-    np.testing.assert_allclose(image_network.gradient(targets, outputs)[0], slopes, atol=1e-3)
+    np.testing.assert_allclose(image_network.gradient(targets, 4, outputs)[0], slopes, atol=1e-3)
 
 
 @pytest.mark.parametrize(

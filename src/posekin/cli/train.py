@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from posekin.poses.poses import Poses
 
 Library = Annotated[list[Path], typer.Argument(help="3D pose files, or folders of them.")]
+HOLDS_EXAMPLES = (
+    "A model of pictures holds its examples: their poses and looks can be read from the file. "
+    "Share it only as you would share them."
+)
 
 
 @shared_options
@@ -74,7 +78,7 @@ def train(
                 n_examples=examples, elevation=elevation,
             )  # fmt: skip
             model.save(place)
-            show_notes(*model.notes_)
+            show_notes(*model.notes_, HOLDS_EXAMPLES)
             summary = f"{model.n_examples_:,} pictures"
         else:
             summary = _train_on_keypoints(

@@ -9,8 +9,9 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from posekin.body import camera
-from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
+from posekin.lifting.images.settings import Settings
+from posekin.numerics.splits import folds, stretches
 from posekin.poses.joining import merge
 from posekin.poses.names import is_symmetric, mirror_order
 from posekin.poses.poses import Poses
@@ -23,9 +24,6 @@ from posekin.vision.jitter import jittered
 from posekin.vision.studio import Studio
 
 MIN_EXAMPLES = 20
-FAR_SHARE, NEAR_SHARE = 0.06, 0.03  # of the rows, to judge by
-MAX_RENDERED_KEPT = 100_000
-COPIES, FEWEST_COPIES = 50, 30_000  # of each of a user's pictures, and of all together
 BATCH, CHUNK = 8192, 256
 
 Make = Callable[[slice, np.random.Generator], tuple[np.ndarray, np.ndarray]]  # pictures and poses
@@ -36,7 +34,7 @@ class Examples:
     """Appearances X (n, d) with their poses (n, K, C), about the root or within the cut-out.
 
     The experts keep the first `n_kept`, and the others teach only the network. The masks `far`
-    (whole movements) and `near` (single frames) mark the rows to judge by.
+    (whole movements) and `near` (single frames) mark the rows that are held out.
     """
 
     appearance: Appearance
@@ -49,12 +47,13 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class Sampler:
     """Makes examples with these features, from masks or `grey` pictures; `n` at most."""
 
     features: str | Features
     grey: bool
     n: int
+    settings: Settings
     rng: np.random.Generator
 
     def rendered(self, library: Poses, studio: Studio, *, flat: bool) -> Examples:
@@ -67,45 +66,46 @@ class Workshop:
 
         appearance = Appearance.fit(self.features, make(slice(N_SAMPLES), self.rng)[0], self.rng)
         X, poses = self._described(appearance, make, self.n)
-        far = _movements(library, self.rng)[rows]
-        return Examples(appearance, X, poses, far, np.zeros(self.n, bool), MAX_RENDERED_KEPT)
+        far = self._movements(library)[rows]
+        return Examples(appearance, X, poses, far, np.zeros_like(far), self.settings.most_kept)
 
     def photographed(self, poses: Poses, crops: Crops, *, in_camera: bool) -> Examples:
-        """Complete poses with a cut-out for each, then mirror images, then jittered copies."""
-        pictures, points = crops.pictures, poses.positions
+        """Whole poses (3D ones about the root) with cut-outs, then mirrored, then jittered."""
+        pictures, points, settings = crops.pictures, poses.positions, self.settings
         if poses.n_dims == 2:
             points = (points - crops.boxes[:, None, :2]) / crops.boxes[:, None, 2:]
-        else:
-            points = points - (Skeleton.of(poses).root @ points)[:, None]
         if in_camera:
             points = points @ camera.facing(crops.rays(None)).transpose(0, 2, 1)
-        far = _movements(poses, self.rng)
-        near = ~far & (self.rng.random(len(far)) < NEAR_SHARE) & poses.is_video
+        far = self._movements(poses)
+        near = ~far & (self.rng.random(len(far)) < settings.near_share) & poses.is_video
         is_aligned = in_camera or poses.n_dims == 2  # so that the pose can turn with its picture
         if is_aligned and is_symmetric(poses.keypoints, poses.pairs):
             mirrored = points[:, mirror_order(poses.keypoints, poses.pairs)]
             mirrored[..., 0] *= -1
-            points, pictures = (
-                np.vstack([points, mirrored]),
-                np.vstack([pictures, pictures[..., ::-1]]),
-            )
-        n_own = len(points)
-        rows = np.arange(max(n_own, min(self.n, max(COPIES * len(poses), FEWEST_COPIES))))
+            points = np.vstack([points, mirrored])
+            pictures = np.vstack([pictures, pictures[..., ::-1]])
+        n_own, wanted = len(points), max(settings.copies * len(poses), settings.fewest_copies)
+        rows = np.arange(max(n_own, min(self.n, wanted)))
 
         def make(part: slice, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
             some, copies = rows[part] % n_own, rows[part] >= n_own
-            made = pictures[some], points[some]
+            shown, posed = pictures[some], points[some]
             if copies.any():
-                varied = jittered(
-                    made[0][copies], made[1][copies], rng, grey=self.grey, roll=is_aligned
+                shown[copies], posed[copies] = jittered(
+                    shown[copies], posed[copies], rng, grey=self.grey, roll=is_aligned
                 )
-                made[0][copies], made[1][copies] = varied
-            return made
+            return shown, posed
 
         appearance = Appearance.fit(self.features, pictures, self.rng)
         X, targets = self._described(appearance, make, len(rows))
         far, near = far[rows % len(far)], near[rows % len(far)]
         return Examples(appearance, X, targets, far, near, n_own, repeats=True)
+
+    def _movements(self, poses: Poses) -> np.ndarray:
+        """A mask of a few whole tracks, or of long stretches where tracks are few."""
+        tracks, n = poses.tracks(), len(poses)
+        groups = stretches(tracks.order, tracks.bounds, n / 50)
+        return folds(groups, max(self.settings.far_share, 4 / n), self.rng) == 0
 
     def _described(
         self, appearance: Appearance, make: Make, n: int
@@ -192,13 +192,3 @@ def _by_name(wanted: np.ndarray, present: np.ndarray) -> np.ndarray:
             )
         found += fits
     return np.array(found)
-
-
-def _movements(poses: Poses, rng: np.random.Generator) -> np.ndarray:
-    """A mask of a few whole tracks, or of long stretches where tracks are few."""
-    tracks, n = poses.tracks().split(), len(poses)
-    age = np.arange(n) - np.repeat(tracks.bounds[:-1], np.diff(tracks.bounds))
-    stretch = np.cumsum(age % max(n // 50, 1) == 0) - 1
-    order = rng.permutation(stretch[-1] + 1)
-    count = 1 + np.searchsorted(np.cumsum(np.bincount(stretch)[order]), max(FAR_SHARE * n, 4))
-    return np.isin(stretch, order[:count])[np.argsort(tracks.order)]

@@ -1,35 +1,36 @@
 """`ImageLifter`: poses from masks and pictures, with no keypoint detector."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from posekin.body import camera
+from posekin.body.fingerprints import fingerprints
+from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
-from posekin.lifting.images import examples as image_examples
-from posekin.lifting.images import tracks as image_tracks
-from posekin.lifting.images.examples import Examples, Workshop
+from posekin.lifting.images import version_1
+from posekin.lifting.images.examples import Sampler, is_before_camera, joined, paired
 from posekin.lifting.images.model import ImageModel
-from posekin.lifting.images.subject import Subject
-from posekin.lifting.images.tracks import Movement
+from posekin.lifting.images.settings import Settings
 from posekin.lifting.lens import check_camera
-from posekin.numerics.search import checked
 from posekin.poses.poses import Poses
+from posekin.poses.rig import Rig
+from posekin.poses.timeline import USUAL_FPS
 from posekin.storage.archive import Saveable, State
 from posekin.storage.cache import cached
 from posekin.vision import appearance
 from posekin.vision.background import Background, chosen, is_kind
-from posekin.vision.crops import Crops, crops_of
+from posekin.vision.crops import crops_of
+from posekin.vision.figure import Figure
 from posekin.vision.footage import Source, open_footage
 from posekin.vision.studio import Studio, complete
 
 POSES = ("3d", "2d", "angles")
 QUICK_EXAMPLES, SLOW_EXAMPLES, MAX_EXAMPLES = 500_000, 60_000, 5_000_000
 HUMAN_FRAMES = 200_000
-UNFAMILIAR = 0.01  # trust
+_LABELS = ("keypoints", "edges", "pairs", "parents", "units", "up")
 
 
 class ImageLifter(Saveable):
@@ -41,6 +42,10 @@ class ImageLifter(Saveable):
         pose: Learn `3d` positions, `2d` positions or joint `angles`. Default: as the examples.
         n_examples: How many pictures to render, or to make of yours by jittering them.
         elevation: The camera's degrees above level, if known. 90 looks straight down.
+
+    Attributes:
+        like_: Poses with no rows, and with the keypoints, edges, units and rig of the results.
+        rendered_, seen_: Whether it learned from renderings, and the fingerprints of their poses.
     """
 
     def __init__(
@@ -78,19 +83,24 @@ class ImageLifter(Saveable):
         self._check_options()
         if images is None:
             return self._fit_rendered(complete(prepare_library(library)))
-        poses, footage = image_examples.joined(library), open_footage(images)
+        poses, footage = joined(library), open_footage(images)
         pose = self.pose or f"{poses.n_dims}d"
         if (pose == "2d") != (poses.n_dims == 2):
             raise InputError(f"The poses are {poses.n_dims}D, so they cannot teach {pose!r}.")
-        background = chosen(footage, background, needs_subject=not self._is_grey)
-        crops = crops_of(footage, background, grey=self._is_grey)
-        poses, crops = image_examples.paired(poses, crops, footage)
-        self.whole_ = is_kind(background, "none")
-        in_camera = image_examples.is_before_camera(poses)
-        workshop = self._workshop()
-        examples = workshop.photographed(poses, crops, in_camera=in_camera)
-        subject = Subject.of(poses, examples.poses, pose, placed=in_camera and not self.whole_)
-        return self._learn(examples, subject, poses.notes, workshop.rng)
+        background = chosen(footage, background, needs_subject=not self.is_grey)
+        poses, crops = paired(poses, crops_of(footage, background, grey=self.is_grey), footage)
+        whole, in_camera = is_kind(background, "none"), is_before_camera(poses)
+        skeleton = figure = None
+        if poses.n_dims == 3:
+            skeleton = Skeleton.of(poses)
+            figure = Figure.of(poses, skeleton.tree) if in_camera and not whole else None
+            poses = poses.replace(positions=skeleton.centred(poses.positions))
+        sampler = self._sampler()
+        examples = sampler.photographed(poses, crops, in_camera=in_camera)
+        self.model_ = ImageModel.fit(
+            examples, skeleton, figure, pose, sampler.settings, sampler.rng
+        )
+        return self._remember(poses, rendered=False, whole=whole)
 
     def lift(
         self,
@@ -110,64 +120,105 @@ class ImageLifter(Saveable):
             background: `plain`, `fixed` (camera), `none`, or a picture of the empty scene. By
                 default it is told from the frames.
         """
-        self._require_fitted()
+        model = self._model
         check_camera(None, focal_length)
         footage = open_footage(images, fps=fps, clip=clip)
         background = "none" if self.whole_ else chosen(footage, background, needs_subject=True)
-        crops = crops_of(footage, background, grey=self._is_grey)
-        like, n = self.subject_.like, len(crops.boxes)
-        empty = like.replace(
-            positions=np.full((n, *like.positions.shape[1:]), np.nan, np.float32),
+        crops = crops_of(footage, background, grey=self.is_grey)
+        found, n = crops.found, len(crops.found)
+        if not found.any():
+            raise InputError(
+                "No frame shows a subject. Before a fixed camera it has to move about; if it "
+                "stays put, give a picture of the empty scene as --background."
+            )
+        poses = self.like_.replace(
+            positions=np.full((n, *model.profile.shape), np.nan, np.float32),
             frame=np.arange(n),
-            image_size=tuple(crops.sizes[0].tolist())
-            if (crops.sizes == crops.sizes[0]).all()
-            else None,
+            image_size=None
+            if np.ptp(crops.sizes, axis=0).any()
+            else tuple(crops.sizes[0].tolist()),
             files=footage.files,
             notes=footage.notes,
             **footage.labels,
         )
-        return self._lifted(empty, crops, focal_length)
+        X = self.appearances(crops.pictures[found])
+        poses = _timed(poses, X, model.settings)
+        if not found.all():
+            poses = poses.noting(f"No subject was seen in {np.sum(~found):,} of the frames.")
+        tracks = poses.tracks().keeping(found[poses.tracks().order])
+        rows, fields = tracks.order, {}
+        lifted = model.lift(X[np.cumsum(found)[rows] - 1], crops[rows], tracks, focal_length)
+        for name, values in lifted.items():
+            blank = False if values.dtype == bool else np.float32("nan")
+            fields[name] = np.full((n, *values.shape[1:]), blank)
+            fields[name][rows] = values
+        return poses.replace(**fields)
+
+    def appearances(self, cut_outs: np.ndarray) -> np.ndarray:
+        """The vectors (n, d) by which the model compares cut-outs (n, 64, 64)."""
+        function = self.features if callable(self.features) else None
+        return replace(self._model.appearance, function=function)(cut_outs)
 
     def prune(self, *, fraction: float | None = None, threshold: float | None = None) -> Self:
         """A copy without redundant examples: a `fraction`, or those under a KL `threshold`."""
         from posekin.gp.pruning import survivors
 
-        self._require_fitted()
-        engine, smaller = self.model_.engine, copy.copy(self)
-        rows = survivors(engine, fraction=fraction, threshold=threshold)
-        smaller.model_ = replace(self.model_, engine=engine.take(rows))
+        proposer, smaller = self._model.proposer, copy.copy(self)
+        rows = survivors(proposer.engine, fraction=fraction, threshold=threshold)
+        proposer = replace(proposer, engine=proposer.engine.take(rows))
+        smaller.model_ = replace(self.model_, proposer=proposer)
         return smaller
 
     @property
+    def keypoints_(self) -> Sequence[str]:
+        """The names of the keypoints that `lift` returns."""
+        return self.like_.keypoints
+
+    @property
     def n_examples_(self) -> int:
-        """How many examples the experts draw on."""
-        self._require_fitted()
-        return len(self.model_.engine)
+        """How many examples the experts hold."""
+        return len(self._model.proposer.engine)
+
+    @property
+    def is_grey(self) -> bool:
+        """Whether its features are of grey pictures, and not of masks."""
+        return self.features not in appearance.FROM_MASKS
 
     def state(self) -> State:
-        self._require_fitted()
-        options = {key: getattr(self, key) for key in ("pose", "n_examples", "elevation")}
-        parts = {
-            key: getattr(self, f"{key}_").state() for key in ("appearance", "model", "subject")
+        model, like = self._model.state(), self.like_
+        labels = {name: getattr(like, name) for name in ("positions", *_LABELS)}
+        return {
+            "options": {name: getattr(self, name) for name in ("pose", "n_examples", "elevation")},
+            "model": model,
+            "like": labels | {"rig": like.rig and like.rig.state()},
+            **{name: getattr(self, f"{name}_") for name in ("whole", "rendered", "seen")},
         }
-        return {"options": options, "profile": self.profile_, "whole": self.whole_, **parts}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        self = cls(state["appearance"]["kind"], **state["options"])
-        self.appearance_ = appearance.Appearance.from_state(state["appearance"])
-        self.model_ = ImageModel.from_state(state["model"])
-        self.subject_ = Subject.from_state(state["subject"])
-        self.profile_ = checked(state["profile"], *self.subject_.like.positions.shape[1:])
-        self.whole_, self.notes_ = bool(state["whole"]), ()
-        checked(self.appearance_.axes, None, len(self.model_.gain))
-        code = self.model_.engine.database.outputs[:1].reshape(1, -1, self.model_.n_dims)
-        checked(self.subject_.code.decode(code), 1, *self.profile_.shape)
+        model, rig = ImageModel.from_state(state["model"]), state["like"]["rig"]
+        self = cls(model.appearance.kind, **state["options"])
+        self.model_, self.like_ = (
+            model,
+            Poses(**state["like"] | {"rig": rig and Rig.from_state(rig)}),
+        )
+        if self.like_.positions.shape[1:] != model.profile.shape:
+            raise ValueError("its keypoints are of another skeleton")
+        self.whole_, self.rendered_ = bool(state["whole"]), bool(state["rendered"])
+        self.seen_, self.notes_ = state["seen"], ()
         return self
 
+    @classmethod
+    def from_version_1(cls, state: State, **functions: Any) -> Self:
+        return cls.from_state(version_1.upgraded(state))
+
     @property
-    def _is_grey(self) -> bool:
-        return self.features not in appearance.FROM_MASKS
+    def _model(self) -> ImageModel:
+        if not hasattr(self, "model_"):
+            raise InputError(
+                "This ImageLifter is not fitted. Call fit, or use ImageLifter.human()."
+            )
+        return self.model_
 
     def _check_options(self) -> None:
         appearance.kind_named(self.features)
@@ -178,76 +229,41 @@ class ImageLifter(Saveable):
         if self.elevation is not None and not -90 <= self.elevation <= 90:
             raise InputError(f"The elevation is {self.elevation}; give -90 to 90 degrees.")
 
-    def _require_fitted(self) -> None:
-        if not hasattr(self, "model_"):
-            raise InputError(
-                "This ImageLifter is not fitted. Call fit, or use ImageLifter.human()."
-            )
-
-    def _workshop(self) -> Workshop:
+    def _sampler(self) -> Sampler:
         is_quick = self.features in ("silhouette", "hierarchical")
         n = int(self.n_examples or (QUICK_EXAMPLES if is_quick else SLOW_EXAMPLES))
-        return Workshop(self.features, self._is_grey, n, np.random.default_rng(self.random_state))
+        rng = np.random.default_rng(self.random_state)
+        return Sampler(self.features, self.is_grey, n, Settings(), rng)
 
     def _fit_rendered(self, library: Poses) -> Self:
-        workshop, pose = self._workshop(), self.pose or "3d"
-        examples = workshop.rendered(library, Studio(library, self.elevation), flat=pose == "2d")
-        self.whole_ = False
-        subject = Subject.of(library, examples.poses, pose, placed=True)
-        return self._learn(examples, subject, library.notes, workshop.rng)
+        sampler, studio, pose = self._sampler(), Studio(library, self.elevation), self.pose or "3d"
+        examples = sampler.rendered(library, studio, flat=pose == "2d")
+        body = (None, None) if pose == "2d" else (studio.skeleton, studio.figure)
+        self.model_ = ImageModel.fit(examples, *body, pose, sampler.settings, sampler.rng)
+        return self._remember(library, rendered=True, whole=False)
 
-    def _learn(
-        self, examples: Examples, subject: Subject, notes: tuple[str, ...], rng: np.random.Generator
-    ) -> Self:
-        self.model_, rows, tried = ImageModel.fit(
-            examples, subject.code.encode(examples.poses), rng
-        )
-        self.appearance_, self.subject_, self.notes_ = examples.appearance, subject, notes
-        tried = replace(tried, poses=subject.decoded(tried.poses))
-        self.profile_ = image_tracks.error_profile(tried, examples.poses[rows])
+    def _remember(self, library: Poses, *, rendered: bool, whole: bool) -> Self:
+        model, labels = self.model_, {name: getattr(library, name) for name in (*_LABELS, "rig")}
+        if model.skeleton is None:
+            labels |= {"units": "px", "up": None, "rig": None}
+        elif model.figure:
+            labels["up"] = None  # the camera's frame has no axis that is up
+        self.like_: Poses = Poses(np.empty((0, *model.profile.shape), np.float32), **labels)
+        self.seen_: np.ndarray | None = fingerprints(library) if rendered else None
+        self.whole_, self.rendered_, self.notes_ = whole, rendered, library.notes
         return self
 
-    def _lifted(self, empty: Poses, crops: Crops, focal_length: float | None) -> Poses:
-        """`empty` with its rows filled in from the cut-outs."""
-        found, subject = crops.found, self.subject_
-        if not found.any():
-            raise InputError(
-                "No frame shows a subject. Before a fixed camera it has to move about; if it "
-                "stays put, give a picture of the empty scene as --background."
-            )
-        function = self.features if callable(self.features) else None
-        vectors = replace(self.appearance_, function=function)(crops.pictures[found])
-        empty = image_tracks.timed(empty, vectors)
-        tracks = empty.tracks()
-        line = tracks.keeping(found[tracks.order]).split(0.3)
-        guessed = self.model_.predict(vectors[(np.cumsum(found) - 1)[line.order]])
-        guessed = replace(guessed, poses=subject.decoded(guessed.poses))
-        movement = Movement.through(guessed, line.step, subject.size, self.profile_)
-        movement, crops = replace(movement, poses=subject.real(movement.poses)), crops[line.order]
-        if empty.n_dims == 2:
-            movement = movement.moved(crops.boxes[:, 2, None, None] * np.eye(2), crops.boxes[:, :2])
-        elif subject.figure:
-            rays, angles = crops.rays(focal_length), crops.boxes[:, 2] / crops.focal(focal_length)
-            roots = image_tracks.roots(movement.poses, subject.figure, rays, angles, line.step)
-            movement = movement.moved(camera.facing(rays), roots)
-        if not found.all():
-            empty = empty.noting(f"No subject was seen in {np.sum(~found):,} of the frames.")
-        return empty.replace(**_rows(movement, line.order, len(empty)))
 
+def _timed(poses: Poses, X: np.ndarray, settings: Settings) -> Poses:
+    """Pictures with no frame rate, as a video or as stills, by their appearances (m, d).
 
-def _rows(movement: Movement, rows: np.ndarray, n: int) -> dict[str, Any]:
-    """The fields of `Poses` for n frames, of which these `rows` were lifted."""
-    others = movement.hypotheses
-    by_weight = np.arange(len(rows))[:, None], np.argsort(-others.weights, axis=1)
-    known = {
-        "positions": movement.poses,
-        "std": movement.std,
-        "hypotheses": others.poses[by_weight],
-        "weights": others.weights[by_weight],
-    }
-    fields: dict[str, Any] = {"unfamiliar": np.zeros(n, bool)}
-    fields["unfamiliar"][rows] = others.trust < UNFAMILIAR
-    for name, values in known.items():
-        fields[name] = np.full((n, *values.shape[1:]), np.nan, np.float32)
-        fields[name][rows] = values
-    return fields
+    In a video, a picture resembles the next far more than one that comes somewhat later.
+    """
+    if poses.fps is not None or len(X) < 8:
+        return poses
+    lags = 1, min(len(X) // 2, 10)
+    near, far = (np.median(np.linalg.norm(X[k:] - X[:-k], axis=1)) for k in lags)
+    if near < settings.video_change * far:
+        note = f"Took the pictures as a video at {USUAL_FPS:g} Hz. If not, give --fps."
+        return poses.replace(fps=float(USUAL_FPS)).noting(note)
+    return poses if poses.image is None else poses.replace(clip=None)  # folders of stills

@@ -1,208 +1,183 @@
-"""From an appearance to weighted hypotheses of its pose.
-
-Local GP experts interpolate a query that lies among the examples several times more closely than a
-network can. Far from them the network is better. Both propose, and the distance to the nearest
-examples sets the experts' share, by a rule that is fitted on held-out rows.
-"""
+"""`ImageModel`: what an ImageLifter has learned, and the stages from cut-outs to poses."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from posekin.gp.engine import Engine
-from posekin.gp.fitting import fit_engine
+from posekin.body import camera
+from posekin.body.skeleton import Skeleton
 from posekin.gp.mixture import Mixture
-from posekin.gp.settings import Settings
-from posekin.gp.trust import Trust
-from posekin.lifting.images import network as image_network
+from posekin.lifting.bones import stiffen
+from posekin.lifting.images.angles import JointAngles
 from posekin.lifting.images.examples import Examples
-from posekin.numerics.network import Network
+from posekin.lifting.images.hypotheses import consensus, distances
+from posekin.lifting.images.path import follow
+from posekin.lifting.images.proposer import ImageProposer, experts_share
+from posekin.lifting.images.settings import Settings
 from posekin.numerics.search import checked
-from posekin.storage.archive import State
+from posekin.numerics.sequences import smooth
+from posekin.poses.poses import Z_90
+from posekin.poses.timeline import Timeline
+from posekin.storage.fields import Record, Shape
 from posekin.threads import in_chunks
-
-N_HYPOTHESES = 10
-APPEARANCE_DIMS, LEARNED_DIMS = 64, 32  # of the experts' input
-MAX_TRIAL_ROWS = 1500
-CHUNK = 256
-
-
-@dataclass(frozen=True)
-class Hypotheses:
-    """T for each of n pictures.
-
-    Attributes:
-        poses: (n, T, G, C), as codes or decoded.
-        weights: (n, T), summing to 1.
-        spreads: (n, T), the mean error that each expects of itself, as a code.
-        trust: (n,), the share of held-out pictures that looked less familiar.
-        share: (n,), of the weight that the experts gave.
-    """
-
-    poses: np.ndarray
-    weights: np.ndarray
-    spreads: np.ndarray
-    trust: np.ndarray
-    share: np.ndarray
-
-    def distances(self) -> np.ndarray:
-        """(n, T, T): the mean distance between the keypoints of any two."""
-        found = np.zeros((*self.weights.shape, self.weights.shape[1]), np.float32)
-        for t in range(found.shape[1]):
-            apart = self.poses[:, :t] - self.poses[:, t, None]
-            found[:, t, :t] = np.sqrt(np.einsum("ntkc,ntkc->ntk", apart, apart)).mean(axis=2)
-        return found + found.transpose(0, 2, 1)
-
-    def fewer(self, count: int) -> "Hypotheses":
-        """Those that are heavy and unlike each other. The rest leave them their weight."""
-        distances, rows = self.distances(), np.arange(len(self.weights))
-        kept, apart = np.empty((len(rows), count), int), np.ones_like(self.weights)
-        for t in range(count):
-            kept[:, t] = np.argmax((self.weights + 1e-12) * apart, axis=1)
-            apart = np.minimum(apart if t else np.inf, distances[rows, kept[:, t]] ** 2)
-            apart[rows, kept[:, t]] = -1
-        chosen = rows[:, None], kept
-        heirs = distances[chosen].argmin(axis=1)[:, None] == np.arange(count)[:, None]
-        weights = np.sum(heirs * self.weights[:, None], axis=2)
-        return replace(
-            self, poses=self.poses[chosen], weights=weights, spreads=self.spreads[chosen]
-        )
-
-    def answer(self) -> np.ndarray:
-        """(n, G, C): the mean of those that agree with the most central one.
-
-        The mean of all would lie between a body that faces the camera and one that does not.
-        """
-        distances, rows = self.distances(), np.arange(len(self.weights))
-        expected = np.einsum("nst,nt->ns", distances, self.weights)
-        central = expected.argmin(axis=1)
-        flat = self.poses[rows, central] - self.poses[rows, central].mean(axis=1, keepdims=True)
-        size = np.sqrt(np.mean(np.sum(flat**2, axis=2), axis=1, keepdims=True)) + 1e-12
-        weights = (self.weights + 1e-12) * np.exp(-((distances[rows, central] / (0.3 * size)) ** 2))
-        return np.einsum("nt,ntkc->nkc", weights / weights.sum(axis=1, keepdims=True), self.poses)
+from posekin.vision.appearance import Appearance
+from posekin.vision.crops import Crops
+from posekin.vision.figure import Figure
+from posekin.vision.studio import boxes_around
 
 
 @dataclass(frozen=True)
-class ImageModel:
-    """The network, the experts, and the rule between them.
+class ImageModel(Record):
+    """Poses are in body sizes: in 3D about the root, or in 2D within the cut-out.
 
     Attributes:
-        gain: (d,) on the appearance, which evens out its dimensions halfway.
-        metric: The network's last layer times this is the learned part of the experts' input.
-        gate: The experts' log odds are `gate[0] - gate[1] * log(gap)`.
-        n_dims: Of a code's vectors.
+        skeleton: None in 2D.
+        angles: The code in which poses are learned, if that is not their positions.
+        figure: The usual shape, if poses can be placed before the camera.
+        size: The body size, in the poses' units or, in 2D, in sides of the cut-out.
+        profile: Each coordinate's standard deviation, over that of a hypothesis's code.
     """
 
-    gain: np.ndarray
-    network: Network
-    metric: np.ndarray
-    engine: Engine
-    gate: np.ndarray
-    trust: Trust
-    n_dims: int
+    appearance: Appearance
+    proposer: ImageProposer
+    skeleton: Skeleton | None
+    angles: JointAngles | None
+    figure: Figure | None
+    size: float
+    profile: Annotated[np.ndarray, Shape("K", "C")]
+    settings: Settings
 
     @classmethod
     def fit(
-        cls, examples: Examples, codes: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Self, np.ndarray, Hypotheses]:
-        """Learn codes (n, G, C) from the examples' appearances, which this overwrites.
+        cls,
+        examples: Examples,
+        skeleton: Skeleton | None,
+        figure: Figure | None,
+        pose: str,
+        settings: Settings,
+        rng: np.random.Generator,
+    ) -> Self:
+        """Learn from `examples`, which this overwrites."""
+        poses, size = examples.poses, camera.body_size(examples.poses)
+        poses /= size
+        angles = JointAngles.of(poses, skeleton) if skeleton and pose == "angles" else None
+        codes = angles.encode(poses) if angles else poses / settings.code_unit
+        proposer, rows, tried = ImageProposer.fit(examples, codes, settings, rng)
+        self = cls(
+            examples.appearance, proposer, skeleton, angles, figure, size, poses[0], settings
+        )
+        tried = replace(tried, means=self.decoded(tried.means))
+        return replace(self, profile=_profile(tried, poses[rows], settings))
 
-        Also returns some of the rows judged by, and their hypotheses from before they joined in.
+    def decoded(self, codes: np.ndarray) -> np.ndarray:
+        """Flattened poses (..., KC) for flattened codes."""
+        if self.angles is None:
+            return codes * np.float32(self.settings.code_unit)
+        poses = self.angles.decode(codes.reshape(-1, codes.shape[-1] // 3, 3))
+        return np.ascontiguousarray(poses).reshape(*codes.shape[:-1], -1)
+
+    def examples(self, rows: slice | np.ndarray) -> np.ndarray:
+        """Poses (n, K, C) that the experts hold, in the library's units."""
+        codes = self.proposer.engine.database.outputs[rows].astype(np.float32)
+        return self.size * self.decoded(codes).reshape(-1, *self.profile.shape)
+
+    def lift(
+        self, X: np.ndarray, crops: Crops, tracks: Timeline, focal: float | None
+    ) -> dict[str, np.ndarray]:
+        """Fields of `Poses`, for appearances and cut-outs in the order of `tracks`."""
+        settings, step, n, (K, C) = self.settings, tracks.step, len(X), self.profile.shape
+
+        # Each picture suggests several poses, and time chooses among them.
+        codes, trust = self.proposer.propose(X)
+        variances = codes.variances * self.profile.ravel() ** 2
+        mixture = replace(codes, means=self.decoded(codes.means), variances=variances)
+        mixture = follow(mixture, C, step, experts_share(self.proposer.gate, codes.gap), settings)
+        within = (mixture.weights[:, None] @ variances).reshape(n, K, C)
+        seconds = settings.smoothing * within.sum(axis=2).mean(axis=1) ** 0.25
+        best = smooth(consensus(mixture, C, settings.agreement), step, seconds)
+        error = (mixture.variance() + (mixture.mean() - best.reshape(n, -1)) ** 2).reshape(n, K, C)
+
+        # The answer and its hypotheses become one body.
+        by_weight = np.arange(n)[:, None], np.argsort(-mixture.weights, axis=1)
+        others, weights = mixture.means[by_weight].reshape(n, -1, K, C), mixture.weights[by_weight]
+        points = np.hstack([best[:, None], others], dtype=np.float32)
+        if self.angles:
+            points[:, 0] = self.angles.decode(self.angles.encode(best))
+        elif self.skeleton:
+            points = self._steadied(points, weights, error, tracks)
+
+        # It goes where its cut-out came from.
+        turns, shifts = self._placing(self.size * points[:, 0], crops, step, focal)
+        turns = (self.size * turns).astype(np.float32)
+        points = points @ turns[:, None] + shifts.astype(np.float32)[:, None, None]
+        return {
+            "positions": points[:, 0],
+            "std": np.sqrt(error @ turns**2),
+            "hypotheses": points[:, 1:],
+            "weights": weights,
+            "unfamiliar": trust < settings.least_trust,
+        }
+
+    def _steadied(
+        self, points: np.ndarray, weights: np.ndarray, error: np.ndarray, tracks: Timeline
+    ) -> np.ndarray:
+        """`points` (n, 1 + T, K, 3), of variance `error` (n, K, 3), with one set of bones a track.
+
+        Lengths lie between those seen and the library's, as their errors say. Frames repeat each
+        other's mistakes, so a track counts as one look.
         """
-        X, far, near, n_kept = examples.X, examples.far, examples.near, examples.n_kept
-        spread = X[:: 1 + len(X) // 5000].std(axis=0, dtype=np.float32)
-        gain = (spread + 1e-3 * spread.max()) ** -0.5
-        gain /= np.sqrt(np.mean((spread * gain) ** 2))
-        X *= gain
-        taught = np.flatnonzero(~(far | near))
-        network = image_network.train(X, codes, taught, rng, repeats=examples.repeats)
-        X, codes, far, near = (
-            X[:n_kept].astype(np.float32),
-            *(a[:n_kept] for a in (codes, far, near)),
-        )
-        metric = _metric(network, X[:: 1 + len(X) // 5000])
-        places = in_chunks(lambda a, b: _read(network, metric, X[a:b])[0], len(X), 4 * CHUNK)
-        inputs, outputs = np.concatenate(places), codes.reshape(len(X), -1)
-        tuning = near if near.any() else far
-        engine = fit_engine(inputs, outputs, Settings(half=True), held_out=tuning, random_state=rng)
+        skeleton = self.skeleton
+        assert skeleton is not None
+        pairs, give = skeleton.links[skeleton.steady], error + 1e-10
+        usual = skeleton.lengths[skeleton.steady] * skeleton.size / self.size
+        seen = np.linalg.norm(points[:, 1:, pairs[:, 0]] - points[:, 1:, pairs[:, 1]], axis=3)
+        seen = np.einsum("nt,ntb->nb", weights, seen)
+        spread = np.hypot(self.settings.build_spread, skeleton.size_spread) * usual
+        sureness = (spread / self.settings.length_error) ** 2 / give[:, pairs].mean(axis=(2, 3))
+        sums = np.add.reduceat([usual + sureness * seen, 1 + sureness], tracks.bounds[:-1], axis=1)
+        builds, floor = np.ones((len(pairs), points.shape[1])), np.zeros((len(points), 4))
+        stiffen(points, give, pairs, (sums[0] / sums[1])[tracks.track], builds, floor)
+        return skeleton.centred(points)
 
-        rows = np.concatenate(
-            [rng.permutation(np.flatnonzero(m))[:MAX_TRIAL_ROWS] for m in (far, near)]
-        )
-        rest = engine.take(np.flatnonzero(~(far | near)))
-        mixture = rest.predict(inputs[rows])
-        trial = cls(gain, network, metric, rest, np.zeros(2), Trust.fit(mixture), codes.shape[2])
-        learned, local = (trial._pooled(X[rows], share).answer() for share in (0.0, 1.0))
-        trial = replace(trial, gate=_best_gate(learned, local, codes[rows], mixture))
-        return replace(trial, engine=engine), rows, trial._pooled(X[rows])
+    def _placing(
+        self, poses: np.ndarray, crops: Crops, step: np.ndarray, focal: float | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Matrices (n, C, C) and shifts (n, C) into the picture, or before the camera.
 
-    def predict(self, X: np.ndarray) -> Hypotheses:
-        """Codes for appearances (n, d)."""
-        parts = in_chunks(lambda a, b: vars(self._pooled(X[a:b] * self.gain)), len(X), CHUNK)
-        return Hypotheses(**{key: np.concatenate([p[key] for p in parts]) for key in parts[0]})
+        A 3D pose is as seen along its ray, and lies where the usual figure would fill its box.
+        """
+        n, figure = len(poses), self.figure
+        if self.skeleton is None:
+            return crops.boxes[:, 2, None, None] * np.eye(2), crops.boxes[:, :2]
+        if figure is None:
+            return np.tile(np.eye(3), (n, 1, 1)), np.zeros((n, 3))
+        rays, usual = crops.rays(focal), figure.builds(np.random.default_rng(0), 1, variety=0)
+        boxes = in_chunks(lambda a, b: boxes_around(figure.capsules(poses[a:b], usual)), n, 1024)
+        drawn, turns = np.concatenate(boxes), camera.facing(rays)
+        # Off the axis a picture is stretched, by the secant and its square in the two directions.
+        stretch = np.linalg.norm(rays, axis=1) ** 0.5
+        depth = drawn[:, 2] / crops.boxes[:, 2] * crops.focal(focal) * stretch
+        depth = np.exp(smooth(np.log(depth)[:, None], step, self.settings.depth_smoothing))
+        return turns, rays * depth - np.einsum("nc,ncd->nd", drawn[:, :2], turns[:, :2])
 
-    def inputs(self, X: np.ndarray) -> np.ndarray:
-        """Where the experts place appearances (n, d): their main dimensions, then learned ones."""
-        return _read(self.network, self.metric, X * self.gain)[0]
-
-    def _pooled(self, X: np.ndarray, forced: float | None = None) -> Hypotheses:
-        inputs, outputs = _read(self.network, self.metric, X)
-        codes, weights, spreads = image_network.proposals(outputs, self.n_dims)
-        mixture = self.engine.predict_chunk(inputs)
-        gated = _share(self.gate, mixture.gap)
-        share = (gated if forced is None else np.full_like(gated, forced))[:, None]
-        experts = mixture.means.reshape(*mixture.weights.shape, -1, self.n_dims)
-        expected = np.sqrt(self.n_dims * mixture.variances).mean(axis=2)
-        weights = np.hstack([(1 - share) * weights, share * mixture.weights], dtype=np.float32)
-        pooled = np.hstack([codes, experts]), weights, np.hstack([spreads, expected])
-        return Hypotheses(*pooled, self.trust(mixture), share[:, 0]).fewer(N_HYPOTHESES)
-
-    def state(self) -> State:
-        """The parts, for a model file."""
-        return vars(self) | {k: getattr(self, k).state() for k in ("network", "engine", "trust")}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        """The model again."""
-        kinds: State = {"network": Network, "engine": Engine, "trust": Trust}
-        self = cls(**state | {key: kind.from_state(state[key]) for key, kind in kinds.items()})
-        first, *_, last = self.network.weights
-        n_inputs = self.engine.database.space.items.shape[1]
-        n_appearance = min(len(checked(self.gain, len(first) - 1)), APPEARANCE_DIMS)
-        checked(self.metric, len(last), n_inputs - n_appearance)
-        checked(self.gate, 2)
-        return self
+    def check(self) -> None:
+        (K, C), proposer = self.profile.shape, self.proposer
+        counts = {self.skeleton and len(self.skeleton), self.figure and self.figure.ends.shape[2]}
+        if counts - {K, None} or {proposer.n_dims, 3 if self.skeleton else 2} != {C}:
+            raise ValueError("its skeleton is inconsistent")
+        checked(self.appearance.axes, None, len(proposer.gain))
+        checked(self.examples(slice(1)), 1, K, C)
 
 
-def _read(network: Network, metric: np.ndarray, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The experts' inputs, and the network's outputs."""
-    hidden = network.embed(X)
-    return np.hstack([X[:, :APPEARANCE_DIMS], hidden @ metric]), hidden @ network.weights[-1]
-
-
-def _metric(network: Network, X: np.ndarray) -> np.ndarray:
-    """The main axes of the last layer, with as much spread in all as half of the appearance."""
-    hidden = network.embed(X)
-    hidden -= hidden.mean(axis=0)
-    axes = np.linalg.eigh(hidden.T @ hidden)[1][:, -LEARNED_DIMS:]
-    wanted = X[:, :APPEARANCE_DIMS].var(axis=0).sum() / 2
-    return axes * np.sqrt(wanted / (hidden @ axes).var(axis=0).sum())
-
-
-def _share(gate: np.ndarray, gap: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh((gate[0] - gate[1] * np.log(gap + 1e-12)) / 2)) / 2
-
-
-def _best_gate(
-    network: np.ndarray, experts: np.ndarray, truth: np.ndarray, mixture: Mixture
-) -> np.ndarray:
-    """The gate under which a blend of the two answers has the least log error."""
-
-    def loss(gate: np.ndarray) -> float:
-        blend = network + _share(gate, mixture.gap)[:, None, None] * (experts - network)
-        return float(np.log(np.linalg.norm(blend - truth, axis=2).mean(axis=1) + 1e-9).mean())
-
-    low, high = np.log(np.quantile(mixture.gap, [0.01, 0.99]) + 1e-12)
-    middles = np.linspace(low - 2, high + 2, 20)
-    return min((np.array([s * middle, s]) for s in (2, 4, 8) for middle in middles), key=loss)
+def _profile(tried: Mixture, truth: np.ndarray, settings: Settings) -> np.ndarray:
+    """The `profile` with which 90 % intervals hold 90 % of held-out poses (n, K, C)."""
+    (n, K, C), weights = truth.shape, tried.weights[:, None]
+    truth, best = truth.reshape(n, 1, -1), consensus(tried, C, settings.agreement).reshape(n, 1, -1)
+    needed = ((best - truth) / Z_90) ** 2 - weights @ (tried.means - best) ** 2
+    # Where time has chosen, the others add nothing, so the nearest one's error must be covered too.
+    nearest = np.take_along_axis(
+        tried.means, distances(truth, tried.means, C).argmin(2)[..., None], 1
+    )
+    ratios = np.array([needed, ((nearest - truth) / Z_90) ** 2]) / (weights @ tried.variances)
+    return np.sqrt(np.quantile(ratios, 0.9, axis=1).max(axis=0)).reshape(K, C).astype(np.float32)

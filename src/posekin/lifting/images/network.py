@@ -9,23 +9,24 @@ from functools import partial
 import numpy as np
 
 from posekin.gp.calibration import softmax
+from posekin.lifting.images.settings import Settings
 from posekin.numerics.network import Loss, Network
 
 N_HEADS = 10
-FREEDOM = 5.0  # independent errors that a pose's error counts as; joints err together
 MIN_STEPS, MAX_STEPS, EXAMPLES_PER_STEP = 50, 6000, 80
-NOISE = 0.5
 LARGE = 20_000  # examples from which the wider network pays
 WEIGHT, SPREAD, POSE = 0, 1, slice(2, None)  # a head's outputs
 
 
 def train(
-    X: np.ndarray, codes: np.ndarray, rows: np.ndarray, rng: np.random.Generator, *, repeats: bool
+    X: np.ndarray,
+    codes: np.ndarray,
+    rows: np.ndarray,
+    repeats: bool,
+    settings: Settings,
+    rng: np.random.Generator,
 ) -> Network:
-    """Learn codes (n, G, C) from appearances (n, d), on the given rows.
-
-    Rows that are `repeats` of fewer pictures could be learned by heart, so they get noise.
-    """
+    """Learn codes (n, G, C) from appearances (n, d) on `rows`, which may be `repeats` of a few."""
     targets = np.ascontiguousarray(codes.transpose(0, 2, 1))
     width, n_blocks = (192, 3) if len(rows) >= LARGE else (96, 2)
     network = Network.untrained(X.shape[1], N_HEADS * (2 + codes[0].size), width, n_blocks, rng)
@@ -34,8 +35,9 @@ def train(
 
     def draw(rng: np.random.Generator, n: int) -> tuple[np.ndarray, Loss]:
         batch = rng.choice(rows, n)
-        noise = NOISE * rng.standard_normal((n, X.shape[1]), np.float32) if repeats else 0
-        return X[batch] + noise, partial(gradient, targets[batch])
+        noise = rng.standard_normal((n, X.shape[1]), np.float32) if repeats else 0
+        loss = partial(gradient, targets[batch], settings.freedom)
+        return X[batch] + settings.copy_noise * noise, loss
 
     steps = int(np.clip(len(rows) / EXAMPLES_PER_STEP, MIN_STEPS, MAX_STEPS))
     return network.train(draw, rng, steps=steps, decay=0.3 if repeats else 0.05)
@@ -48,8 +50,8 @@ def proposals(outputs: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray,
     return codes, softmax(heads[..., WEIGHT]), np.exp(heads[..., SPREAD]) / 2
 
 
-def gradient(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """Of -log Σ weight · (exp(-error / spread) / spread)^FREEDOM, over FREEDOM.
+def gradient(targets: np.ndarray, freedom: float, outputs: np.ndarray) -> np.ndarray:
+    """Of -log Σ weight · (exp(-error / spread) / spread)^freedom, over freedom.
 
     A head's error is the mean distance of its vectors from the `targets` (n, C, G).
     """
@@ -58,9 +60,9 @@ def gradient(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     distances = np.sqrt(np.einsum("nhcg,nhcg->nhg", misses, misses) + np.float32(1e-4))
     errors = distances.mean(axis=2) / spreads
     heads = outputs.reshape(len(outputs), N_HEADS, -1)
-    blame = softmax(heads[..., WEIGHT] - FREEDOM * (errors + heads[..., SPREAD]))
+    blame = softmax(heads[..., WEIGHT] - freedom * (errors + heads[..., SPREAD]))
     found = np.empty_like(heads)
-    found[..., WEIGHT], found[..., SPREAD] = (weights - blame) / FREEDOM, blame * (1 - errors)
+    found[..., WEIGHT], found[..., SPREAD] = (weights - blame) / freedom, blame * (1 - errors)
     misses *= ((blame / spreads / targets.shape[2])[..., None] / distances)[:, :, None]
     found[..., POSE] = misses.reshape(len(heads), N_HEADS, -1)
     return found.reshape(outputs.shape)

@@ -1,60 +1,45 @@
-"""The forms in which an `ImageLifter` learns a pose: codes (n, G, C), of near unit size."""
+"""Joint angles, as a code in which an `ImageLifter` can learn a pose."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from posekin.body.rig import rotations as rot
 from posekin.body.skeleton import Skeleton
+from posekin.storage.fields import Record, Shape
 
 
 @dataclass(frozen=True)
-class Positions:
-    """Keypoints as they are, in 3D about the root or in 2D within the cut-out."""
-
-    scale: float
-
-    def encode(self, poses: np.ndarray) -> np.ndarray:
-        """The codes of poses (n, K, C)."""
-        return (poses / self.scale).astype(np.float32)
-
-    def decode(self, codes: np.ndarray) -> np.ndarray:
-        """The poses (n, K, C)."""
-        return codes * np.float32(self.scale)
-
-
-@dataclass(frozen=True)
-class JointAngles:
+class JointAngles(Record):
     """The body's orientation, then each bone's direction as seen from the bone before it.
 
     Angles are held as points on the unit sphere, so 179 and -179 degrees are neighbours, and
     their mean is 180. Decoded bones have the library's lengths.
 
     Attributes:
-        axes: (2, 2) pairs of keypoints whose offsets orient the body.
-        tree: (K - 1, 2) parent and child of each bone, from the root outward.
-        lengths, rests: Each bone's usual length, and direction (K - 1, 3).
-        root: (K,) weights of the body's position.
+        axes: Pairs of keypoints whose offsets orient the body.
+        tree, root: As in `Skeleton`.
+        lengths, rests: Each bone's usual length and direction.
     """
 
-    axes: np.ndarray
-    tree: np.ndarray
-    lengths: np.ndarray
-    rests: np.ndarray
-    root: np.ndarray
+    axes: Annotated[np.ndarray, Shape(2, 2, below="K")]
+    tree: Annotated[np.ndarray, Shape("B", 2, below="K")]
+    lengths: Annotated[np.ndarray, Shape("B")]
+    rests: Annotated[np.ndarray, Shape("B", 3)]
+    root: Annotated[np.ndarray, Shape("K")]
 
     @classmethod
-    def of(cls, poses: np.ndarray, bones: Skeleton) -> Self:
+    def of(cls, poses: np.ndarray, skeleton: Skeleton) -> Self:
         """The code for a library's poses (n, K, 3)."""
         sample = poses[:: 1 + len(poses) // 2000].transpose(1, 2, 0).astype(float)
-        offsets = sample[bones.tree[:, 1]] - sample[bones.tree[:, 0]]
+        offsets = sample[skeleton.tree[:, 1]] - sample[skeleton.tree[:, 0]]
         first = rot.unit(offsets[0])
         cosines = np.array([rot.dot(first, rot.unit(offset)) for offset in offsets])
         # The second axis is the bone that stays most nearly square to the first.
-        axes = bones.tree[[0, int(np.argmin((cosines**4).mean(axis=1)))]]
+        axes = skeleton.tree[[0, int(np.argmin((cosines**4).mean(axis=1)))]]
         lengths = np.median(np.linalg.norm(offsets, axis=1), axis=1)
-        self = cls(axes, bones.tree, lengths, np.zeros((len(offsets), 3)), bones.root)
+        self = cls(axes, skeleton.tree, lengths, np.zeros((len(offsets), 3)), skeleton.root)
         self._angles(sample, set_rests=True)
         return self
 
@@ -88,6 +73,3 @@ class JointAngles:
 
     def _onward(self, frame: np.ndarray, bone: int, direction: np.ndarray) -> np.ndarray:
         return rot.compose(frame, rot.swing(self.rests[bone, :, None], direction))
-
-
-Code = Positions | JointAngles
