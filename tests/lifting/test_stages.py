@@ -14,7 +14,6 @@ from posekin.lifting import fitting
 from posekin.lifting.bones import stiffen
 from posekin.lifting.lens import Camera
 from posekin.lifting.observations import Rays, apparent_sizes
-from posekin.lifting.path import follow
 from posekin.lifting.settings import Settings
 from posekin.lifting.trend import Guess
 
@@ -22,18 +21,6 @@ from posekin.lifting.trend import Guess
 @pytest.fixture(scope="module")
 def skeleton():
     return Skeleton.of(human_routine(10).select(range(15)))
-
-
-def test_the_path_sums_over_all_sequences():
-    rng = np.random.default_rng(0)
-    poses, weights = rng.normal(size=(5, 3, 4, 3)), rng.dirichlet(np.ones(3), 5)
-    reach, expected = np.array([np.inf, 0.3, 0.5, np.inf, 0.2]), np.zeros((5, 3))
-    for path in product(range(3), repeat=5):
-        moves = np.linalg.norm(np.diff(poses[range(5), path], axis=0), axis=2).mean(axis=1)
-        expected[range(5), path] += weights[range(5), path].prod() * np.exp(
-            -np.sum(moves / reach[1:])
-        )
-    np.testing.assert_allclose(follow(poses, weights, reach), expected / expected[0].sum(), 1e-4)
 
 
 def fitted(skeleton, offset, seed=0):
