@@ -11,7 +11,18 @@ from posekin.gp.settings import Settings
 from posekin.gp.solver import AMPLITUDE, BIAS, LENGTH, NOISE
 from posekin.gp.spaces import Objects, Space, Vectors
 from posekin.numerics.search import Index
-from posekin.numerics.simd import WIDTH, add_square, load, padded, prefetch, total, zeros
+from posekin.numerics.simd import (
+    WIDTH,
+    add_square,
+    aligned,
+    interleave,
+    load,
+    padded,
+    prefetch,
+    store,
+    whole,
+    zeros,
+)
 from posekin.storage.fields import Shape, State
 
 CANDIDATES_PER_EXPERT = 6  # neighbours among which centres are spread
@@ -234,22 +245,29 @@ def spread(
     n, count = near.shape
     chosen, share = np.empty((n, n_experts), np.int64), np.zeros((n, n_experts), np.float32)
     apart, owner = np.empty(count, np.float32), np.zeros(count, np.int64)
+    rows, distances = np.zeros(whole(count), np.intp), aligned(1, count, np.float32)
+    gathered = aligned(len(rows) // WIDTH, pose.shape[1] * WIDTH, np.float32)
     for q in range(n):
         best, all_votes = 0, 0.0
         for c in range(count):
             prefetch(pose, near[min(q + 1, n - 1), c])
-            apart[c], all_votes = np.inf, all_votes + votes[q, c]
+            rows[c], apart[c], all_votes = near[q, c], np.inf, all_votes + votes[q, c]
             best = c if votes[q, c] > votes[q, best] else best
+        for g in range(len(gathered)):
+            interleave(pose, rows[g * WIDTH :], pose.shape[1], gathered, g)
         for t in range(n_experts):
-            chosen[q, t], centre, most = best, near[q, best], np.float32(-np.inf)
+            chosen[q, t], centre, most = best, np.uint64(near[q, best]), np.float32(-np.inf)
             apart[best], owner[best] = -1, t
+            for g in range(len(gathered)):
+                even = odd = zeros(pose)
+                for d in range(pose.shape[1]):
+                    step = load(gathered, g, d * WIDTH) - pose[centre, d]
+                    even, odd = odd, add_square(even, step)
+                store(distances, 0, g * WIDTH, even + odd)
             for c in range(count):
-                lanes = zeros(pose)
-                for d in range(0, pose.shape[1], WIDTH):
-                    lanes = add_square(lanes, load(pose, near[q, c], d) - load(pose, centre, d))
-                distance = total(lanes)
-                owner[c] += (t - owner[c]) * (distance < apart[c])
-                apart[c] = min(distance, apart[c])
+                owner[c] = t if distances[0, c] < apart[c] else owner[c]
+                apart[c] = min(distances[0, c], apart[c])
+            for c in range(count):
                 if apart[c] * votes[q, c] > most:
                     best, most = c, apart[c] * votes[q, c]
         for c in range(count):

@@ -132,4 +132,6 @@ class Engine:
 
 def mapped(pose: np.ndarray, pose_map: np.ndarray) -> np.ndarray:
     """Callers' poses as the database holds them."""
+    if not pose_map.any():
+        return np.zeros((len(pose), pose_map.shape[1]), np.float32)
     return pose.astype(np.float32, copy=False) @ pose_map[:-1] + pose_map[-1]

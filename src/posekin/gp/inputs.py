@@ -97,7 +97,9 @@ class Scaled:
     dtype: DTypeLike
 
     def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
-        return self.scaling(self.values[rows]).astype(self.dtype, copy=False)
+        rows = np.arange(len(self.values))[rows] if isinstance(rows, slice) else rows
+        parts = (self.values[rows[i : i + 4096]] for i in range(0, len(rows), 4096))
+        return np.concatenate([self.scaling(part).astype(self.dtype) for part in parts])
 
 
 @dataclass(frozen=True)

@@ -51,11 +51,11 @@ class Mixture:
 
     def log_prob(self, Y: ArrayLike) -> np.ndarray:
         """(n,): the log density at `Y` (n, D), joint over the outputs."""
-        return logsumexp(self._log_terms(self._outputs(Y)), 1)
+        return self._density(Y, joint=True)
 
     def marginal_log_prob(self, Y: ArrayLike) -> np.ndarray:
         """(n, D): the log density of each output on its own."""
-        return logsumexp(self._log_weights()[:, :, None] + self._log_normals(self._outputs(Y)), 1)
+        return self._density(Y, joint=False)
 
     def interval(self, probability: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Low and high (n, D): the central interval of each output's marginal distribution."""
@@ -81,22 +81,21 @@ class Mixture:
         """The fields, in order. Each has a row per query."""
         return self.means, self.variances, self.weights, self.gap
 
-    def _outputs(self, Y: ArrayLike) -> np.ndarray:
-        Y = np.asarray(Y, float)
-        n, _, n_outputs = self.means.shape
+    def _density(self, given: ArrayLike, *, joint: bool) -> np.ndarray:
+        Y, (n, _, n_outputs) = np.asarray(given, float), self.means.shape
         if Y.shape != (n, n_outputs) and (Y.shape, n_outputs) != ((n,), 1):
             raise InputError(f"Y must have shape {(n, n_outputs)}, a row per query; got {Y.shape}.")
-        return Y.reshape(n, n_outputs)
+        Y = Y.reshape(n, n_outputs)
+        return self._in_chunks(lambda a, b: logsumexp(self._log_terms(Y, slice(a, b), joint), 1))
 
-    def _log_weights(self) -> np.ndarray:
-        return np.log(np.maximum(self.weights, 1e-37))
-
-    def _log_normals(self, Y: np.ndarray) -> np.ndarray:
-        squared = (Y[:, None] - self.means) ** 2 / self.variances
-        return -(np.log(2 * np.pi * self.variances) + squared) / 2
-
-    def _log_terms(self, Y: np.ndarray) -> np.ndarray:
-        return self._log_weights() + self._log_normals(Y).sum(2)
+    def _log_terms(
+        self, Y: np.ndarray, rows: slice = slice(None), joint: bool = True
+    ) -> np.ndarray:
+        """Each expert's log weight plus its log density: (n, T), or (n, T, D) unless `joint`."""
+        variances, weights = self.variances[rows], np.log(np.maximum(self.weights[rows], 1e-37))
+        squared = (Y[rows, None] - self.means[rows]) ** 2 / variances
+        normals = -(np.log(2 * np.pi * variances) + squared) / 2
+        return weights + normals.sum(2) if joint else weights[:, :, None] + normals
 
     def _quantile(self, level: float) -> np.ndarray:
         """Newton's method, inside a bracket that starts as the experts' own quantiles."""

@@ -25,7 +25,7 @@ from posekin.numerics.boosting import Forest
 EXACT_ROWS = 3000  # up to which an exact GP is tried
 _HURRIED_ROWS = 20_000  # beyond which smaller experts are tried too
 _CHOOSING_VALUES = 2_000_000  # of inputs and outputs, enough to make the choices on
-_SCORED_VALUES = 300_000  # of the experts' answers, enough to score a mixture by
+_SCORED_VALUES = 30_000  # of held-out outputs, enough to score a mixture by
 _FOREST_OUTPUTS = 4  # the most that are worth a forest each
 # Gains, in nats per output, that a choice must bring to pay for its time.
 _MARGIN, _FOREST_MARGIN, MIXTURE_MARGIN = 0.003, 0.005, 0.03
@@ -66,8 +66,9 @@ class Selector:
         enough = max(_CHOOSING_VALUES // (X[:1].size + self.n_outputs), len(rest) // 4)
         self.rest = np.sort(rng.permutation(rest)[:enough])
         self.luck = 0.4 / np.sqrt(len(self.held) * self.n_outputs)  # what chance may gain, in nats
+        self.n_scored = max(_SCORED_VALUES // self.n_outputs, 500)
         self.rounding = _rounding(Y[self.held])
-        self._last: tuple[Embedding, bool, Space, np.ndarray] | None = None
+        self._last: tuple[Embedding, Space] | None = None
 
     def best(
         self, embeddings: list[Embedding], settings: Settings, neighbourhoods: list[str]
@@ -185,22 +186,25 @@ class Selector:
         self, embedding: Embedding, settings: Settings, rows: np.ndarray
     ) -> tuple[Database, np.ndarray]:
         """A database of these rows, and its map of poses."""
-        last = self._last
-        if not (last and last[0] is embedding and last[1] == settings.double):
+        last, data = self._last, (self.X, self.Y)
+        if not (last and last[0] is embedding and last[1].settings.double == settings.double):
             self._last = last = None
-            points, outputs = embedding.examples(self.X, self.Y, rows)
-            last = embedding, settings.double, build_space(points, settings, self.rng), outputs
+            last = embedding, build_space(embedding.examples(*data, rows)[0], settings, self.rng)
             self._last = last if rows is self.rest else None
-            del points
-        pose = last[3] if settings.neighbourhood == "query" else self.Y[rows]  # then unused
-        return fitting.build_database(*last[2:], pose, self.noise[rows], settings, self.rng)
+        blank = np.broadcast_to(np.float32(0), (len(rows), self.n_outputs))
+        pose = blank if settings.neighbourhood == "query" else self.Y[rows]
+        made = fitting.build_database(last[1], blank, pose, self.noise[rows], settings, self.rng)
+        for i in range(0, len(rows), 4096):  # in place, since a copy would set the peak of memory
+            made[0].outputs[i : i + 4096] = embedding.examples(*data, rows[i : i + 4096])[1]
+        return made
 
     def _on_every_split(
         self, of: Callable[[np.ndarray], Embedding], best: Candidate, retune: bool = False
     ) -> Candidate:
         hyper, parts = best.hyper, list[HeldOut]()
         for held, rest in self.splits:
-            trial = self._trial(of(rest), best.settings, held, rest)
+            most = None if best.settings.neighbourhood == "query" else 2 * self.n_scored
+            trial = self._trial(of(rest), best.settings, held[:most], rest)
             if not parts:
                 hyper = trial.tuned(hyper) if retune else trial.rescaled(hyper)
             parts.append(trial.held_out(hyper, self.rng))
@@ -220,7 +224,7 @@ class Selector:
         return self._tuned(embedding, settings)
 
     def _refined(self, best: Candidate) -> Candidate:
-        """Change one setting at a time, for as long as that helps."""
+        """Change one setting at a time, for as long as that helps, or saves time for little."""
         if best.settings.neighbourhood == "joint":
             heavier = self._climb(best, "pose_weight", [6.0, 15.0], 0.01)
             best = heavier if heavier is not best else self._climb(best, "pose_weight", [1.0, 0.4])
@@ -233,13 +237,9 @@ class Selector:
             best = self._climb(best, "expert_size", [2 * size] * (size < len(self.X)), margin)
             if best is smaller:
                 break
-        if (
-            "expert_size" in self.open
-            and best.settings.expert_size == 48
-            and len(self.X) > _HURRIED_ROWS
-        ):
-            fewer = self._tuned(best.embedding, replace(best.settings, expert_size=32), best.hyper)
-            best = fewer if fewer.loss < best.loss + _MARGIN else best
+        size = best.settings.expert_size
+        if "expert_size" in self.open and size <= 48 and len(self.X) > _HURRIED_ROWS:
+            best = self._climb(best, "expert_size", [size * 2 // 3], -_SIZE_MARGINS[0] / 4)
         if best.hyper.table[0, NOISE] < 3 * least_noise(best.settings):
             best = self._climb(best, "double", [True], 0.05)
         return best
@@ -249,7 +249,7 @@ class Selector:
     ) -> Candidate:
         for value in values:
             found = self._tuned(best.embedding, replace(best.settings, **{name: value}), best.hyper)
-            if not found.loss < best.loss - max(margin, self.luck / 2):
+            if not found.loss < best.loss - (max(margin, self.luck / 2) if margin > 0 else margin):
                 break
             best = found
         return best
@@ -257,17 +257,15 @@ class Selector:
     def _tuned(
         self, embedding: Embedding, settings: Settings, start: Hyperparameters | None = None
     ) -> Candidate:
-        trial = self._trial(embedding, settings, self.held, self.rest)
+        held = self.held[: None if settings.neighbourhood == "query" else self.n_scored]
+        trial = self._trial(embedding, settings, held, self.rest)
         hyper = trial.tuned(start)
         return Candidate(embedding, settings, hyper, HeldOut.of(trial.answers(hyper), trial.truth))
 
     def _score(self, candidate: Candidate) -> tuple[float, float]:
         """Calibrated negative log density per output, and the RMSE of the mean."""
-        held, most = (
-            candidate.held,
-            _SCORED_VALUES // (candidate.settings.n_experts * self.n_outputs),
-        )
-        rows = np.flatnonzero(held.first)[: max(most, 500)]
+        held = candidate.held
+        rows = np.flatnonzero(held.first)[: self.n_scored]
         answers, truth = held.answers[rows], held.truth[rows]
         # Rounded outputs would reward a spike on each value, so scoring undoes the rounding.
         truth = truth + self.rounding * np.random.default_rng(0).uniform(-0.5, 0.5, truth.shape)

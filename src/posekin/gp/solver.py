@@ -9,7 +9,6 @@ factors from memory (the paper's footnote 1), so none are kept.
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from posekin.numerics.simd import (
     WIDTH,
@@ -27,12 +26,13 @@ from posekin.numerics.simd import (
     whole,
     zeros,
 )
+from posekin.storage.compiled import compiled
 
 KERNELS = ("rbf", "matern12", "matern32", "matern52")
 RBF, MATERN12, MATERN32, MATERN52, GIVEN = range(5)  # GIVEN: the values of a user's own kernel
 LENGTH, AMPLITUDE, BIAS, NOISE = range(4)  # columns of a table of hyperparameters
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+compiled = compiled(error_model="numpy")
 
 
 def correlate(kind: int, squared: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from posekin.numerics.network import Loss, Network
 from posekin.storage.fields import Record, Shape
 
 METRIC_DIMS = 32
-_CHUNK = 4096
+_CHUNK = 2048
 _NETWORK_ROWS = 250  # the fewest worth a network
 _BIG = 60_000  # rows, which repay a wider network and longer training
 _BRIEF_STEPS, _LONG_STEPS = 200, 1200

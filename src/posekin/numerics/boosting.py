@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
-from numba import njit
 
+from posekin.storage.compiled import compiled
 from posekin.storage.fields import Record, Shape
 
 N_TREES = 400
@@ -68,7 +68,7 @@ class Forest(Record):
             raise ValueError("its trees are inconsistent")
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _grow(
     bins: np.ndarray,
     left: np.ndarray,
@@ -121,7 +121,7 @@ def _grow(
         left[i] -= leaves[node - n_leaves]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _votes(
     X: np.ndarray, inputs: np.ndarray, thresholds: np.ndarray, leaves: np.ndarray
 ) -> np.ndarray:

@@ -1,9 +1,10 @@
 """The compiled, element-wise steps of a `Network` block, and their gradients."""
 
 import numpy as np
-from numba import njit
 
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+from posekin.storage.compiled import compiled
+
+kernel = compiled(fastmath=True, error_model="numpy")
 HALF, ONE = np.float32(0.5), np.float32(1)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from posekin.numerics.simd import (
@@ -19,6 +18,7 @@ from posekin.numerics.simd import (
     whole,
     zeros,
 )
+from posekin.storage.compiled import compiled
 from posekin.storage.fields import Shape, State
 from posekin.threads import in_chunks
 
@@ -165,7 +165,7 @@ def k_means(
     return centres
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _scan(
     queries: np.ndarray,
     probes: np.ndarray,

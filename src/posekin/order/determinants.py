@@ -5,7 +5,8 @@ is positive for a triplet that turns anticlockwise when y is up. A missing point
 """
 
 import numpy as np
-from numba import njit
+
+from posekin.storage.compiled import compiled
 
 ROW_TYPE = np.uint16  # unsigned indices spare compiled loops the test for negative ones
 BLOCK = 2**17  # determinants held at a time: they stay in the processor's cache
@@ -26,7 +27,7 @@ def block_size(rows: np.ndarray) -> int:
     return max(1, BLOCK // max(1, len(rows)))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def determinants(shapes: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """(n, rows) from (n, points, d) shapes."""
     out = np.empty((len(shapes), len(rows)))
@@ -47,7 +48,7 @@ def determinants(shapes: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return out
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def derivatives(shape: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """(rows, d + 1, d): how each row's determinant in one shape follows its points."""
     out = np.zeros((len(rows), rows.shape[1], shape.shape[1]))
@@ -59,7 +60,7 @@ def derivatives(shape: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return out
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def gradients(shapes: np.ndarray, rows: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """(n, points, d): how the sum of `factors` (n, rows) times the determinants follows points."""
     out = np.zeros((len(shapes), shapes.shape[1], 3))
@@ -74,7 +75,7 @@ def gradients(shapes: np.ndarray, rows: np.ndarray, factors: np.ndarray) -> np.n
     return out[:, :, : shapes.shape[2]]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _cofactors(p: np.ndarray, rows: np.ndarray, r: int) -> tuple[tuple[float, ...], ...]:
     """Row r's slopes (4, 3). A triplet is a quadruple whose last edge is a unit step along z."""
     a, b, c = rows[r, 0], rows[r, 1], rows[r, 2]

@@ -10,12 +10,12 @@ from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
-from numba import njit
 
 from posekin.order.atlas import Atlas
 from posekin.order.determinants import determinants
 from posekin.order.table import Table
 from posekin.order.weighting import reliability
+from posekin.storage.compiled import compiled
 from posekin.storage.fields import Record, Shape
 from posekin.threads import in_chunks
 
@@ -112,7 +112,7 @@ def _moments(powers: np.ndarray, least_count: int) -> np.ndarray:
     return np.stack([means * (counts >= least_count), spreads], dtype=np.float32)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _add_powers(values: np.ndarray, sums: np.ndarray) -> None:
     """Add each column's count, sum and sum of squares to `sums` (3, columns), passing over NaN."""
     for i in range(len(values)):
@@ -124,7 +124,7 @@ def _add_powers(values: np.ndarray, sums: np.ndarray) -> None:
             sums[2, r] += value * value
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _add_depths(
     values: np.ndarray,
     nearest: np.ndarray,

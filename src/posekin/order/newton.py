@@ -6,11 +6,11 @@ some finite stiffness. The problem is not convex: the minimum is a local one.
 """
 
 import numpy as np
-from numba import njit
 from scipy.linalg.lapack import dposv
 
 from posekin.order.determinants import derivatives, determinants
 from posekin.order.strict import StrictTable
+from posekin.storage.compiled import compiled
 
 LEAST_MARGIN, MARGIN = 1e-4, 0.03  # of a determinant, in a shape of radius 1
 _SOFTEST = 1e4  # of all rows together: the first stage lets the shape untangle
@@ -94,7 +94,7 @@ class _Problem:
         return hessian, force
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _add_rows(
     places: np.ndarray,
     slopes: np.ndarray,
