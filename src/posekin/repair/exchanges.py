@@ -14,7 +14,6 @@ from posekin.repair.motion import Motion, link, nearest, squares
 
 UNASKED = 1.0  # nats against a group that the shape prior was not asked about
 REACH = 15  # time scales around a group's jump in which it is asked about
-OfPoses = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -24,15 +23,15 @@ class Exchanges:
     Attributes:
         pairs, groups: (P, 2) keypoints, and (G, P) the sets of pairs that trade at once.
         doubt: (G,) nats against each time scale in which a group has.
-        cost: The nats (n,) by which poses are unlike the examples. None goes by time alone.
+        cost: As `ShapePrior.cost`. None goes by time alone.
         is_odd: Whether (n,) poses are so unlike them that any exchange is worth trying.
     """
 
     pairs: np.ndarray
     groups: np.ndarray
     doubt: np.ndarray
-    cost: OfPoses | None = None
-    is_odd: OfPoses | None = None
+    cost: Callable[[np.ndarray, np.ndarray | float], np.ndarray] | None = None
+    is_odd: Callable[[np.ndarray], np.ndarray] | None = None
 
     def undo(
         self, motion: Motion, n_passes: int, cuts: np.ndarray | None = None
@@ -135,11 +134,16 @@ class Exchanges:
         likely |= (odd & lasts)[:, None]
         asked, likely = asked[likely.any(axis=1)], likely[likely.any(axis=1)]
         sample, group = np.nonzero(likely)
-        odds, as_given = np.full((len(points), len(orders)), UNASKED), self.cost(points[asked])
+        odds, as_given = (
+            np.full((len(points), len(orders)), UNASKED),
+            self.cost(points[asked], np.inf),
+        )
         step = 1 + 200_000 // orders.shape[1]
         for some in (slice(start, start + step) for start in range(0, len(sample), step)):
             rows = asked[sample[some]]
-            exchanged = self.cost(points[rows[:, None], orders[group[some]]])
+            exchanged = self.cost(
+                points[rows[:, None], orders[group[some]]], as_given[sample[some]] + UNASKED
+            )
             odds[rows, group[some]] = exchanged - as_given[sample[some]]
         return odds[np.cumsum(sampled) - 1]
 

@@ -104,10 +104,9 @@ class TrackModel:
         return motion, origin, sure, turned, found
 
     def is_odd(self, points: np.ndarray) -> np.ndarray:
-        """(n,) whether each pose is far from the examples, or breaks their order constraints."""
+        """(n,) whether each pose is far from the examples."""
         assert self.prior is not None
-        misfit = self.prior.explain(points, each_point=False).misfit
-        return (misfit > ODD) | (self.prior.disorder(points) > 1)
+        return self.prior.explain(points, each_point=False).misfit > ODD
 
     def fit(
         self,
@@ -298,10 +297,11 @@ def _within(radius: float, squared_offset: np.ndarray, variance: np.ndarray | fl
 
     At no offset it is exact for a Student t in 2D with 4 degrees of freedom.
     """
-    central = 1 - (1 + radius**2 / (2 * variance)) ** -2
-    return central / (
-        1 + (squared_offset / (radius**2 + variance)) ** (1 + radius / np.sqrt(variance) / 2)
+    central, beyond = (
+        1 - 1 / np.square(1 + radius**2 / (2 * variance)),
+        squared_offset / (radius**2 + variance),
     )
+    return central / (1 + beyond * beyond * beyond)
 
 
 def _is_present(motion: Motion, sound: np.ndarray, picture: np.ndarray | None) -> np.ndarray:

@@ -8,6 +8,7 @@ from numba import njit
 TAIL = 8.0  # degrees of freedom: each Gaussian is read as a Student t, so one bad point is survived
 FAST = {"reassoc", "contract", "arcp", "nsz"}  # everything that keeps NaN meaningful
 kernel = njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
+inlined = njit(cache=True, fastmath=FAST, error_model="numpy", inline="always")
 
 
 @kernel
@@ -235,3 +236,22 @@ def explain(
                     found[c] += share * (there - found[c])
                 found[n_dims] += share * ((1 / volume if is_seen else volume) - found[n_dims])
                 found[n_dims + 1] += share * (surprise - found[n_dims + 1])
+
+
+@kernel
+def best_fits(parts: np.ndarray, spreads: np.ndarray, nearest: np.ndarray) -> None:
+    """Fill `nearest` (n, T) with the columns in which the sum of squared `parts` (n, P, M) over
+    `spreads` (n, M) is greatest."""
+    fit, best = np.zeros(parts.shape[2], np.float32), np.zeros(nearest.shape[1], np.float32)
+    for i in range(len(parts)):
+        fit[:], best[:], nearest[i] = 0, -1, 0
+        for part in range(parts.shape[1]):
+            for g in range(len(fit)):
+                fit[g] += parts[i, part, g] ** 2 / max(spreads[i, g], np.float32(1e-6))
+        for g in range(len(fit)):
+            if fit[g] > best[-1]:
+                place = len(best) - 1
+                while place and fit[g] > best[place - 1]:
+                    best[place], nearest[i, place] = best[place - 1], nearest[i, place - 1]
+                    place -= 1
+                best[place], nearest[i, place] = fit[g], g

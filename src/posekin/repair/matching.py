@@ -1,12 +1,12 @@
 """Bring what was learned to bear on one input, or refuse if it does not fit."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from posekin.body.skeleton import animal_keypoint
 from posekin.errors import InputError
 from posekin.poses import names
 from posekin.poses.poses import Poses
@@ -25,9 +25,6 @@ MIN_JUDGED, N_JUDGED = 10, 300  # frames that these decisions rest on
 STRANGE = 1.9  # nats per coordinate above a usual human pose, in the best quarter of the frames
 SHORT_LIMBS = 0.58  # of a person's, for the same trunk; a baby's are longer
 
-_ANIMAL = re.compile(
-    r"(^|_)(tail(?!_?bone)|snout|wing|whisker|antenna|withers|beak|muzzle|foreleg|hind)|paw|hoof"
-)
 _BONES = ("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "knee"), ("knee", "ankle")
 
 CURE = (
@@ -81,7 +78,7 @@ class Match:
         )
         ignored = [names.index_of(name, poses.keypoints) for name in ignore]
         found[np.isin(found, ignored)] = -1
-        if teacher == HUMAN and (name := _animal_keypoint(np.delete(keypoints, ignored).tolist())):
+        if teacher == HUMAN and (name := animal_keypoint(np.delete(keypoints, ignored).tolist())):
             raise MisfitError(f"People have no keypoint {name!r}, so {HUMAN} does not fit. {CURE}")
         places = np.flatnonzero(found[examples.known] >= 0)
         columns = found[examples.known[places]]
@@ -143,7 +140,13 @@ class Match:
         if len(some) < MIN_JUDGED:
             return prior, notes
         flipped = some * np.r_[-1, np.ones(some.shape[2] - 1)]
-        if np.median(prior.cost(some, order_weight) - prior.cost(flipped, order_weight)) > MIRROR:
+        if (
+            np.median(
+                prior.cost(some, order_weight=order_weight)
+                - prior.cost(flipped, order_weight=order_weight)
+            )
+            > MIRROR
+        ):
             prior = prior.mirror()
             notes.append(
                 f"These poses are mirror images of {teacher} (filmed from below, flipped, or "
@@ -170,12 +173,6 @@ def _fuller(points: np.ndarray, size: np.ndarray, reach: np.ndarray) -> np.ndarr
     far = limbs.beyond(points[rows] / size[rows, None, None], reach) > STOLEN
     points = np.where(far[..., None], np.nan, points[rows])
     return points[(np.isfinite(points[..., 0]).sum(axis=1) >= MIN_KEYPOINTS) & (radius(points) > 0)]
-
-
-def _animal_keypoint(keypoints: list[str]) -> str | None:
-    """A keypoint that no person has, if there is one."""
-    named = zip(keypoints, names.canonical(keypoints), strict=True)
-    return next((name for name, standard in named if _ANIMAL.search(standard)), None)
 
 
 def _is_person(points: np.ndarray, keypoints: list[str], prior: ShapePrior) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from posekin.numerics.medians import median, quantile, quantiles_within
 from posekin.poses.timeline import Timeline
-from posekin.repair.gaussians import kernel
+from posekin.repair.gaussians import inlined, kernel
 from posekin.repair.settings import Settings
 
 MEDIAN_SQUARE = {2: 1.386, 3: 2.366}  # of a standard normal point's length, by dimensions
@@ -58,7 +58,7 @@ class Motion:
             path = _path(points, twin, timeline, settings.leap * sizes)
         self = cls(points, timeline, clock, scale, sizes, path, np.empty(0), settings)
 
-        velocity, before, after = _velocity(points - path[:, None], timeline), *self.states[1:]
+        velocity, before, after = _velocity(self.states[0], timeline), *self.states[1:]
         misses = squares(velocity - (np.roll(before, 1, axis=0) + after) / 2) / sizes[:, None] ** 2
         blocks = _blocks(timeline)
         lengths = np.diff(blocks)
@@ -85,8 +85,7 @@ class Motion:
     def states(self) -> np.ndarray:
         """(3, n, K, C) each point's place along the path, and its velocity before and after."""
         states = np.empty((3, *self.points.shape))
-        np.subtract(self.points, self.path[:, None], out=states[0])
-        _steady_velocities(_velocity(states[0], self.timeline), states[1], states[2])
+        _describe(self.points, self.path, _steps(self.timeline), states)
         return states
 
     @cached_property
@@ -102,7 +101,7 @@ class Motion:
         return np.diff(self.timeline.bounds)[self.timeline.track]
 
 
-@kernel
+@inlined
 def link(links: tuple, t: int, a: int, u: int, b: int) -> float:
     """How much likelier keypoint `b`'s place in row `u` is, given `a`'s in `t`, than anywhere.
 
@@ -205,11 +204,13 @@ def _blocks(timeline: Timeline) -> np.ndarray:
     return np.flatnonzero(np.r_[age * pieces // length != (age - 1) * pieces // length, True])
 
 
+def _steps(timeline: Timeline) -> np.ndarray:
+    """(n,) the usual steps since the row before. NaN if that is too long ago for a velocity."""
+    return np.where(timeline.step < 3.5 * timeline.period, timeline.step / timeline.period, np.nan)
+
+
 def _velocity(points: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """Per usual step, since the row before. NaN if that is over three steps ago."""
-    steps = timeline.step / timeline.period
-    velocity = np.diff(points, axis=0, prepend=points[:1])
-    return velocity / np.where(steps < 3.5, steps, np.nan)[:, None, None]
+    return (points - np.roll(points, 1, axis=0)) / _steps(timeline)[:, None, None]
 
 
 def _path(points: np.ndarray, twin: np.ndarray, timeline: Timeline, leap: np.ndarray) -> np.ndarray:
@@ -219,20 +220,22 @@ def _path(points: np.ndarray, twin: np.ndarray, timeline: Timeline, leap: np.nda
     common = np.where(np.isfinite(midline).sum(axis=1) >= 3, median(midline, 1), np.nan)
     lately = median(np.stack([np.roll(common, shift, 0) for shift in range(-2, 3)], -1), -1)
     common = np.where((squares(common - lately) < leap**2)[:, None], common, lately)
-    steps = timeline.step / timeline.period
-    return np.nan_to_num(common * np.where(steps < 3.5, steps, 0)[:, None]).cumsum(axis=0)
+    return np.nan_to_num(common * _steps(timeline)[:, None]).cumsum(axis=0)
 
 
 @kernel
-def _steady_velocities(velocity: np.ndarray, before: np.ndarray, after: np.ndarray) -> None:
-    """The smaller of two steps if they agree in sign (minmod), so one wrong step is ignored."""
-    n, n_keypoints, n_dims = velocity.shape
+def _describe(points: np.ndarray, path: np.ndarray, steps: np.ndarray, states: np.ndarray) -> None:
+    """A velocity is the smaller of two steps if they agree in sign, so one wrong step is ignored."""
+    n, n_keypoints, n_dims = points.shape
+    flat = states.reshape(3, n, n_keypoints * n_dims)
+    place, before, after, last = flat[0], flat[1], flat[2], np.zeros(flat.shape[2])
     before[:1] = after[-2:] = 0
-    for t in range(1, n):
+    for t in range(n):
         for k in range(n_keypoints):
             for c in range(n_dims):
-                near, far = velocity[t, k, c], velocity[t - 1, k, c]
-                steady = (near if abs(near) < abs(far) else far) if near * far > 0 else 0.0
-                before[t, k, c] = steady
-                if t >= 2:
-                    after[t - 2, k, c] = steady
+                states[0, t, k, c] = points[t, k, c] - path[t, c]
+        for j in range(len(last) if t else 0):
+            step = (place[t, j] - place[t - 1, j]) / steps[t]
+            step = step if step == step else 0.0
+            before[t, j] = max(min(step, last[j]), 0.0) + min(max(step, last[j]), 0.0)
+            after[max(t - 2, 0), j], last[j] = before[t, j], step

@@ -86,11 +86,15 @@ def _exchanges(
         return
     size = float(np.median(sizes[sizes > 0]))
 
-    def cost(couples: np.ndarray) -> np.ndarray:
+    def cost(couples: np.ndarray, _: np.ndarray | float) -> np.ndarray:
         bodies = couples.reshape(-1, *points.shape[1:])
         # Gaussians stop counting once a few points are far off, and tangled tracks have many.
         far = np.minimum(limbs.beyond(bodies / size, prior.reach), 1).sum(axis=1)
-        return (prior.cost(bodies, s.order_weight) + FAR_COST * far).reshape(-1, 2).sum(axis=1)
+        return (
+            (prior.cost(bodies, order_weight=s.order_weight) + FAR_COST * far)
+            .reshape(-1, 2)
+            .sum(axis=1)
+        )
 
     def is_odd(couples: np.ndarray) -> np.ndarray:
         return model.is_odd(couples.reshape(-1, *points.shape[1:])).reshape(-1, 2).any(axis=1)

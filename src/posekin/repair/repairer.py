@@ -170,7 +170,9 @@ class Repairer(Saveable):
         match = self._match(poses)
         points = poses[:: 1 + len(poses) // 300].usable()[:, match.columns]
         points = points[np.isfinite(points[..., 0]).sum(axis=1) >= MIN_KEYPOINTS]
-        costs = match.prior.widened(self.errors.drift).cost(points, self.settings.order_weight)
+        costs = match.prior.widened(self.errors.drift).cost(
+            points, order_weight=self.settings.order_weight
+        )
         return float(np.median(costs)) if len(points) else 0.0
 
     def state(self) -> State:
@@ -186,8 +188,6 @@ class Repairer(Saveable):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        if "lessons" in state:  # inside a Lifter of version 1
-            state = version_1.migrated(state)
         errors, settings = (
             ErrorModel.from_state(state["errors"]),
             Settings.from_state(state["settings"]),

@@ -171,17 +171,24 @@ class ShapePrior(Record):
         whole[..., 0] *= -1 if self.mirrored else 1
         return self.order.scores(whole) / max(self.order.threshold_, 1e-9)
 
-    def cost(self, points: np.ndarray, order_weight: float) -> np.ndarray:
-        """(n,) how unlike the examples each pose is, in nats. Disorder counts up to 4."""
-        broken = np.minimum(self.disorder(points), 4) if order_weight else 0
-        return self.explain(points, each_point=False).cost + order_weight * broken
+    def cost(
+        self, points: np.ndarray, ceiling: np.ndarray | float = np.inf, *, order_weight: float
+    ) -> np.ndarray:
+        """(n,) how unlike the examples each pose is, in nats. Disorder counts up to 4.
+
+        It is slow to find, and so is left out of a cost that is over its `ceiling` anyway.
+        """
+        cost = self.explain(points, each_point=False).cost
+        close = (cost < ceiling) & (order_weight > 0)
+        cost[close] += order_weight * np.minimum(self.disorder(points[close]), 4)
+        return cost
 
     def strangeness(self, points: np.ndarray) -> np.ndarray:
         """(n,) nats per coordinate above a usual example's cost. Unlike `misfit`, rarity counts."""
         _, offsets, n_slack = self._terms
         free = np.maximum(np.isfinite(points).sum(axis=(1, 2)) - n_slack, 1)
         usual = self.weights @ offsets / max(self.means[0].size - n_slack, 1) + 0.5
-        return self.cost(points, 0) / free - usual
+        return self.cost(points, order_weight=0) / free - usual
 
     @cached_property
     def _terms(self) -> tuple[np.ndarray, np.ndarray, int]:
@@ -190,9 +197,7 @@ class ShapePrior(Record):
         width = self.covariances.shape[1]
         # One wrong point spoils the alignment, so shifting, scaling and turning cost little.
         slack = [self.means, *(e[:, None] + 0 * self.means for e in np.eye(n_dims))]
-        for i, j in zip(*np.triu_indices(n_dims if self.rotate else 0, 1), strict=True):
-            slack.append(np.zeros_like(self.means))
-            slack[-1][:, i], slack[-1][:, j] = -self.means[:, j], self.means[:, i]
+        slack += _turns(self.means, self.rotate)
         free = np.stack(slack, axis=1).reshape(n, len(slack), -1)
         covariances = self.covariances + LEAST_NOISE**2 * np.eye(width) + free.swapaxes(1, 2) @ free
         padding = (0, 0), (0, 0), (0, -width % 16)  # to whole SIMD registers
@@ -200,35 +205,29 @@ class ShapePrior(Record):
         return precisions, np.linalg.slogdet(covariances)[1] / 2 - np.log(self.weights), len(slack)
 
     @cached_property
-    def _reference(self) -> np.ndarray:
-        return _mean_shape(self.means, self.rotate)
+    def _search(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean of the means, the means laid on it, and (CK, P M) those with their small turns.
 
-    @cached_property
-    def _laid(self) -> np.ndarray:
-        return _laid_on(self.means, self._reference, self.rotate)
+        Adding the best small turn makes a correlation the Procrustes fit in 2D, and near it in 3D.
+        """
+        reference = _mean_shape(self.means, self.rotate)
+        laid = _laid_on(self.means, reference, self.rotate)
+        return reference, laid, np.reshape([laid, *_turns(laid, self.rotate)], (-1, laid[0].size)).T
 
     def _nearest(self, poses: np.ndarray) -> np.ndarray:
         """(n, T) the means that correlate best with each pose, over the points that it has."""
-        n, n_dims, _ = poses.shape
+        (reference, means, columns), n = self._search, len(poses)
         seen = np.isfinite(poses[:, 0]).astype(np.float32)
-        count = np.maximum(seen.sum(axis=1), 1)[:, None]
-        laid = _laid_on(poses, self._reference, self.rotate)
-        laid = (laid - (laid.sum(axis=2) / count)[..., None]) * seen[:, None]
-        flat = self._laid.reshape(len(self._laid), -1)
-        fit = (laid.reshape(n, -1) @ flat.T) ** 2
-        # Adding the best small turn makes this the exact Procrustes fit in 2D, and near it in 3D.
-        for i, j in zip(*np.triu_indices(n_dims if self.rotate else 0, 1), strict=True):
-            twisted = np.hstack([self._laid[:, j], -self._laid[:, i]])
-            fit += (laid[:, [i, j]].reshape(n, -1) @ twisted.T) ** 2
-        partial = np.flatnonzero(count < seen.shape[1])
-        spread = seen[partial] @ np.sum(self._laid**2, axis=1).T
-        for axis in range(n_dims):
-            spread -= (seen[partial] @ self._laid[:, axis].T) ** 2 / count[partial]
-        fit[partial] /= np.maximum(spread, 1e-6)
-        nearest = np.empty((n, min(N_NEAREST, len(flat))), np.intp)
-        for column in nearest.T:
-            column[:] = fit.argmax(axis=1)
-            fit[np.arange(n), column] = -1
+        shares = seen / np.maximum(seen.sum(axis=1, keepdims=True), 1)
+        laid = _laid_on(poses, reference, self.rotate)
+        laid = (laid - laid @ shares[..., None]) * seen[:, None]
+        spreads = shares @ np.sum(means**2, axis=1).T
+        for axis in means.swapaxes(0, 1):
+            spreads -= (shares @ axis.T) ** 2
+        nearest = np.empty((n, min(N_NEAREST, len(means))), np.intp)
+        gaussians.best_fits(
+            (laid.reshape(n, -1) @ columns).reshape(n, -1, len(means)), spreads, nearest
+        )
         return nearest
 
 
@@ -245,6 +244,15 @@ def completed(examples: np.ndarray, *, rotate: bool = True) -> np.ndarray:
             filled, np.random.default_rng(0), rotate=rotate, members=4 * len(filled)
         )
     return filled
+
+
+def _turns(shapes: np.ndarray, rotate: bool) -> list[np.ndarray]:
+    """How `shapes` (M, C, K) change under a small turn about each axis."""
+    turns = []
+    for i, j in zip(*np.triu_indices(shapes.shape[1] * rotate, 1), strict=True):
+        turns.append(np.zeros_like(shapes))
+        turns[-1][:, i], turns[-1][:, j] = -shapes[:, j], shapes[:, i]
+    return turns
 
 
 def _by_axis(points: np.ndarray) -> np.ndarray:

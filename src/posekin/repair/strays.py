@@ -230,7 +230,7 @@ def _chain(
                     p = share * first / (share * first + 1 - share)
                 else:
                     step = link(links, rows[m - 1], k, t, k)
-                    back = link(links, last_sound, k, t, k) if last_sound >= 0 else 1.0
+                    back = link(links, last_sound, k, t, k) if last_sound >= 0 and p > 1e-4 else 1.0
                     begin, end = min(onset * (t - rows[m - 1]), 0.3), max(1 / (2 + age), 0.02)
                     moves[m, 0] = (1 - begin) * (step + leap)
                     moves[m, 1] = begin * ((1 - slide) * first + slide * step * within)
