@@ -3,7 +3,7 @@ import pytest
 
 from posekin import Poses, Repairer
 from posekin.body.camera import film
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 
 CRITTER = ("snout", "leftear", "rightear", "neck", "frontL", "frontR", "hindL", "hindR", "tailbase")
 _REST = np.array([[50, 0], [32, -11], [32, 11], [22, 0], [15, -22], [15, 22], [-25, -24], [-25, 24],
@@ -48,7 +48,7 @@ def human():
 @pytest.fixture(scope="session")
 def person():
     """Someone who walks, turns, waves, squats and kicks, in 3D."""
-    return human_movement(10, random_state=3, n_clips=3)
+    return human_routine(10, random_state=3, n_clips=3).select(range(15))
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The kinds of error that real detectors make, and honesty about what was done with them."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,9 @@ import pytest
 
 from posekin import Poses, Repairer, read
 from posekin.body.camera import film
-from posekin.poses.names import mirror_order
+from posekin.body.human.actions import human_routine
+from posekin.poses.layouts import look_up
+from posekin.poses.names import canonical, match, mirror_order
 from posekin.repair.faults import add_faults
 from posekin.repair.motion import radius
 from posekin.repair.settings import Settings
@@ -160,6 +163,23 @@ def test_keypoints_that_the_examples_lack_follow_their_limbs(repairer, critter):
     assert distances(repaired, whole.select(range(12))).max() < 0.05
 
 
+@pytest.mark.parametrize("layout", ["mediapipe", "halpe136"])
+def test_hands_and_feet_follow_a_swap_of_the_whole_body(human, layout):
+    body = film(human_routine(4), np.random.default_rng(0), noise=0.005, take=300).poses
+    names = look_up(layout).keypoints
+    places = match(body.keypoints, names)
+    positions = np.where(places[:, None] >= 0, body.positions[:, places], np.nan)
+    standard = canonical(names)
+    for k in np.flatnonzero(places < 0):
+        side, _, part = standard[k].partition("_")
+        if re.match("thumb|index|middle|ring|pinky|hand", part):
+            positions[:, k] = positions[:, standard.index(f"{side}_wrist")] + [k % 5, k % 3]
+    track = Poses(positions, names, fps=30)
+    faulty = edited(track, slice(50, 65), slice(None), positions[50:65, mirror_order(names)])
+    assert np.isfinite(positions[0, places < 0]).sum() >= 12
+    assert np.array_equal(human.repair(faulty).positions, positions, equal_nan=True)
+
+
 def test_the_frame_rate_decides_nothing_but_the_longest_gap(repairer, critter):
     faulty = add_faults(critter(), np.random.default_rng(0), gaps=0).poses
     slow, fast = (repairer.repair(faulty.replace(fps=fps)) for fps in (30, 250))
@@ -190,7 +210,6 @@ def test_order_constraints_undo_swaps_that_the_gaussians_miss(human, filmed):
     assert left[0] < left[1]
 
 
-@pytest.mark.xfail(reason="the order constraints keep examples as templates")
 def test_a_saved_repairer_holds_no_example(labels, repairer):
     def arrays(state):
         if isinstance(state, dict | list):

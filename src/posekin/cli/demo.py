@@ -20,7 +20,7 @@ def demo(
     import numpy as np
 
     from posekin.body.camera import film
-    from posekin.body.human.routine import human_movement
+    from posekin.body.human.actions import human_routine
     from posekin.formats.mocap.angles import write_angles
     from posekin.formats.table import write
     from posekin.lifting.lifter import Lifter
@@ -33,7 +33,7 @@ def demo(
 
     if output.exists() and any(output.iterdir()) and not (output / "story.png").exists():
         raise InputError(f"{output} holds other files. Give the demo a folder of its own with -o.")
-    rng, movement = np.random.default_rng(0), human_movement(SECONDS)
+    rng, movement = np.random.default_rng(0), human_routine(SECONDS)
     footage = film(movement, rng, noise=JITTER, take=len(movement))
     faulty = add_faults(footage.poses, rng)
     print(
@@ -65,7 +65,7 @@ def demo(
             "repaired.npz": repair.poses,
             "lifted.npz": lifted,
             "lifted.trc": lifted,
-            "library.npz": human_movement(SECONDS, random_state=1, n_clips=6),
+            "library.npz": human_routine(SECONDS, random_state=1, n_clips=6),
         }
         for name, poses in files.items():
             write(poses, report.with_name(name))

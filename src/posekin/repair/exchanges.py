@@ -5,7 +5,7 @@ The pairs are the left and right of one body, or the same keypoint of two indivi
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,36 +38,57 @@ class Exchanges:
     ) -> tuple[Motion, np.ndarray, np.ndarray]:
         """The motion without exchanges, and (n, K) each point's origin and how sure that is.
 
-        A pass undoes one group in each frame, so exchanges that overlap take several. At the
-        `cuts` (n,), continuity says nothing.
+        A pass undoes one group in each frame, so exchanges that overlap take several. One body's
+        sides come with its `cuts` (n,), at which continuity says nothing.
         """
-        n, n_keypoints = motion.seen.shape
+        (n, n_keypoints), rows = motion.seen.shape, np.arange(len(motion.seen))
         orders = np.tile(np.arange(n_keypoints), (len(self.groups) + 1, 1))  # the last is as given
         group, pair = np.nonzero(self.groups)
         orders[group[:, None], self.pairs[pair]] = self.pairs[pair, ::-1]
-        origin, sure, near = (
-            np.tile(orders[-1], (n, 1)),
-            np.ones(motion.seen.shape),
-            np.ones(n, bool),
-        )
-        for last in [False] * n_passes + [True] * (cuts is not None) if len(self.pairs) else ():
-            steady, blind, doubt = motion.seen, cuts, np.tile(self.doubt, (n, 1))
-            if last:  # a body may turn inside out by way of a few frames in which it is crumpled
-                crumpled = _around(motion, _is_hasty(motion, self.pairs), 1, np.arange(n))
-                near = _around(motion, crumpled, 2 * motion.scale, np.arange(n))
-                steady, blind = steady & ~crumpled[:, None], _around(motion, cuts, 3, np.arange(n))
-                doubt[:, 1:] = 1e4
-                doubt[(origin != orders[-1]).sum(axis=1) > len(self.pairs), 0] *= -1  # to go back
-            if not near.any():
-                continue
-            state, chance = self._states(motion, steady, orders[:-1], near, blind, doubt)
+        origin, sure, near = np.tile(orders[-1], (n, 1)), np.ones((n, n_keypoints)), rows >= 0
+
+        def exchange(state: np.ndarray, chance: np.ndarray) -> Motion:
             moved = np.flatnonzero(state >= 0)
             points, cells = motion.points.copy(), (moved[:, None], orders[state[moved]])
             points[moved], origin[moved] = points[cells], origin[cells]
             sure[moved] *= np.where(cells[1] != orders[-1], chance[moved, None], 1)
-            motion = motion.holding(points)
-            near = _around(motion, state >= 0, 2 * motion.scale, np.arange(n))
+            return motion.holding(points) if len(moved) else motion
+
+        for _ in range(n_passes):
+            if len(self.pairs) and near.any():
+                state, chance = self._states(motion, motion.seen, orders[:-1], near, cuts)
+                motion, near = exchange(state, chance), _around(motion, state >= 0, 2 * motion.scale, rows)
+        if cuts is not None and len(self.pairs):
+            whole = replace(self, groups=self.groups[:1], doubt=self.doubt[:1])
+            # A body may turn inside out by way of a few frames in which it is crumpled.
+            if (crumpled := _around(motion, _is_hasty(motion, self.pairs), 1, rows)).any():
+                steady, near = motion.seen & ~crumpled[:, None], _around(motion, crumpled, REACH * motion.scale, rows)
+                motion = exchange(*whole._states(motion, steady, orders[:1], near, _around(motion, cuts, 3, rows)))
+            left, right = self.pairs.T  # twins that lie together have little say
+            says = np.nan_to_num(squares(motion.points[:, left] - motion.points[:, right])) + 1e-30
+            swapped = np.average(origin[:, left] != left, axis=1, weights=says)
+            motion = exchange(*self._outvoted(motion, swapped, orders[0]))
         return motion, origin, np.where(origin != orders[-1], sure, 1)
+
+    def _outvoted(
+        self, motion: Motion, swapped: np.ndarray, mirror: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `_states`: all the rows of the tracks in which most of the pairs were `swapped` (n,).
+
+        Continuity cannot tell which way round is right, and a body from behind looks much like one
+        with its sides swapped. So unless the examples insist, the detector's majority decides.
+        """
+        timeline, s = motion.timeline, motion.settings
+        first, last = timeline.bounds[:-1], timeline.bounds[1:] - 1
+        # A run within a track is likelier than two that reach its ends, so those count for more.
+        rows, ends = np.arange(len(swapped)), np.array([first, last])[:, timeline.track]
+        weights = 1 + s.swap_ends * (np.abs(rows - ends).min(axis=0) < motion.scale)
+        votes = np.add.reduceat(weights * swapped, first) / np.add.reduceat(weights, first)
+        outvoted = (votes > 0.5) & (last > first)
+        for track in np.flatnonzero(outvoted) if self.cost else ():
+            some = motion.points[np.linspace(first[track], last[track], 20).astype(int)]
+            outvoted[track] = np.median(self.cost(some[:, mirror], np.inf) - self.cost(some, np.inf)) < 2 * s.swap_plain
+        return np.where(outvoted, 0, -1)[timeline.track], np.full(len(swapped), 0.8)
 
     def _states(
         self,
@@ -76,7 +97,6 @@ class Exchanges:
         orders: np.ndarray,
         near: np.ndarray,
         cuts: np.ndarray | None,
-        doubt: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """(n,) the group that is exchanged in each row, or -1, and the probability that it is."""
         s, bounds, n = motion.settings, motion.timeline.bounds, len(near)
@@ -86,10 +106,8 @@ class Exchanges:
             crossing[cuts] = 0
         switches = crossing @ self.groups.T.astype(float)
         odds = self._odds(motion, switches, orders, near)
-        # Seen from behind, a body looks much like one with all its sides swapped.
-        odds[:, 0] -= odds[:, 0].clip(-s.swap_front, s.swap_front)
         most = np.where(motion.length > 1, s.swap_most, np.inf)[:, None]
-        stays = np.clip(s.swap_trust * odds, -most, most) + doubt
+        stays = np.clip(s.swap_trust * odds, -most, most) + self.doubt
         stays /= np.minimum(motion.scale, motion.length)[:, None]
         state = np.empty(n, np.intp)
         _viterbi(crossing, switches, self.groups, stays, bounds, s.swap_event, s.swap_edge, state)
@@ -189,10 +207,10 @@ def turned_back(motion: Motion, twin: np.ndarray) -> tuple[Motion, np.ndarray]:
 
 
 def _is_hasty(motion: Motion, pairs: np.ndarray) -> np.ndarray:
-    """(n,) whether a third of the paired points have just moved much faster than usual."""
+    """(n,) whether a sixth of the paired points have just moved much faster than usual."""
     places, usual = motion.states[0][:, pairs.ravel()], motion.spreads[:, pairs.ravel()].sum(axis=2)
     steps = squares(np.diff(places, axis=0, prepend=places[:1]))
-    return (np.mean(steps > 16 * usual, axis=1) > 1 / 3) & np.isfinite(motion.timeline.step)
+    return (np.mean(steps > 16 * usual, axis=1) > 1 / 6) & np.isfinite(motion.timeline.step)
 
 
 def _around(motion: Motion, marked: np.ndarray, steps: float, rows: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from posekin.body.human.movements import human_library
+from posekin.body.human.library import human_library
 from posekin.errors import InputError
 from posekin.poses import names
 from posekin.poses.observations import Observations

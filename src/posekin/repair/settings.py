@@ -1,7 +1,7 @@
 """The repair's tuned numbers.
 
 Lengths are in body sizes: the RMS distance of the keypoints from their centre. Times are in the
-track's own time scale (`Motion.scale`, about 0.2 s for a person), so that no decision rests on a
+track's own time scale (`Motion.scale`, about 0.3 s for a person), so that no decision rests on a
 frame rate. Costs are in nats. "Simulated" numbers were chosen on simulated faults in CMU clips and
 a mouse recording, and "real" ones on the real detections that docs/figures.md lists.
 """
@@ -16,7 +16,7 @@ class Settings(Record):
     """Saved with a `Repairer`."""
 
     # Motion. Simulated.
-    scale_distance: float = 0.3  # how far the livelier points move in one time scale
+    scale_distance: float = 0.38  # twice what the livelier points move in one time scale
     least_step: float = 0.015  # the least noise in a step, however clean the track
     speed_error: float = 0.4  # of a velocity, and of its change: the error in extrapolating it
     wander: float = 0.7  # of its usual speed: how a point strays while it is not seen
@@ -31,40 +31,44 @@ class Settings(Record):
     identity_doubt: float = 0.3  # the same for two individuals, who may stay swapped for good
     swap_trust: float = 0.7  # the share of the shape prior's log odds that counts
     swap_most: float = 6.0  # the most that those count in one time scale
-    swap_front: float = 2.0  # of those, how many a swap of the whole body gets for nothing
+    swap_ends: float = 2.0  # further votes on a track's sides for the rows at its ends
     swap_jump: float = 4.0  # of continuity, to show that a swap happened
     swap_plain: float = 9.0  # of shape in each time scale, to show it without a jump
     order_weight: float = 2.0  # for a pose at the order constraints' threshold
 
     # Wrong points. Real and simulated.
-    onset: float = 0.004  # the probability per frame that a run begins, before the track is seen
-    true_leap: float = 0.001  # the same, that a sound point leaps
-    slide: float = 0.3  # the share of the runs' ends that show no jump
+    onset: float = 0.006  # the probability per frame that a run begins, before the track is seen
+    true_leap: float = 0.0005  # the same, that a sound point leaps
+    slide: float = 0.2  # the share of the runs' ends that show no jump
     erratic: float = 0.1  # the probability per frame that a wrong point leaps again
-    shape_weight: float = 1.5  # frames of independent evidence in one time scale
-    confidence_weight: float = 2.5  # the same, for the detector's confidence
-    run_cost: float = 0.5  # for each time scale that a point is wrong
-    centre_step: float = 0.04
-    absence_odds: float = 3.0
-    absence_reach: float = 1.0
-    body_odds: float = 0.5
-    twin_odds: float = 2.0  # towards wrong, for a point on its twin
-    contagion: float = 2.0  # towards wrong, for a point whose neighbours all are
+    run_cost: float = 0.7  # for each time scale that a point is wrong
+    shape_weight: float = 1.5  # frames of independent evidence from shape in one time scale
+    confidence_weight: float = 2.5  # the same, from the detector's confidence
+    twin_odds: float = 3.0  # towards wrong, for a point on its twin
+    contagion: float = 3.0  # towards wrong, for a point whose neighbours all are
 
-    # Mending. Real and simulated.
-    least_move: float = 0.16  # a point this near its estimate stays
-    clear_move: float = 2.8  # standard deviations from its estimate that a run must reach
-    alone_move: float = 0.7
-    alone_power: float = 0.3
-    abrupt: float = 0.5
-    load_noise: float = 0.3
-    carried_error: float = 0.15
-    guess_noise: float = 0.12
-    point_move: float = 1.2
-    clear_twin: float = 1.4
-    variance_factor: float = 2.0  # of an estimate's actual squared error to its predicted one
+    # Lost bodies. Real.
+    centre_step: float = 0.04  # the least noise in a step of the body's centre
+    body_odds: float = 0.5  # against a body being lost
+    absence_odds: float = 5.5  # for it, next to a frame that lacks the body
+    absence_reach: float = 1.3  # time scales in which that fades to 1/e
     longest_absence: float = 1.0  # seconds for which a whole body is bridged
     edge_margin: float = 0.3  # a body last seen this near the picture's edge has left
+
+    # Moving a point. Real and simulated.
+    least_move: float = 0.16  # a point this near its estimate stays
+    point_move: float = 1.2  # standard deviations of the estimate, added to that in quadrature
+    clear_move: float = 2.8  # standard deviations that some point of a run must be off
+    clear_twin: float = 1.4  # the same, for a run on its twin
+    abrupt: float = 0.5  # of its greatest error: the step with which an abrupt run begins and ends
+    alone_move: float = 0.7  # further, for a gradual run that only the examples speak against
+    alone_power: float = 0.3  # of the probability that motion and confidence take it for sound
+
+    # Errors that remain. Real.
+    variance_factor: float = 2.0  # an estimate's actual squared error, over its predicted one
+    carried_error: float = 0.15  # of a fault: what its estimate keeps
+    load_noise: float = 0.3  # on a sound point, where all the others are wrong or missing
+    guess_noise: float = 0.12  # on a point under the confidence cut-off, if it is sound
 
     # Definitions.
     right: float = 0.2  # a confidence is the probability of being within this distance

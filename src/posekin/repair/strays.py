@@ -98,11 +98,12 @@ def _posterior(
     evidence = np.exp(
         np.stack([lasting, np.minimum(by_shape + by_confidence, 9)], axis=2), dtype=np.float32
     )
-    wrong, counts = np.zeros(seen.shape), PRIOR_POINTS * usual
+    wrong, counts = np.zeros(seen.shape), 0 * usual
     numbers = np.array([s.slide, s.erratic, s.onset * motion.scale])
     rates = usual if rates is None else rates
     _chain(motion.links, seen, motion.timeline.bounds, evidence, rates, numbers, wrong, counts)
-    return wrong, counts / (seen.sum(axis=0)[:, None] + PRIOR_POINTS)
+    counts[:, 1] = np.maximum(counts[:, 1] - 2, 0)  # or else a leap would vouch for itself
+    return wrong, (counts + PRIOR_POINTS * usual) / (seen.sum(axis=0)[:, None] + PRIOR_POINTS)
 
 
 def _lost(motion: Motion, twin: np.ndarray, by_confidence: np.ndarray | float) -> np.ndarray:
