@@ -134,7 +134,7 @@ def test_the_chain_sums_over_every_sequence_of_states():
     motion, onset, leap = wandering(3, 2, 2), 0.2, 5.0
     evidence = np.random.default_rng(0).lognormal(size=(3, 2, 2)).astype(np.float32)
     evidence[1, 0, 0] = 30  # so that the run which row 2 remembers is known: it began in row 0
-    rates, numbers = np.tile([onset, leap], (2, 1)), np.array([1.0, 0.1, 0.99])
+    rates, numbers = np.tile([onset, leap], (2, 1)), np.array([1.0, 0.1, 0.99, 1.0])
     wrong, share = np.zeros((3, 2)), numbers[2]
     strays._chain(
         motion.links,
@@ -158,7 +158,7 @@ def test_the_chain_sums_over_every_sequence_of_states():
             stays = (1 - end) * (0.1 * first + 0.9 * step * within)
             moves = [
                 [(1 - onset) * (step + leap), onset * step * within],
-                [end * (step + leap), stays],
+                [end * (step / 2 + leap), stays],
             ]
             weight *= moves[path[t - 1]][path[t]]
         weights.append(weight)

@@ -57,13 +57,21 @@ class Exchanges:
         for _ in range(n_passes):
             if len(self.pairs) and near.any():
                 state, chance = self._states(motion, motion.seen, orders[:-1], near, cuts)
-                motion, near = exchange(state, chance), _around(motion, state >= 0, 2 * motion.scale, rows)
+                motion, near = (
+                    exchange(state, chance),
+                    _around(motion, state >= 0, 2 * motion.scale, rows),
+                )
         if cuts is not None and len(self.pairs):
             whole = replace(self, groups=self.groups[:1], doubt=self.doubt[:1])
             # A body may turn inside out by way of a few frames in which it is crumpled.
             if (crumpled := _around(motion, _is_hasty(motion, self.pairs), 1, rows)).any():
-                steady, near = motion.seen & ~crumpled[:, None], _around(motion, crumpled, REACH * motion.scale, rows)
-                motion = exchange(*whole._states(motion, steady, orders[:1], near, _around(motion, cuts, 3, rows)))
+                steady, near = (
+                    motion.seen & ~crumpled[:, None],
+                    _around(motion, crumpled, REACH * motion.scale, rows),
+                )
+                motion = exchange(
+                    *whole._states(motion, steady, orders[:1], near, _around(motion, cuts, 3, rows))
+                )
             left, right = self.pairs.T  # twins that lie together have little say
             says = np.nan_to_num(squares(motion.points[:, left] - motion.points[:, right])) + 1e-30
             swapped = np.average(origin[:, left] != left, axis=1, weights=says)
@@ -87,7 +95,10 @@ class Exchanges:
         outvoted = (votes > 0.5) & (last > first)
         for track in np.flatnonzero(outvoted) if self.cost else ():
             some = motion.points[np.linspace(first[track], last[track], 20).astype(int)]
-            outvoted[track] = np.median(self.cost(some[:, mirror], np.inf) - self.cost(some, np.inf)) < 2 * s.swap_plain
+            outvoted[track] = (
+                np.median(self.cost(some[:, mirror], np.inf) - self.cost(some, np.inf))
+                < 2 * s.swap_plain
+            )
         return np.where(outvoted, 0, -1)[timeline.track], np.full(len(swapped), 0.8)
 
     def _states(

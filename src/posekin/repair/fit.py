@@ -143,23 +143,22 @@ class TrackModel:
             distance = squares(these - those) / unit
             return np.where(np.isnan(distance), 2 * self.errors.fault_variance, distance)
 
-        # Two hypotheses for each point: it is where the detector put it, or where it was estimated.
         # Where many points are wrong or missing, the others are less exact too.
         usual = seen[:, seen.mean(axis=0) >= 0.5 * seen.mean(axis=0).max()]
         load = (found.wrong.sum(axis=1) + (~usual).sum(axis=1)) / seen.shape[1]
         load = filling.blurred(motion, load[:, None, None], round(motion.scale / 2))[:, 0]
         noise = self.noise**2 + self.errors.drift**2 + (s.load_noise * load) ** 2
-        detected = np.where(
-            seen[..., None], motion.points, np.take_along_axis(guesses, origin[..., None], 1)
-        )
+
+        # A point is either where the detector put it, or where it was estimated.
+        doubted = np.take_along_axis(guesses, origin[..., None], 1)
+        detected = np.where(seen[..., None], motion.points, doubted)
         wrong, off = found.wrong.copy(), apart(detected, estimate)
-        wrong[~seen] = self._guess_is_wrong(off[~seen], variance[~seen])
-        wrong[np.isnan(detected[..., 0] + estimate[..., 0]) & ~seen] = 1
         known = ~np.isnan(estimate[..., 0])
+        wrong[~seen] = self._guess_is_wrong(off[~seen], variance[~seen])
+        wrong[~seen & (~known | np.isnan(detected[..., 0]))] = 1
         moved = self._moved(motion, found, doubtful & present & known, off, variance)
+        moved &= off > s.noise_move**2 * np.minimum(noise, s.guess_noise**2)
         estimated = moved | gaps & known
-        # A point that went far was seldom quite sound just before, so its estimate is off too.
-        variance += doubtful * s.carried_error**2 * off
         mended = np.where(estimated[..., None], estimate, motion.points)
         pull = (1 - wrong) * variance / (variance + s.guess_noise**2)
         heeded = gaps & (pull > 1e-3)
@@ -168,26 +167,25 @@ class TrackModel:
         back = estimated & (apart(mended, points) < s.least_move**2)
         back |= ~present & doubtful.any(axis=1, keepdims=True)  # an absent body has no sides
         mended[back] = points[back]
-
         swapped = origin != np.arange(len(self.twin))
         kinds = [back, moved & found.on_twin, moved, estimated, turned[:, None] & seen, swapped]
         reasons = np.select(kinds, _REASONS, changes.UNCHANGED).astype(np.int8)
-        shift, miss = apart(detected, guesses), apart(mended, estimate)
-        if_sound, sound_variance = apart(mended, detected), np.where(seen, noise, s.guess_noise**2)
-        variances = (1 - wrong) * (sound_variance + if_sound / points.shape[2])
-        variances += (
-            wrong * (noise + variance + miss / points.shape[2])
-            + (1 - sure) * shift / points.shape[2]
-        )
-        right = (1 - wrong) * _within(s.right, if_sound, sound_variance)
-        right += wrong * _within(s.right, miss, variance + noise / 2)
-        suspicion = sure * (1 - wrong) * (1 - _within(s.far, shift, sound_variance))
+
+        # What is left of the error under each of the two. A point that went far was seldom quite
+        # sound just before, so its estimate is off too.
+        variance += doubtful * s.carried_error**2 * off
+        spread, shift = np.where(seen, noise, s.guess_noise**2), apart(detected, guesses)
+        if_sound, if_wrong = apart(mended, detected), apart(mended, estimate)
+        misses = (1 - wrong) * if_sound + wrong * if_wrong + (1 - sure) * shift
+        variances = (1 - wrong) * spread + wrong * (noise + variance) + misses / points.shape[2]
+        right = (1 - wrong) * _within(s.right, if_sound, spread)
+        right += wrong * _within(s.right, if_wrong, variance + noise / 2)
+        suspicion = sure * (1 - wrong) * (1 - _within(s.far, shift, spread))
         suspicion += wrong * (1 - _within(s.far, apart(guesses, estimate), variance + noise))
         suspicion *= ~np.isnan(guesses[..., 0])
         doubtful &= estimated & ~back | (right < 0.5)
-        return motion, Fit(
-            mended, origin, reasons, doubtful, sure * right, suspicion, variances * unit
-        )
+        right, variances = sure * right, variances * unit
+        return motion, Fit(mended, origin, reasons, doubtful, right, suspicion, variances)
 
     def _guess_is_wrong(self, off: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The probability for a point under the cut-off, `off` squared sizes from its estimate."""

@@ -3,12 +3,13 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from posekin.storage.compiled import compiled
 
 TAIL = 8.0  # degrees of freedom: each Gaussian is read as a Student t, so one bad point is survived
 FAST = {"reassoc", "contract", "arcp", "nsz"}  # everything that keeps NaN meaningful
-kernel = njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
-inlined = njit(cache=True, fastmath=FAST, error_model="numpy", inline="always")
+kernel = compiled(fastmath=FAST, error_model="numpy")
+inlined = compiled(fastmath=FAST, error_model="numpy", inline="always")
 
 
 @kernel

@@ -19,7 +19,7 @@ class Settings(Record):
     scale_distance: float = 0.38  # twice what the livelier points move in one time scale
     least_step: float = 0.015  # the least noise in a step, however clean the track
     speed_error: float = 0.4  # of a velocity, and of its change: the error in extrapolating it
-    wander: float = 0.7  # of its usual speed: how a point strays while it is not seen
+    wander: float = 0.95  # of its usual speed: how a point strays while it is not seen
     memory: float = 1.5  # time scales for which a velocity says anything
     anywhere: float = 0.8  # the spread of a point about which nothing is known
     leap: float = 0.6  # a whole body that moves further in one frame was lost, or cut to
@@ -37,9 +37,10 @@ class Settings(Record):
     order_weight: float = 2.0  # for a pose at the order constraints' threshold
 
     # Wrong points. Real and simulated.
-    onset: float = 0.006  # the probability per frame that a run begins, before the track is seen
+    onset: float = 0.008  # the probability per frame that a run begins, before the track is seen
     true_leap: float = 0.0005  # the same, that a sound point leaps
     slide: float = 0.2  # the share of the runs' ends that show no jump
+    homing: float = 0.4  # the link to where a point went wrong, under which it cannot slide back
     erratic: float = 0.1  # the probability per frame that a wrong point leaps again
     run_cost: float = 0.7  # for each time scale that a point is wrong
     shape_weight: float = 1.5  # frames of independent evidence from shape in one time scale
@@ -52,16 +53,17 @@ class Settings(Record):
     body_odds: float = 0.5  # against a body being lost
     absence_odds: float = 5.5  # for it, next to a frame that lacks the body
     absence_reach: float = 1.3  # time scales in which that fades to 1/e
-    longest_absence: float = 1.0  # seconds for which a whole body is bridged
+    longest_absence: float = 1.4  # seconds for which a whole body is bridged
     edge_margin: float = 0.3  # a body last seen this near the picture's edge has left
 
     # Moving a point. Real and simulated.
-    least_move: float = 0.16  # a point this near its estimate stays
-    point_move: float = 1.2  # standard deviations of the estimate, added to that in quadrature
-    clear_move: float = 2.8  # standard deviations that some point of a run must be off
+    least_move: float = 0.2  # a point this near its estimate stays
+    point_move: float = 1.7  # standard deviations of the estimate, added to that in quadrature
+    noise_move: float = 4.6  # standard deviations of the sound points' noise that it must be off
+    clear_move: float = 3.0  # standard deviations that some point of a run must be off
     clear_twin: float = 1.4  # the same, for a run on its twin
-    abrupt: float = 0.5  # of its greatest error: the step with which an abrupt run begins and ends
-    alone_move: float = 0.7  # further, for a gradual run that only the examples speak against
+    abrupt: float = 0.6  # of its greatest error: the step with which an abrupt run begins and ends
+    alone_move: float = 0.4  # further, for a gradual run that only the examples speak against
     alone_power: float = 0.3  # of the probability that motion and confidence take it for sound
 
     # Errors that remain. Real.

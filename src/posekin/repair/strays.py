@@ -99,7 +99,7 @@ def _posterior(
         np.stack([lasting, np.minimum(by_shape + by_confidence, 9)], axis=2), dtype=np.float32
     )
     wrong, counts = np.zeros(seen.shape), 0 * usual
-    numbers = np.array([s.slide, s.erratic, s.onset * motion.scale])
+    numbers = np.array([s.slide, s.erratic, s.onset * motion.scale, s.homing])
     rates = usual if rates is None else rates
     _chain(motion.links, seen, motion.timeline.bounds, evidence, rates, numbers, wrong, counts)
     counts[:, 1] = np.maximum(counts[:, 1] - 2, 0)  # or else a leap would vouch for itself
@@ -134,7 +134,7 @@ def _lost(motion: Motion, twin: np.ndarray, by_confidence: np.ndarray | float) -
         timeline,
         None,
         motion.scale,
-        replace(s, least_step=s.centre_step),
+        replace(s, least_step=s.centre_step, homing=1e-9),
         motion.size,
     )
     last, coming = nearest(~shown, timeline)
@@ -216,7 +216,7 @@ def _chain(
     the likelihood ratios within a run and at its start. `rates` (K, 2) are the probabilities of an
     onset and of a true leap, and `counts` gets how many of each there were.
     """
-    slide, erratic, share = numbers
+    slide, erratic, share, homing = numbers
     n = len(seen)
     rows, forward, moves = np.zeros(n, np.intp), np.zeros(n), np.zeros((n, 5))
     for k in range(seen.shape[1]):
@@ -235,7 +235,7 @@ def _chain(
                     begin, end = min(onset * (t - rows[m - 1]), 0.3), max(1 / (2 + age), 0.02)
                     moves[m, 0] = (1 - begin) * (step + leap)
                     moves[m, 1] = begin * ((1 - slide) * first + slide * step * within)
-                    moves[m, 2] = end * ((1 - slide) * back + slide * step + leap)
+                    moves[m, 2] = end * (back * (1 - slide + slide * step / (homing + back)) + leap)
                     moves[m, 3] = (1 - end) * (erratic * first + (1 - erratic) * step * within)
                     moves[m, 4] = leap / (step + leap)
                     begun, stayed = (1 - p) * moves[m, 1], p * moves[m, 3]

@@ -8,9 +8,9 @@ from importlib.resources import files
 from typing import Annotated, Self
 
 import numpy as np
-from numba import njit
 
 from posekin.errors import InputError
+from posekin.storage.compiled import compiled
 from posekin.storage.fields import Record, Shape
 
 FAULTS = ("sound", "swap", "jump", "gap", "coincident")
@@ -276,7 +276,7 @@ def _log_moments(values: np.ndarray) -> np.ndarray:
     return np.array([np.log(values).mean(), np.log(values).std()]) if len(values) else np.zeros(2)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _autoregress(noise: np.ndarray, kept: np.ndarray) -> None:
     """Make white `noise` (n, D) keep the correlation `kept` (n,) with the row before."""
     for t in range(1, len(noise)):
