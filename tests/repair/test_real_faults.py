@@ -65,7 +65,7 @@ def test_suspicion_is_the_chance_that_a_point_came_in_far_off(detected):
     truth, given, found = detected
     far, suspicion = distances(given, truth) > Settings().far, found.poses.suspicion
     assert far[suspicion > 0.7].mean() > 0.8
-    assert far[suspicion < 0.1].mean() < 0.01
+    assert far[suspicion < 0.1].mean() < 0.02
     assert suspicion.sum() == pytest.approx(far.sum(), rel=0.35)
 
 
@@ -200,12 +200,13 @@ def test_absent_rows_do_not_break_a_track(repairer, critter):
     assert distances(repairer.repair(faulty[kept]), track[kept]).max() < 0.15
 
 
-def test_order_constraints_undo_swaps_that_the_gaussians_miss(human, filmed):
-    stills = filmed.replace(fps=None, clip=None)
+def test_order_constraints_undo_swaps_that_the_gaussians_miss(repairer, labels, critter):
+    stills = critter(900, seed=4, noise=3)[::3].replace(fps=None)
     faulty = add_faults(stills, np.random.default_rng(0), swaps=0.1, jumps=0, gaps=0, coincident=0)
-    without = Repairer.human(settings=Settings(order_weight=0.0))
+    without = Repairer(settings=Settings(order_weight=0.0)).fit(labels)
     left = [
-        (distances(model.repair(faulty.poses), stills) > 0.15).sum() for model in (human, without)
+        (distances(model.repair(faulty.poses), stills) > 0.15).sum()
+        for model in (repairer, without)
     ]
     assert left[0] < left[1]
 

@@ -105,7 +105,7 @@ class Examples(Record):
                 stills[2].append((_filmed(points[rows], sample, rng), sources[rows]))
 
         one_view = not names.views(main.keypoints).any()
-        twins = _mirror_order([main.keypoints[k] for k in known], _among(pairs, known))
+        twins = _mirror_order([main.keypoints[k] for k in known.tolist()], _among(pairs, known))
         priors = []
         for each in stills.values():
             if sum(len(points) for points, _ in each) >= MIN_EXAMPLES:
@@ -214,7 +214,7 @@ def _without_faults(
     usable = usable[np.isfinite(usable[..., 0]).sum(axis=1) >= max(MIN_KEYPOINTS, len(shown) / 3)]
     usable = usable[radius(usable) > 0][:: 1 + len(usable) // 2000]
     if is_faulty and len(usable) >= MIN_EXAMPLES:
-        if (twins := _mirror_order([keypoints[k] for k in shown], pairs)) is not None:
+        if (twins := _mirror_order([keypoints[k] for k in shown.tolist()], pairs)) is not None:
             usable = _with_mirror_images(usable, np.arange(len(usable)), twins)[0]
         rng, members = np.random.default_rng(0), max(MIN_MEMBERS, len(usable) // 2)
         coarse = ShapePrior.fit(usable, rng, rotate=not views.any(), members=members)

@@ -93,7 +93,9 @@ class Exchanges:
         weights = 1 + s.swap_ends * (np.abs(rows - ends).min(axis=0) < motion.scale)
         votes = np.add.reduceat(weights * swapped, first) / np.add.reduceat(weights, first)
         outvoted = (votes > 0.5) & (last > first)
-        for track in np.flatnonzero(outvoted) if self.cost else ():
+        for track in np.flatnonzero(outvoted):
+            if self.cost is None:
+                break
             some = motion.points[np.linspace(first[track], last[track], 20).astype(int)]
             outvoted[track] = (
                 np.median(self.cost(some[:, mirror], np.inf) - self.cost(some, np.inf))

@@ -104,9 +104,12 @@ class TrackModel:
         return motion, origin, sure, turned, found
 
     def is_odd(self, points: np.ndarray) -> np.ndarray:
-        """(n,) whether each pose is far from the examples."""
+        """(n,) whether each pose is far from the examples, or breaks their order constraints."""
         assert self.prior is not None
-        return self.prior.explain(points, each_point=False).misfit > ODD
+        misfit = self.prior.explain(points, each_point=False).misfit
+        unsure = (misfit > ODD / 3) & (self.settings.order_weight > 0)
+        misfit[unsure] = np.maximum(misfit[unsure], ODD * self.prior.disorder(points[unsure]))
+        return misfit > ODD
 
     def fit(
         self,
@@ -127,6 +130,7 @@ class TrackModel:
         """
         assert self.prior is not None
         motion, origin, sure, turned, found = self.sort_out(points, timeline, doubt)
+        assert found.shape is not None
         s, seen, unit = self.settings, motion.seen, motion.size[:, None] ** 2
         doubtful = found.wrong > 0.5
         present = _is_present(motion, seen & ~doubtful, picture)

@@ -134,7 +134,7 @@ class Match:
         self, points: np.ndarray, timeline: Timeline, noise: float, order_weight: float
     ) -> tuple[ShapePrior, list[str]]:
         """The prior for the subject that a sample of `points` (n, S, C) shows, and notes on it."""
-        prior, teacher, notes = self.prior.widened(noise), self.teacher, []
+        prior, teacher, notes = self.prior.widened(noise), self.teacher, list[str]()
         some = _fuller(points, body_sizes(points, timeline), prior.reach)
         # A few stills may just be faulty; many that agree show what the subject is like.
         if len(some) < MIN_JUDGED:

@@ -185,7 +185,7 @@ def sampled(timeline: Timeline, most: int, among: np.ndarray | None = None) -> T
 
 def squares(vectors: np.ndarray) -> np.ndarray:
     """Squared lengths along the last axis."""
-    return sum(vectors[..., c] ** 2 for c in range(vectors.shape[-1]))
+    return np.asarray(sum(vectors[..., c] ** 2 for c in range(vectors.shape[-1])))
 
 
 def radius(points: np.ndarray) -> np.ndarray:
@@ -225,7 +225,7 @@ def _path(points: np.ndarray, twin: np.ndarray, timeline: Timeline, leap: np.nda
 
 @kernel
 def _describe(points: np.ndarray, path: np.ndarray, steps: np.ndarray, states: np.ndarray) -> None:
-    """A velocity is the smaller of two steps if they agree in sign, so one wrong step is ignored."""
+    """A velocity is the smaller of two steps if they agree in sign, so a leap is ignored."""
     n, n_keypoints, n_dims = points.shape
     flat = states.reshape(3, n, n_keypoints * n_dims)
     place, before, after, last = flat[0], flat[1], flat[2], np.zeros(flat.shape[2])

@@ -97,7 +97,8 @@ def _exchanges(
         )
 
     def is_odd(couples: np.ndarray) -> np.ndarray:
-        return model.is_odd(couples.reshape(-1, *points.shape[1:])).reshape(-1, 2).any(axis=1)
+        odd = model.is_odd(couples.reshape(-1, *points.shape[1:]))
+        return odd[::2] | odd[1::2]
 
     trades = Exchanges(pairs, groups, doubt, cost, is_odd)
     pieces = range(0, n_frames, MAX_WINDOW)

@@ -233,7 +233,8 @@ class _Result:
         anchor: np.ndarray,
     ) -> None:  # fmt: skip
         """Take the `columns` from the rows `source` (n, S), and the `others` along with them."""
-        rows, keypoints = np.indices(self.reasons.shape)
+        keypoints = np.arange(self.reasons.shape[1])
+        rows = np.arange(len(source))[:, None] + 0 * keypoints
         moved = source != rows[:, columns]
         is_whole = moved.mean(axis=1, keepdims=True) > 0.5
         taken = rows.copy()

@@ -1,7 +1,7 @@
 """The repair's tuned numbers.
 
 Lengths are in body sizes: the RMS distance of the keypoints from their centre. Times are in the
-track's own time scale (`Motion.scale`, about 0.3 s for a person), so that no decision rests on a
+track's own time scale (`Motion.scale`, about 0.4 s for a person), so that no decision rests on a
 frame rate. Costs are in nats. "Simulated" numbers were chosen on simulated faults in CMU clips and
 a mouse recording, and "real" ones on the real detections that docs/figures.md lists.
 """
@@ -38,12 +38,13 @@ class Settings(Record):
 
     # Wrong points. Real and simulated.
     onset: float = 0.008  # the probability per frame that a run begins, before the track is seen
-    true_leap: float = 0.0005  # the same, that a sound point leaps
+    true_leap: float = 0.001  # the same, that a sound point leaps
     slide: float = 0.2  # the share of the runs' ends that show no jump
     homing: float = 0.4  # the link to where a point went wrong, under which it cannot slide back
     erratic: float = 0.1  # the probability per frame that a wrong point leaps again
     run_cost: float = 0.7  # for each time scale that a point is wrong
     shape_weight: float = 1.5  # frames of independent evidence from shape in one time scale
+    shape_most: float = 1.2  # the most that one of those counts within a run
     confidence_weight: float = 2.5  # the same, from the detector's confidence
     twin_odds: float = 3.0  # towards wrong, for a point on its twin
     contagion: float = 3.0  # towards wrong, for a point whose neighbours all are
@@ -51,8 +52,9 @@ class Settings(Record):
     # Lost bodies. Real.
     centre_step: float = 0.04  # the least noise in a step of the body's centre
     body_odds: float = 0.5  # against a body being lost
-    absence_odds: float = 5.5  # for it, next to a frame that lacks the body
-    absence_reach: float = 1.3  # time scales in which that fades to 1/e
+    absence_odds: float = 6.6  # for it, next to a frame that lacks the body
+    fading: float = 0.07  # the rise in such frames' evidence from confidence, for that to count
+    absence_reach: float = 1.0  # time scales in which that fades to 1/e
     longest_absence: float = 1.4  # seconds for which a whole body is bridged
     edge_margin: float = 0.3  # a body last seen this near the picture's edge has left
 

@@ -16,7 +16,7 @@ from posekin.repair.motion import radius
 from posekin.storage.fields import Record, Shape
 
 N_NEAREST = 3  # Gaussians consulted for each pose
-FEWEST, MOST = 24, 256  # Gaussians, where there are enough examples
+FEWEST, MOST = 64, 256  # Gaussians, where there are enough examples
 MAX_NUMBERS = 250_000  # in all covariances together, so that they stay in the CPU's cache
 BATCH = 768  # poses at once, so that their comparison with all means does too
 MIN_MEMBERS = 60  # examples behind each Gaussian; groups overlap to reach it

@@ -72,11 +72,13 @@ def find(
             hidden[rows, surprise[rows].argmax(axis=1)] = True
             shape = _explained(motion, prior, hidden, shape, rows)
         odds = _by_shape(motion, shape, usual, seen & ~hidden, errors)
+        # A rare pose lasts, so shape alone may find a leap or a still wrong, but not a long run.
+        brief = np.maximum(odds - s.shape_most, 0)
         # Of two twins in one place, one is right.
         odds += s.twin_odds * near_twin * (odds + 4 * wrong > (odds + 4 * wrong)[:, twin])
         odds += s.contagion * (np.where(seen, wrong, 0.5) @ closeness)
         by_confidence = _by_confidence(bins, seen, wrong, errors)
-        wrong, rates = _posterior(kept, odds, by_confidence, rates)
+        wrong, rates = _posterior(kept, odds - brief, by_confidence, rates, brief)
         wrong += seen * lost * (1 - wrong)
     rows = np.flatnonzero((hidden != (wrong > 0.5)).any(axis=1))
     shape = _explained(motion, prior, wrong > 0.5, shape, rows)
@@ -88,15 +90,17 @@ def _posterior(
     by_shape: np.ndarray,
     by_confidence: np.ndarray | float,
     rates: np.ndarray | None,
+    brief: np.ndarray | float = 0.0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The chain's probabilities (n, K), given two log likelihood ratios, and its `rates` anew."""
+    """The chain's probabilities (n, K), and its `rates` anew. `brief` odds count only at leaps."""
     s, seen = motion.settings, motion.seen
     usual = np.tile([s.onset, s.true_leap], (seen.shape[1], 1))
     lasting = (
         s.shape_weight * by_shape + s.confidence_weight * by_confidence - s.run_cost
     ) / motion.scale
     evidence = np.exp(
-        np.stack([lasting, np.minimum(by_shape + by_confidence, 9)], axis=2), dtype=np.float32
+        np.stack([lasting, np.minimum(by_shape + by_confidence + brief, 9)], axis=2),
+        dtype=np.float32,
     )
     wrong, counts = np.zeros(seen.shape), 0 * usual
     numbers = np.array([s.slide, s.erratic, s.onset * motion.scale, s.homing])
@@ -109,12 +113,12 @@ def _posterior(
 def _lost(motion: Motion, twin: np.ndarray, by_confidence: np.ndarray | float) -> np.ndarray:
     """(n, 1) the probability that the detector has lost the whole body: a chain for its centre.
 
-    A body is mostly lost next to frames that lack it.
+    Some detectors drop a body cleanly. Others err before and after, and their confidence shows it.
     """
     s, seen, timeline = motion.settings, motion.seen, motion.timeline
     count = seen.sum(axis=1, keepdims=True)
     shown = count >= max(2, seen.shape[1] / 3)
-    if (motion.length == 1).all():
+    if (motion.length == 1).all() or not shown.any():
         return np.zeros(count.shape)
     # Each point votes for the centre's step, so that neither a swap nor a gap moves it.
     midline = (motion.points + motion.points[:, twin])[shown[:, 0]][
@@ -142,9 +146,11 @@ def _lost(motion: Motion, twin: np.ndarray, by_confidence: np.ndarray | float) -
     away = np.minimum(
         np.where(last < 0, np.inf, rows - last), np.where(coming < 0, np.inf, coming - rows)
     )
-    odds = s.absence_odds * np.exp(-away / (s.absence_reach * motion.scale)) - s.body_odds
     doubted = np.sum(seen * by_confidence, axis=1, keepdims=True) / np.maximum(count, 1)
-    return _posterior(body, odds, doubted, None)[0]
+    near = shown * np.exp(-away / (s.absence_reach * motion.scale))
+    fading = np.sum(near * (doubted - doubted[shown].mean())) / (near.sum() + 6 * motion.scale)
+    odds = s.absence_odds * np.clip(2 * fading / s.fading - 1, 0, 1) * near
+    return _posterior(body, odds - s.body_odds, doubted, None)[0]
 
 
 def _explained(

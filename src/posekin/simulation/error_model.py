@@ -69,7 +69,9 @@ class ErrorModel(Record):
         weights /= weights.sum(axis=0)
         rated = [m.doubts for m in models if not np.allclose(*m.doubts)]
         return cls(
-            *(float(np.median(each[name])) for name in ("jitter", "drift", "drift_seconds")),
+            jitter=float(np.median(each["jitter"])),
+            drift=float(np.median(each["drift"])),
+            drift_seconds=float(np.median(each["drift_seconds"])),
             shares=each["shares"].mean(axis=0),
             whole=np.sum(weights * each["whole"], axis=0),
             log_seconds=np.sum(weights[..., None] * each["log_seconds"], axis=0),
@@ -161,7 +163,7 @@ class ErrorModel(Record):
                 n_runs = run.max(initial=0) + 1
                 away = rng.normal(size=(n_runs, C))
                 away /= np.linalg.norm(away, axis=1, keepdims=True)
-                away *= rng.lognormal(*self.log_distance, (n_runs, 1))
+                away *= rng.lognormal(self.log_distance[0], self.log_distance[1], (n_runs, 1))
                 # Half of the runs leap away. The others slide off, and snap back.
                 reached = np.where(rng.random(n_runs)[run] < 0.5, 1, np.minimum(0.3 + 2 * phase, 1))
                 found[row, k] = points[row, k] + (reached * size[row])[:, None] * away[run]
