@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from posekin import read, write
-from posekin.cli.repair import spread_examples
+from posekin.cli.spreading import spread
 from posekin.repair.faults import add_faults
 
 
@@ -121,9 +121,10 @@ def test_a_folder_of_results_can_be_read_as_recordings(cli, files):
 
 
 def test_several_examples_may_follow_one_flag():
-    spread = spread_examples(["check", "in", "--examples", "a", "b", "c", "--top", "3"])
-    assert " ".join(spread) == "check in --examples a --examples b --examples c --top 3"
-    assert spread_examples(["check", "--examples", "a", "in"]) == ["check", "--examples", "a", "in"]
+    several = spread(["check", "in", "--examples", "a", "b", "c", "--top", "3"], "--examples")
+    assert " ".join(several) == "check in --examples a --examples b --examples c --top 3"
+    first = ["check", "--examples", "a", "in"]
+    assert spread(first, "--examples") == first
 
 
 def test_real_mixed_up_mice_get_their_tails_back(cli, shared, tmp_path):

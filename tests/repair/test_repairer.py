@@ -154,8 +154,9 @@ def test_most_simulated_faults_go_and_sound_points_stay(request, critter, teache
     model = Repairer().fit(examples[teacher]) if teacher in examples else get("human")
     repaired = model.repair(faulty.poses)
     before, after = errors(faulty.poses, truth) > 0.2, errors(repaired, truth) > 0.2
-    shown = np.isfinite(faulty.poses.positions).any(axis=(1, 2))[:, None]
-    assert after[before & shown].mean() < 0.1
+    gaps = np.isnan(faulty.poses.positions[..., 0])
+    assert after[before & ~gaps].mean() < 0.1
+    assert np.median(errors(repaired, truth)[gaps]) < 0.1
     assert repaired.changed[faulty.fault == 0].mean() < 0.002
     kept = ~repaired.changed
     assert np.array_equal(repaired.positions[kept], faulty.poses.positions[kept], equal_nan=True)

@@ -152,18 +152,6 @@ class Examiner:
         return found
 
 
-def spread_examples(arguments: list[str]) -> list[str]:
-    """Repeat `--examples` before each of its values, as Typer needs, if the inputs came first."""
-    if len(arguments) < 2 or arguments[1].startswith("-"):
-        return arguments
-    spread: list[str] = []
-    for argument in arguments:
-        if spread[-2:-1] == ["--examples"] and not argument.startswith("-"):
-            spread.append("--examples")
-        spread.append(argument)
-    return spread
-
-
 def example_files(examples: list[Path] | None) -> list[Path]:
     """The recordings under the paths given as examples, which are never overwritten."""
     from posekin.formats.detect import recordings

@@ -177,7 +177,7 @@ class TrackModel:
 
         # What is left of the error under each of the two. A point that went far was seldom quite
         # sound just before, so its estimate is off too.
-        variance += doubtful * s.carried_error**2 * off
+        variance += doubtful * s.carried_error**2 * np.minimum(off, self.errors.fault_variance * 2)
         spread, shift = np.where(seen, noise, s.guess_noise**2), apart(detected, guesses)
         if_sound, if_wrong = apart(mended, detected), apart(mended, estimate)
         misses = (1 - wrong) * if_sound + wrong * if_wrong + (1 - sure) * shift
