@@ -1,207 +1,228 @@
-"""Accuracy, honesty and speed of lifting:  python benchmarks/lifting.py SHARED [PART...]
+"""Lifting's figures:  python benchmarks/lifting.py SHARED [PART...]
 
-`--peer-python` names an environment with PyTorch, and adds the rival network's figures.
+`--peer-python` names an environment with PyTorch, and adds the rival network to `speed`.
 """
 
 import argparse
+import copy
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
-from posekin import Lifter, read
+from posekin import Lifter, Poses, read
+from posekin.body.angles import joint_angles
 from posekin.body.camera import film
-from posekin.lifting import tracks
-from posekin.lifting.experts import Experts, Proposal
-from posekin.lifting.fitting import fit
-from posekin.lifting.model import Model
+from posekin.body.upright import stand_upright
+from posekin.lifting.scene import Scene
 from posekin.poses.joining import concatenate
+from posekin.poses.layouts import LAYOUTS
 
-PARTS = ("accuracy", "stages", "skeleton", "conditions", "speed")
+REAL = ("opencap_lab", "pose2sim_openpose", "pose2sim_mediapipe")
+PARTS = ("real", "stages", "floor", "conditions", "trained", "speed")
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def with_settings(lifter, **settings):
+    other, model = copy.copy(lifter), lifter.model_
+    other.model_ = replace(model, settings=replace(model.settings, **settings))
+    return other
+
+
+def path_error(lifted, task):
+    """Of the pelvis, in mm, sized and about its mean in each clip. The mean over the clips."""
+    found = lifted.select(list(task["truth_keypoints"])).positions
+    errors = []
+    for clip in np.unique(task["clip"]):
+        both = found[task["clip"] == clip], task["truth"][task["clip"] == clip]
+        roots = [points[:, 6:8].mean(axis=1) for points in both]
+        a, b = (points - root[:, None] for points, root in zip(both, roots, strict=True))
+        apart = (a * b).sum() / (a * a).sum() * roots[0] - roots[1]
+        errors.append(np.linalg.norm(apart - apart.mean(axis=0), axis=1).mean())
+    return 1000 * np.mean(errors)
+
+
+def knee_coverage(lifted, task):
+    names = list(task["truth_keypoints"])
+    found, truth = joint_angles(lifted), joint_angles(Poses(task["truth"], names))
+    knees = [f"{side}_knee_flexion" for side in ("left", "right")]
+    true = truth.degrees[:, [truth.names.index(knee) for knee in knees]]
+    columns = [found.names.index(knee) for knee in knees]
+    return np.mean((found.low[:, columns] <= true) & (true <= found.high[:, columns]))
 
 
 class Bench:
-    def __init__(self, shared, lifter):
+    def __init__(self, options):
+        self.options, self.data, self.human = options, options.shared / "data", Lifter.human()
+
+    def scored(self, lifter, name, **options):
+        """The lifted poses, the task, and its scores."""
+        path = self.data / f"{name}.npz"
+        lifted, task = lifter.lift(read(path), **options), dict(np.load(path))
+        return lifted, task, self.score(task, lifted)
+
+    def score(self, task, lifted):
         from score import score
 
-        self.shared, self.lifter, self.scorer = shared, lifter, score
+        names = ("positions", "keypoints", "std", "hypotheses")
+        return score(task, {name: np.asarray(getattr(lifted, name)) for name in names})
 
-    def task(self, name):
-        path = self.shared / f"data/tasks/lift_{name}.npz"
-        return read(path), np.load(path)["truth"]
-
-    def score(self, lifted, truth, names):
-        fields = ("positions", "keypoints", "hypotheses", "std")
-        done = np.isfinite(lifted.positions[:, 0, 0])
-        output = {name: getattr(lifted[done], name) for name in fields}
-        return self.scorer({"truth": truth[done], "keypoints": names}, output)
-
-    def show(self, label, lifted, truth, names):
-        found = self.score(lifted, truth, names)
-        axes = " ".join(f"{100 * found[f'coverage_{axis}']:.1f}" for axis in "xyz")
-        print(
-            f"{label:34} {found['mpjpe']:5.1f} mm, best of 10 {found['best_of_10']:5.1f}, coverage "
-            f"{100 * found['coverage_90']:.1f} % ({axes}), surest half "
-            f"{found['surest_half'] / found['mpjpe']:.2f}, knee {found['knee_degrees']:.1f}°, "
-            f"unfamiliar {100 * lifted.unfamiliar.mean():.1f} %",
-            flush=True,
+    def real(self):
+        row(
+            "Set", "mm", "Sized", "Knee", "In 90 %", "Knees in 90 %", "Surest half", "Pelvis's path"
         )
-
-    def accuracy(self):
-        for label, lifter in ("trained", self.lifter), ("built in", Lifter.human()):
-            for name in ("clean", "noisy", "balancing"):
-                poses, truth = self.task(name)
-                self.show(f"{name}, {label}", lifter.lift(poses), truth, poses.keypoints)
+        for name in REAL:
+            lifted, task, s = self.scored(self.human, f"real/lift_{name}")
+            row(name, f"{s['mpjpe']:.1f}", f"{s['mpjpe_sized']:.1f}", f"{s['knee_degrees']:.1f}°",
+                f"{s['coverage_90']:.0%}", f"{knee_coverage(lifted, task):.0%}",
+                f"{s['surest_half'] / s['mpjpe']:.2f}", f"{path_error(lifted, task):.0f}")  # fmt: skip
 
     def stages(self):
-        """Each line adds one stage to the line before. Repair is left out."""
-        propose, rng = Experts.propose, np.random.default_rng(0)
-        residuals = self.lifter.model_.experts.engine.database.outputs
+        no_hint = patch.object(Scene, "hint", property(lambda scene: 0 * scene.up))
+        row("Without", *REAL)
+        for name, settings, options, context in [
+            ("Nothing", {}, {}, None),
+            ("Repair", {}, {"repair": False}, None),
+            ("The track's vertical", {}, {}, no_hint),
+            ("The skeleton fit", {"slack": 10.0, "least_noise": 1.0}, {}, None),
+            ("The person's proportions", {"build_spread": 1e-3}, {}, None),
+            ("Smoothing", {"smoothing": 0.009, "smoothing_per_noise": 0.0}, {}, None),
+            ("Planted feet", {"footing": 0.0, "planting": 0.0}, {}, None),
+            ("The floor", {"floor_error": 100.0}, {}, None),
+        ]:
+            cells = []
+            for task in REAL:
+                with context or nullcontext():
+                    lifter = with_settings(self.human, **settings)
+                    lifted, task, s = self.scored(
+                        lifter, f"real/lift_{task}", force=True, **options
+                    )
+                cells.append(
+                    f"{s['mpjpe_sized']:.1f}, {s['knee_degrees']:.1f}°, {path_error(lifted, task):.0f}"
+                )
+            row(name, *cells)
 
-        def drawn(experts, guess):
-            rows = rng.integers(len(residuals), size=(len(guess.poses), 10))
-            errors = residuals[rows].reshape(*rows.shape, -1, 3).astype(np.float32)
-            poses = guess.poses[:, None] + guess.scales[:, None] * errors
-            return replace(propose(experts, guess), poses=poses)
+    def filmed(self, activity="", every=1):
+        """`body_test`, and its footage as BODY_25B with 15 mm of noise."""
+        path = self.data / "motion/body_test.npz"
+        body = read(path)
+        chosen = np.char.find(np.load(path)["clip_activity"][body.clip], activity) >= 0
+        body = body[chosen & (body.clip % every == 0)]
+        footage = film(body, np.random.default_rng(0), noise=0.025)
+        shown = [name for name in body.keypoints if name in LAYOUTS["body25b"].keypoints]
+        return body, footage.poses.select(shown), footage.truth
 
-        def alone(experts, guess):
-            found = propose(experts, guess)
-            poses = guess.poses[:, None].repeat(10, axis=1)
-            return Proposal(poses, found.weights, 1.25 * guess.scales, found.trust)
-
-        def unfitted(proposal, *rest):
-            return replace(fit(proposal, *rest), poses=proposal.poses)
-
-        without = {
-            "experts": lambda: patch.object(Experts, "propose", alone),
-            "skeleton fit": lambda: patch("posekin.lifting.model.fit", unfitted),
-            "smoothing": lambda: patch.object(tracks, "smooth", lambda values, *_: values),
-            "exact bones and knees": lambda: patch.object(Model, "real", lambda _, x, *__: x),
-            "path": lambda: patch.object(tracks, "COMMITMENT", 0),
-        }
-        names = list(without)
-        runs = {"trend alone": [without[name] for name in names]}
-        runs |= {f"+ {name}": [without[n] for n in names[i + 1 :]] for i, name in enumerate(names)}
-        runs["all but the experts"] = [without["experts"]]
-        runs["ten residuals, not fitted"] = [
-            lambda: patch.object(Experts, "propose", drawn), *runs["+ experts"]
-        ]  # fmt: skip
-        runs["ten residuals, fitted"] = runs["ten residuals, not fitted"][:1]
-        tasks = {name: self.task(name) for name in ("clean", "noisy")}
-        still = self.still_people()
-        for label, patches in runs.items():
-            with ExitStack() as stack:
-                for make in patches:
-                    stack.enter_context(make())
-                line = f"{label:28}"
-                for name, (poses, truth) in tasks.items():
-                    lifted = self.lifter.lift(poses, repair=False)
-                    found = self.score(lifted, truth, poses.keypoints)
-                    line += f"{name} {found['mpjpe']:.2f} (best of 10 {found['best_of_10']:.1f}), "
-                lifted = self.lifter.lift(still, repair=False)
-                first = lifted.replace(positions=lifted.hypotheses[:, 0])
-                print(f"{line}flicker {flicker(lifted)}, of the first hypothesis {flicker(first)}")
-
-    def still_people(self):
-        test = read(self.shared / "data/motion/cmu_test.npz")
-        rows = np.linspace(0, len(test) - 1, 100).astype(int).repeat(60)
-        frozen = test[rows].replace(clip=np.arange(100).repeat(60))
-        return film(frozen, np.random.default_rng(0), noise=0.02).poses
-
-    def skeleton(self):
-        for name in ("clean", "noisy"):
-            poses, truth = self.task(name)
-            lifted = self.lifter.lift(poses).select(poses.keypoints)
-            for label, points in ("lifted", lifted.positions), ("true", truth):
-                joint = dict(zip(poses.keypoints, points.transpose(1, 0, 2), strict=True))
-                print(f"{name}, {label}: {anatomy(joint, truth, poses)}")
+    def floor(self):
+        row("Movement", "Planted feet, m/s", "True", "1 cm under the floor", "Vertical")
+        for activity in "walking", "running", "jumping":
+            body, poses, truth = self.filmed(activity)
+            lifted = self.human.lift(poses, force=True)
+            standing = stand_upright(lifted).select(body.keypoints).positions
+            feet = [k for k, name in enumerate(body.keypoints) if "heel" in name or "big" in name]
+            found, true = (
+                30 * np.linalg.norm(np.diff(points[:, feet], axis=0), axis=2)
+                for points in (standing, body.positions)
+            )
+            planted = (true < 0.2) & (body.positions[1:, feet, 1] < 0.02)
+            planted &= (np.diff(poses.clip) == 0)[:, None]
+            a, b = (p - p.mean(axis=1, keepdims=True) for p in (body.positions, truth))
+            up = (np.linalg.pinv(a) @ b)[:, 1]
+            tilt = np.degrees(np.arccos(np.sum(up * lifted.vertical, axis=1).clip(-1, 1)))
+            row(activity, f"{found[planted].mean():.3f}", f"{true[planted].mean():.3f}",
+                f"{np.mean(standing[..., 1].min(axis=1) < -0.01):.1%}", f"{tilt.mean():.1f}°")  # fmt: skip
 
     def conditions(self):
-        """Held-out motion under other cameras, rates and losses, all with 20 mm of noise."""
-        test, rng = read(self.shared / "data/motion/cmu_test.npz"), np.random.default_rng(1)
-        footage = film(test, rng, noise=0.037)
-        poses, names = footage.poses, footage.poses.keypoints
+        body, poses, truth = self.filmed(every=2)
+        limbs = list(self.human.keypoints_[1:13])
+        truth = truth[:, [body.keypoints.index(k) for k in limbs]]
+        poses = poses.replace(frame=np.arange(len(poses)))
+        upper = [
+            k for k in poses.keypoints if not any(w in k for w in ("knee", "ankle", "toe", "heel"))
+        ]
+        row("Condition", "mm", "Sized", "In 90 %", "Surest half")
 
-        def hiding(*words):
-            hidden = [any(word in name for word in words) for name in names]
-            return poses.replace(positions=np.where(np.c_[hidden], np.nan, poses.positions))
+        def streamed(poses):
+            rows = []
+            for track in poses.tracks():
+                stream = self.human.stream(poses.keypoints, image_size=poses.image_size, up="-y")
+                rows += [stream.push(points) for points in poses.positions[track]]
+            return concatenate(rows)
 
-        lost = np.where(rng.random((len(poses), 15, 1)) < 0.15, np.nan, poses.positions)
-        cases = {
-            "cameras of all kinds": (poses, slice(None), {}),
-            "10 frames a second": (poses.replace(fps=10), slice(None, None, 3), {}),
-            "stills": (poses.replace(fps=None, clip=None), slice(None, None, 3), {}),
-            "taken for a moving camera": (poses, slice(None), {"camera": "moving"}),
-            "image size unknown": (poses.replace(image_size=None), slice(None), {}),
-            "15 % of points lost": (poses.replace(positions=lost), slice(None), {}),
-            "no legs": (hiding("knee", "ankle", "toe"), slice(None), {}),
-            "no left side": (hiding("left"), slice(None), {}),
-        }
-        for label, (given, rows, options) in cases.items():
-            self.show(label, self.lifter.lift(given[rows], **options), footage.truth[rows], names)
+        for name, given, options in [
+            ("Whole tracks", poses, {}),
+            ("COCO's points", poses.select([*limbs, "nose", "left_ear", "right_ear"]), {}),
+            ("10 frames a second", poses[::3], {}),
+            ("Stills", poses[::3].replace(fps=None, clip=None), {}),
+            ("`--camera moving`", poses, {"camera": "moving"}),
+            ("No image size", poses.replace(image_size=None), {}),
+            ("No legs", poses.select(upper), {}),
+            ("Streamed", poses, None),
+        ]:
+            lifted = (
+                streamed(given)
+                if options is None
+                else self.human.lift(given, force=True, **options)
+            )
+            task = {
+                "truth": truth[given.frame],
+                "keypoints": limbs,
+                "clip": poses.clip[given.frame],
+            }
+            s = self.score(task, lifted)
+            row(name, f"{s['mpjpe']:.0f}", f"{s['mpjpe_sized']:.0f}", f"{s['coverage_90']:.0%}",
+                f"{s['surest_half'] / s['mpjpe']:.2f}")  # fmt: skip
 
-        rows, answers = np.flatnonzero(poses.clip % 3 == 0), []
-        for clip in np.unique(poses.clip[rows]):
-            stream = self.lifter.stream(image_size=poses.image_size)
-            answers += [stream.push(points) for points in poses.positions[poses.clip == clip]]
-        self.show(
-            "a third of them, whole", self.lifter.lift(poses[rows]), footage.truth[rows], names
-        )
-        self.show("the same, streamed", concatenate(answers), footage.truth[rows], names)
+    @cached_property
+    def lifter(self):
+        """`posekin train cmu_train.npz`."""
+        library, path = read(self.data / "motion/cmu_train.npz"), self.options.model
+        if path and path.exists():
+            return Lifter.load(path)
+        Lifter(effort=0.005).fit(library)  # compiles
+        lifter = Lifter()
+        print(f"Trained in {timed(lifter.fit, library):.1f} s", flush=True)
+        if path:
+            lifter.save(path)
+        return lifter
+
+    def trained(self):
+        row("Task", "mm", "Best of 10", "In 90 %", "Surest half", "Knee")
+        for name in "clean", "noisy":
+            s = self.scored(self.lifter, f"tasks/lift_{name}")[2]
+            row(name, f"{s['mpjpe']:.1f}", f"{s['best_of_10']:.1f}", f"{s['coverage_90']:.0%}",
+                f"{s['surest_half'] / s['mpjpe']:.2f}", f"{s['knee_degrees']:.1f}°")  # fmt: skip
 
     def speed(self):
-        poses, _ = self.task("noisy")
-        self.lifter.lift(poses)
-        seconds = min(timed(self.lifter.lift, poses) for _ in range(3))
-        stream = self.lifter.stream(poses.keypoints, image_size=poses.image_size)
-        pushes = [timed(stream.push, points) for points in poses.positions[:1000]]
-        print(
-            f"{len(poses) / seconds:,.0f} frames/s with repair; a streamed frame "
-            f"{1000 * np.median(pushes):.2f} ms (99 %: {1000 * np.quantile(pushes, 0.99):.2f})"
-        )
+        task = self.data / "tasks/lift_noisy.npz"
+        poses = read(task)
+        row("Model", "Frames a second", "Without repair", "A streamed frame, ms")
+        for name, lifter in ("15 points", self.lifter), ("Built in", self.human):
+            rates = [
+                len(poses) / min(timed(lifter.lift, poses, repair=repair) for _ in range(3))
+                for repair in (True, False)
+            ]
+            stream = lifter.stream(poses.keypoints, image_size=poses.image_size)
+            each = np.median([timed(stream.push, points) for points in poses.positions[:130]])
+            row(name, *(f"{rate:,.0f}" for rate in rates), f"{1000 * each:.2f}")
+        if self.options.peer_python:
+            rival = [self.options.shared / "bench/nets.py", self.data / "motion/cmu_train.npz"]
+            subprocess.run(
+                [self.options.peer_python, "-B", *rival, "0.02", "27", "1", task], check=True
+            )
 
 
-def flicker(lifted):
-    """The share of still people's frames in which a keypoint jumps by over 50 mm."""
-    hips = lifted.select(["left_hip", "right_hip"]).positions.mean(axis=1, keepdims=True)
-    steps = np.diff((lifted.positions - hips).reshape(-1, 60, 15, 3), axis=1)
-    return f"{100 * (np.linalg.norm(steps, axis=3).max(axis=2) > 0.05).mean():.2f} %"
-
-
-def anatomy(joint, truth, poses):
-    """Steadiness of bones, backward knees, the root's path and sliding feet, for one task."""
-    true = dict(zip(poses.keypoints, truth.transpose(1, 0, 2), strict=True))
-    takes = [rows for rows in poses.tracks() if len(rows) > 10]
-    forearm = np.linalg.norm(joint["left_wrist"] - joint["left_elbow"], axis=1)
-    across, backward, sliding = joint["left_hip"] - joint["right_hip"], [], []
-    for side in ("left", "right"):
-        hip, knee, ankle = (joint[f"{side}_{name}"] for name in ("hip", "knee", "ankle"))
-        thigh, shank, axis = (
-            v / np.linalg.norm(v, axis=1, keepdims=True) for v in (knee - hip, ankle - knee, across)
-        )
-        backward.append((np.cross(thigh, shank) * axis).sum(axis=1) < -np.sin(np.radians(5)))
-        planted = np.linalg.norm(np.diff(true[f"{side}_ankle"], axis=0), axis=1) * poses.fps < 0.1
-        sliding.append(np.linalg.norm(np.diff(ankle, axis=0), axis=1)[planted] * poses.fps)
-    root, real = ((j["left_hip"] + j["right_hip"]) / 2 for j in (joint, true))
-    path = [
-        np.linalg.norm((root - real)[rows] - (root - real)[rows].mean(0), axis=1) for rows in takes
-    ]
-    return (
-        f"forearm varies by {1000 * np.mean([forearm[rows].std() for rows in takes]):.2f} mm, "
-        f"knees bent back over 5° {100 * np.mean(backward):.2f} %, root path off by "
-        f"{1000 * np.concatenate(path).mean():.0f} mm about its mean, planted ankles move at "
-        f"{np.median(np.concatenate(sliding)):.2f} m/s"
-    )
-
-
-def timed(function, *arguments):
+def timed(function, *arguments, **options):
     start = time.perf_counter()
-    function(*arguments)
+    function(*arguments, **options)
     return time.perf_counter() - start
 
 
@@ -215,21 +236,7 @@ def main():
     parser.add_argument("--peer-python")
     options = parser.parse_args()
     sys.path.append(str(options.shared / "bench"))
-    library = options.shared / "data/motion/cmu_train.npz"
-    if options.model and options.model.exists():
-        lifter = Lifter.load(options.model)
-    else:
-        Lifter(effort=0.005).fit(read(library))  # compiles
-        lifter = Lifter()
-        print(f"Trained in {timed(lifter.fit, read(library)):.1f} s", flush=True)
-        if options.model:
-            lifter.save(options.model)
-    if options.peer_python:
-        rival = [options.shared / "bench/nets.py", library, "0.02", "27", "1"]
-        task = options.shared / "data/tasks/lift_noisy.npz"
-        print("The rival on noisy:", flush=True)
-        subprocess.run([options.peer_python, "-B", *rival, task], check=True)
-    bench = Bench(options.shared, lifter)
+    bench = Bench(options)
     for part in options.parts:
         getattr(bench, part)()
 

@@ -13,7 +13,9 @@ from human_library import widened_library
 
 from posekin import read
 from posekin.body.fingerprints import fingerprints
+from posekin.body.human.anatomy import ADULT_STATURE
 from posekin.body.skeleton import Skeleton
+from posekin.lifting.examples import Filming
 from posekin.lifting.lifter import HUMAN_TREND
 from posekin.lifting.training import Training
 from posekin.storage import archive
@@ -23,7 +25,9 @@ ADULT_SPREAD = 0.06  # of size. The library has children too, whose users give a
 
 def ship(trend, surprise, recorded):
     """Write the package's file, with weights in half precision."""
-    state = replace(trend, skeleton=replace(trend.skeleton, size_spread=ADULT_SPREAD)).state()
+    height = ADULT_STATURE / trend.skeleton.size
+    adult = replace(trend.skeleton, size_spread=ADULT_SPREAD, height=height)
+    state = replace(trend, skeleton=adult).state()
     state["network"] = {"weights": [matrix.astype(np.float16) for matrix in trend.network.weights]}
     shipped = {"trend": state, "surprise": surprise, "seen": fingerprints(recorded)}
     archive.save(HUMAN_TREND, "Trend", shipped, compress=True)
@@ -33,11 +37,12 @@ def ship(trend, surprise, recorded):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library")
-    parser.add_argument("--effort", type=float, default=5.0)
+    parser.add_argument("--effort", type=float, default=1.2)
     options = parser.parse_args()
-    library = widened_library(options.library, 0)
-    training = Training(library, options.effort, np.random.default_rng(0))
-    ship(*training.trend(Skeleton.of(library), 160, 10), read(options.library))
+    library, _ = widened_library(options.library, 0)
+    training = Training(library, options.effort, np.random.default_rng(0), Filming(detected=0.5))
+    # A larger network, trained for longer, does better on simulated footage and worse on real.
+    ship(*training.trend(Skeleton.of(library), 128, 6), read(options.library))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,6 @@ ANSWERS = {
     "constraints": lambda model, poses: model.scores(poses.positions[:, [1, 0, 2, 3]]),
     "repairer": lambda model, poses: model.repair(poses).positions,
     "lifter": lambda model, poses: model.lift(poses).positions,
-    "image-lifter": lambda model, _: model.lift(np.load(FOLDER / "masks.npz")["masks"]).positions,
 }
 
 

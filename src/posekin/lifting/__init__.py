@@ -1,1 +1,1 @@
-"""3D pose from one camera: features, experts, the path through time and the skeleton fit."""
+"""3D pose from one camera: a guess for each frame, and the fit of the whole track."""

@@ -16,8 +16,9 @@ from posekin.storage.compiled import compiled
 
 _DETECTORS, _WINDOWS = 24, 256  # errors are drawn once for so many of each, and dealt out at random
 _LEVEL = 0.03  # body sizes: the noise of those errors, which each example scales
+# How much further than a limb's joints detectors put these from where a library has them.
 _LOOSE = {"hip": 1.6, "neck": 2.0, "head_top": 1.5, "head": 1.5, "spine": 2.5, "chest": 2.5,
-          "ear": 0.7, "nose": 0.7}  # fmt: skip
+          "ear": 1.3}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Filming:
     most_noise: float = 0.065  # 35 mm on a person
     detected: float = 0.4  # the share of examples that have a detector's offsets and faults
     most_offset: float = 0.045  # real detectors' steady offsets are 0.02 to 0.04
+    wobble: float = 1.5  # times an offset's size, by which it changes as a limb moves by a size
     focal_spread: float = 0.25  # of the log of the assumed focal length over the true one
     told_up: float = 0.6  # the share of examples that come with an estimate of the vertical
     variety: Variety = Variety()  # noqa: RUF009
@@ -91,7 +93,12 @@ class Examples:
         steady[~self._seen(rng, poses)] = np.nan
         rays = np.empty((*motion.points.shape[:3], 2), np.float32)
         distances = random_distances(rng, n).astype(np.float32)
-        _film(motion.points, distances, steady, self.errors, table, held, gain, rays)
+        wobble = rng.standard_normal((*steady.shape, 3), np.float32)
+        wobble *= (filming.wobble * offset).astype(np.float32)[:, None, None, None]
+        others = rng.integers(len(self.skeleton), size=steady.shape[:2])
+        _film(
+            motion.points, distances, steady, wobble, others, self.errors, table, held, gain, rays
+        )
 
         noise = self.noise[table] * (level / _LEVEL * rng.lognormal(0, 0.2, n))[:, None]
         up, error = views[:, :, 1], np.radians(rng.uniform(0.5, 6, n))
@@ -184,12 +191,15 @@ def _film(
     points: np.ndarray,
     distances: np.ndarray,
     steady: np.ndarray,
+    wobble: np.ndarray,
+    others: np.ndarray,
     errors: np.ndarray,
     table: np.ndarray,
     held: np.ndarray,
     gain: np.ndarray,
     rays: np.ndarray,
 ) -> None:
+    """An offset is `steady`, but for a `wobble` with the movement of one of the `others`."""
     n, width, K, _ = rays.shape
     for i in range(n):
         a, b = np.float32(gain[i].real), np.float32(gain[i].imag)
@@ -198,5 +208,9 @@ def _film(
             for k in range(K):
                 near = np.float32(1) / max(distances[i] + points[i, w, k, 2], np.float32(1))
                 x, y = a * error[k, 0] - b * error[k, 1], b * error[k, 0] + a * error[k, 1]
+                for c in range(3):
+                    moved = points[i, w, others[i, k], c] - points[i, w, k, c]
+                    moved -= points[i, 0, others[i, k], c] - points[i, 0, k, c]
+                    x, y = x + wobble[i, k, 0, c] * moved, y + wobble[i, k, 1, c] * moved
                 rays[i, w, k, 0] = (points[i, w, k, 0] + steady[i, k, 0] + x) * near
                 rays[i, w, k, 1] = (points[i, w, k, 1] + steady[i, k, 1] + y) * near

@@ -49,12 +49,20 @@ class Footing:
     ) -> Self:
         """Judge the trend's `contact` (n, K) and the scene's `floor` by `points` (n, K, 3)."""
         feet = np.flatnonzero(contact.max(axis=0) > 0.4)
-        resting, points = planted(contact[:, feet]), points[:, feet]
-        both = np.minimum(resting, np.roll(resting, 1, axis=0)) * np.isfinite(step)[:, None]
-        velocity = np.diff(points, axis=0, prepend=points[:1]) / step[:, None, None]
+        resting, points = planted(contact[:, feet]), points.take(feet, axis=1)
+        velocity = np.diff(points, axis=0, prepend=points[:1]) / step[:, None, None].astype(
+            np.float32
+        )
         # Depth is the less sure, and a wrong focal length makes feet seem to slide in it.
-        sliding = _pooled(velocity * [1, 1, 0.3], both, step, 0) / settings.sliding
-        still = resting / (1 + np.sum(sliding**2, axis=1, keepdims=True) ** 4)
+        velocity[..., 2] *= 0.2
+        both = np.minimum(resting, np.roll(resting, 1, axis=0)) * np.isfinite(step)[:, None]
+        sliding = _pooled(velocity, both, step, 0)
+        # The trend is a frame or two out at a take-off or a landing, where the picture is not.
+        speeds = np.sum((velocity - sliding[:, None]) ** 2, axis=2) / settings.leaving**2
+        resting /= 1 + np.minimum(speeds, np.roll(speeds, -1, axis=0)) ** 4
+        still = resting / (
+            1 + np.sum((sliding / settings.sliding) ** 2, axis=1, keepdims=True) ** 4
+        )
 
         has_floor, floor = np.isfinite(floor[:, 3]), np.nan_to_num(floor)
         heights = np.einsum("nkc,nc->nk", points, floor[:, :3]) + floor[:, 3:] - clearance[feet]
@@ -70,6 +78,7 @@ class Footing:
         poses: np.ndarray,
         seconds: np.ndarray,
         g: np.ndarray,
+        focal_error: float,
         settings: Settings,
     ) -> np.ndarray:
         """The path (n, T, 3) of `poses` (n, T, K, 3), from each frame's own `roots` (n, 3).
@@ -92,6 +101,10 @@ class Footing:
         held = np.minimum(self.still[1:], self.still[:-1])
         strides = _weighted(np.diff(feet, axis=0), held) * slope[:, 1, None, None]
         weight = settings.footing**2 * between * np.minimum(held.sum(axis=1), 1)
+        # Strides are a little off in length, so a known focal length soon gives a better distance.
+        weight /= (
+            1 + np.sum(strides[:, 0] ** 2, axis=1) * (settings.stride_error / focal_error) ** 2
+        )
         terms.append(Term(slope, weight[:, None, None] * eye, -strides.swapaxes(1, 2)))
 
         below = _weighted(feet, self.resting) + origin

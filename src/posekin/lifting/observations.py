@@ -1,6 +1,6 @@
 """From `Observations` in pixels to rays for a model's keypoints, with how far each may be off."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -32,6 +32,7 @@ class Rays:
         noise, level: (m, K) each point's, and (m,) that of its track.
         bridged: (m,) how far off a row without a pose of its own may be. Zero for the others.
         offset: The usual size of the detector's steady offsets.
+        knows_focal: Whether the rays come from a true focal length.
     """
 
     tracks: Timeline
@@ -41,6 +42,7 @@ class Rays:
     level: np.ndarray
     bridged: np.ndarray
     offset: float
+    knows_focal: bool = False
 
     @classmethod
     def of(
@@ -126,12 +128,14 @@ def sight(
     else:
         doubts = extra**2
     shown = np.flatnonzero(sizes)
+    knows_focal = lens is not None or focal is not None
     lens = lens or Lens.assumed(points[shown[:: 1 + len(shown) // 2000]], poses.image_size, focal)
     rays, detected = lens.rays(points), poses.confidence is not None or matching.has_eyes
     if mirrored:  # the detector took the mirror image's left for the left
         rays, doubts = skeleton.mirrored(rays), doubts[:, skeleton.twin]
     sizes /= lens.focal[0]
-    return Rays.of(rays, doubts, sizes, poses.tracks(), detected, model.settings), lens
+    seen = Rays.of(rays, doubts, sizes, poses.tracks(), detected, model.settings)
+    return replace(seen, knows_focal=knows_focal), lens
 
 
 def main_tracks(seen: Rays, one_view: bool) -> np.ndarray:

@@ -1,7 +1,7 @@
 """How to read a recording: which way is up, which side is which, and how fast it plays.
 
 Each reading of a sample goes through the trend. One under which the body is far likelier than as
-given is taken, and where that is only fairly sure, the user is asked.
+given is taken, unless a handstand or someone lying would look the same. Then the user is asked.
 """
 
 from dataclasses import dataclass, replace
@@ -12,7 +12,8 @@ from posekin.errors import InputError
 from posekin.lifting.features import Windows
 from posekin.lifting.lens import Camera
 from posekin.lifting.model import Model
-from posekin.lifting.observations import Rays
+from posekin.lifting.observations import Rays, apparent_sizes
+from posekin.lifting.trend import Guess
 from posekin.poses.names import mirror_order
 from posekin.poses.poses import Poses
 from posekin.poses.timeline import USUAL_FPS
@@ -84,30 +85,53 @@ def readings(model: Model, up: str | None) -> list[Reading]:
 
 
 def costs(model: Model, windows: Windows, tried: list[Reading]) -> np.ndarray:
-    """(R, n) the log of how far off the trend expects to be, and is from the rays, under each."""
-    found = []
-    for reading in tried:
-        guess = model.proposer.trend.guess(reading.of_windows(windows, model.skeleton.twin))
-        misfit = model.fit(guess, np.tile(model.skeleton.lengths, (len(guess.up), 1))).misfit
-        found.append(np.log(guess.scales).mean(axis=(1, 2)) + np.log(misfit + 0.3) / 4)
-    return np.array(found)
+    """(R, n, 2) for each reading: how unlikely the body is, and whether it could be a real posture.
+
+    The first is the log of how far off the trend expects to be, and of how far it is from the rays.
+    """
+    skeleton, found = model.skeleton, np.zeros((len(tried), len(windows.rays), 2))
+    names, lengths = skeleton.names, np.tile(skeleton.lengths, (len(windows.rays), 1))
+    for reading, row in zip(tried, found, strict=True):
+        read = reading.of_windows(windows, skeleton.twin)
+        guess = model.proposer.trend.guess(read)
+        misfit = model.fit(guess, lengths).misfit
+        row[:, 0] = np.log(guess.scales).mean(axis=(1, 2)) + 0.7 * np.log(misfit + 0.3)
+        if reading.quarters == 2 and {"left_wrist", "left_shoulder"} <= set(names):
+            wrist, shoulder = (
+                guess.poses[:, names.index(f"left_{k}"), 1] for k in ("wrist", "shoulder")
+            )
+            row[:, 1] = wrist < shoulder  # arms overhead, as in a handstand
+        else:
+            row[:, 1] = _steps(model, read, guess) < model.settings.stepping
+    return found
 
 
 def likeliest(model: Model, costs: np.ndarray, tried: list[Reading], force: bool) -> Reading:
-    """The reading to take, by `costs` (R, n). Fewer samples must show a larger gain."""
-    settings, gains = model.settings, costs[0] - costs
-    sure = np.median(gains, axis=1) - settings.reading_scatter / np.sqrt(costs.shape[1])
-    best = tried[int(sure.argmax())]
-    is_known = np.median(costs[sure.argmax()]) < np.log(settings.known_error)
-    if force or not is_known or sure.max() < settings.doubtful_reading:
+    """The reading to take, by its `costs`. Fewer samples must show a larger gain."""
+    settings, (cost, doubt) = model.settings, costs.mean(axis=1).T
+    turns = np.array([reading.quarters != tried[0].quarters for reading in tried])
+    needed = np.where(turns, settings.turn_gain, settings.side_gain)
+    enough = cost[0] - cost > needed + settings.gain_scatter / np.sqrt(costs.shape[1])
+    best = int(np.where(enough, cost, np.inf).argmin())
+    if force or not enough.any() or cost[best] > np.log(settings.known_error):
         return tried[0]
-    if sure.max() < settings.certain_reading and best.quarters != tried[0].quarters:
-        up = next(axis for axis, quarters in _QUARTERS.items() if quarters == best.quarters)
+    if turns[best] and doubt[best] > 0.5:
+        up = next(axis for axis, quarters in _QUARTERS.items() if quarters == tried[best].quarters)
         raise InputError(
             f"The body is {'upside down' if up == 'y' else 'sideways'} in the picture. If it truly "
             f"is, give --up=-y. If it is the picture or its axes that are turned, give --up={up}."
         )
-    return best
+    return tried[best]
+
+
+def _steps(model: Model, windows: Windows, guess: Guess) -> np.ndarray:
+    """(n,) by how many body sizes the lowest keypoints move about each other in 0.4 s."""
+    offsets, now = model.proposer.trend.offsets, windows.rays[:, 0]
+    before, after = (windows.rays[:, np.abs(offsets - time).argmin()] for time in (-0.2, 0.2))
+    low = guess.poses[..., 1] > guess.poses[..., 1].max(axis=1, keepdims=True) - 0.5
+    moves = np.where(low[..., None], after - before, np.nan)
+    apart = np.linalg.norm(np.fmax.reduce(moves, axis=1) - np.fmin.reduce(moves, axis=1), axis=1)
+    return np.nan_to_num(apart / (apparent_sizes(now, model.skeleton) + 1e-9))
 
 
 def reread(
@@ -123,7 +147,7 @@ def reread(
     is_timed = poses.fps is not None or poses.time is not None
     pace = 1 if force or not poses.is_video else _pace(model, seen, rows, reading, camera)
     fps = (poses.fps or USUAL_FPS) / pace
-    if is_timed and min(pace, 1 / pace) < model.settings.slowest_pace:
+    if is_timed and (pace < 1 or pace > model.settings.fastest_pace):
         raise InputError(
             f"The body moves about {max(pace, 1 / pace):.0f} times "
             f"{'slower' if pace < 1 else 'faster'} than a real one, as in "
@@ -140,16 +164,21 @@ def reread(
 def _pace(model: Model, seen: Rays, rows: np.ndarray, reading: Reading, camera: Camera) -> float:
     """How many times faster than a real body `seen` moves, or 1 if that is near enough to 1.
 
-    The trend is surest of a pace near its usual one, so it is asked again at each estimate.
+    The trend is surest of a pace near its usual one, so it is asked again at each estimate. Much is
+    done slowly on purpose, but not walking or running: only steps can show slow motion.
     """
-    trend, pace = model.proposer.trend, 1.0
-    for _ in range(4):
+    trend, settings, pace = model.proposer.trend, model.settings, 1.0
+    for _ in range(5):
         windows = seen.windows(rows, trend.offsets / pace, camera, np.zeros((len(rows), 3)))
         windows = replace(
             reading.of_windows(windows, model.skeleton.twin), span=windows.span * pace
         )
-        change = np.median(trend.guess(windows).pace)
-        if pace == 1 and abs(change) < model.settings.doubtful_pace:
+        guess = trend.guess(windows)
+        pace *= np.exp(change := np.median(guess.pace))
+        if abs(change) < 0.1:
             break
-        pace *= np.exp(change)
-    return float(pace)
+    is_slow = (
+        pace < settings.slowest_pace
+        and np.median(_steps(model, windows, guess)) > settings.stepping
+    )
+    return float(pace) if is_slow or pace > 1 / settings.slowest_pace else 1.0

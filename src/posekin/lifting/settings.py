@@ -21,13 +21,14 @@ class Settings(Record):
     longest_gap: float = 0.5  # without a pose, that is lifted all the same
     gap_acceleration: float = 5.0  # sizes/s²: how far a body strays from a straight line in a gap
 
-    # Reading. Gains are in the log of the trend's expected error.
-    doubtful_reading: float = 0.08  # a gain from which a turned picture is asked about
-    certain_reading: float = 0.3  # and from which it is taken to be one
-    known_error: float = 0.05  # expected of a reading, above which the trend is no judge of it
-    reading_scatter: float = 0.3  # of one frame's gain
-    doubtful_pace: float = 0.4  # the log of a pace beyond which a recording may be mistimed
-    slowest_pace: float = 0.33  # beyond this factor, either way, a stated frame rate is asked about
+    # Reading. Gains are in the log of the trend's expected error. Real, and on held-out takes.
+    side_gain: float = 0.07  # from which left and right are exchanged
+    turn_gain: float = 0.17  # from which the picture may be turned
+    gain_scatter: float = 0.15  # of one frame's
+    known_error: float = 0.1  # expected of a reading, above which the trend is no judge of it
+    stepping: float = 0.3  # by which a foot moves in 0.4 s in a walk, at the least
+    slowest_pace: float = 0.35  # below this, or above its inverse, a recording is mistimed
+    fastest_pace: float = 4.5  # likewise for a stated rate, as a detector's faults look like haste
 
     # The skeleton fit
     slack: float = 0.012  # by which even a bone may give, as its length is only an estimate
@@ -40,6 +41,7 @@ class Settings(Record):
     build_spread: float = 0.05  # relative, of a link's length among bodies of one size
     size_spread: float = 0.2  # relative, among the people in one picture
     tilt_error: float = 0.9  # of the vertical averaged over a track, over that of one frame
+    focal_error: float = 0.2  # relative, of an assumed focal length
     depth_error: float = 0.03  # relative, of one frame's distance from the camera
     floor_error: float = 0.03  # of a resting point's height
 
@@ -49,6 +51,8 @@ class Settings(Record):
     depth_smoothing: float = 6.0  # times as much for the distance from the camera
     footing: float = 2.0  # for which planted feet place the body better than its apparent size
     sliding: float = 0.35  # sizes/s of steady travel, beyond which feet are not planted
+    leaving: float = 1.0  # sizes/s, beyond which a point is not resting
+    stride_error: float = 0.05  # seconds a size; a stride's relative error grows with its speed
     planting: float = 1.5  # over which a planted point is held still
 
     # Hypotheses and error bars

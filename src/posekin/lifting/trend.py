@@ -14,7 +14,7 @@ from posekin.storage.fields import Record, Shape
 
 RATE, DECAY = 7e-3, 0.05
 _USUAL_ERROR = 0.06  # body sizes
-_SCALES, _CONTACT, _UP, _PACE = np.float32([0.03, 0.3, 1.5, 0.3])  # weights in the loss
+_SCALES, _CONTACT, _UP, _PACE = np.float32([0.03, 0.3, 1.5, 0.2])  # weights in the loss
 _CLOSE = 0.25  # body sizes within which keypoints share one keypoint's weight in the loss
 
 
@@ -161,6 +161,7 @@ def _gradient(
         _SCALES * (1 - np.minimum((np.abs(miss[:, :K]) + np.float32(1e-3)) / scales, 8)),
         _CONTACT * (contact - batch.contact),
         3 * _SCALES * (1 - np.minimum(distances[:, K] / up_error, 8)),
-        _PACE * (pace - batch.pace),
+        # Mistimed examples are few, and count as if they were half.
+        _PACE * (pace - batch.pace) * np.where(np.abs(batch.pace) > 0.45, 15, 1),
     ]
     return np.hstack([part.reshape(n, -1) for part in parts], dtype=np.float32)

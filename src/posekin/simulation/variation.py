@@ -10,6 +10,7 @@ from posekin.poses.poses import Poses
 from posekin.poses.timeline import USUAL_FPS
 from posekin.storage.compiled import compiled
 
+_SHORT = 0.3  # body sizes
 _LONG = 0.6  # body sizes; shorter parts, as of a face or a foot, turn less
 _RIGID = 0.03  # relative spread within a body, below which a part has one length
 
@@ -20,6 +21,8 @@ class Variety:
 
     build: float = 0.045  # relative standard deviation of a part's length
     odd_build: float = 0.11  # the same for a fifth of the bodies
+    shared: float = 0.8  # how much of a part's growth its next one shares
+    short: float = 1.5  # times as much for short parts, as of a face or a foot
     twist: float = 0.05  # radians by which a long part turns, with all that hangs from it
     odd_twist: float = 4.0  # times as much for some: users do what the library does not
     odd: float = 0.25  # the share of those
@@ -92,6 +95,13 @@ class Variations:
         out = lengths @ self.below
         reach = np.max(self.below * (out - (out - lengths)[:, None]), axis=1)
         self.twist = variety.twist * np.minimum(reach / _LONG, 1) * np.where(paired, 0.4, 1)
+        # Parts grow with those that they hang from, and short ones differ the most among bodies.
+        depths = _depths(self.anchors)
+        growth = self.below * variety.shared ** np.abs(depths - depths[:, None])
+        growth[0, 1:] = 0
+        self.growth = (
+            growth / np.linalg.norm(growth, axis=0) * np.where(lengths < _SHORT, variety.short, 1)
+        )
         # Free limbs, such as arms: sided parts below a sided keypoint, which seldom rest.
         sided = np.r_[np.zeros(inner, bool), twin != index]
         stands = self.below[:, inner:] @ contact.mean(axis=0) > 0.1
@@ -134,7 +144,7 @@ class Variations:
         twist *= np.where(bears, variety.bearing, 1)
         changes = chance[:, self.twisted] * twist[..., None].astype(np.float32)
         build = np.where(rng.random((n, 1)) < 0.2, variety.odd_build, variety.build)
-        changes[..., 3] = np.exp(build * chance[:, self.stretched, 3])
+        changes[..., 3] = np.exp(build * (chance[..., 3] @ self.growth)[:, self.stretched])
         changes[..., 3] *= self.builds[rng.integers(len(self.builds), size=n)]
         changes[:, 0] = 0, 0, 0, 1
         grafts = self.free & (rng.random((n, 1)) < variety.grafted)
