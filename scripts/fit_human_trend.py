@@ -37,12 +37,12 @@ def ship(trend, surprise, recorded):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library")
-    parser.add_argument("--effort", type=float, default=1.2)
+    parser.add_argument("--effort", type=float, default=1.0)
     options = parser.parse_args()
     library, _ = widened_library(options.library, 0)
     training = Training(library, options.effort, np.random.default_rng(0), Filming(detected=0.5))
     # A larger network, trained for longer, does better on simulated footage and worse on real.
-    ship(*training.trend(Skeleton.of(library), 128, 6), read(options.library))
+    ship(*training.trend(Skeleton.of(library)), read(options.library))
 
 
 if __name__ == "__main__":

@@ -55,8 +55,9 @@ class Model(Record):
         share = np.minimum(np.hypot(level, offset) / NOISE_LEVELS[1], 1)[:, None]
         widening = (1 - share) * self.widening[0] + share * self.widening[1]
         excess = np.maximum(fitted.misfit / self.worst_misfit, 1)
-        widening *= excess[:, None] * (self.settings.real_error**2 if offset else 1)
-        variances = fitted.variances * widening[:, None].astype(np.float32) + np.float32(1e-8)
+        widening *= excess[:, None]
+        variances = fitted.variances * widening[:, None].astype(np.float32)
+        variances += np.float32(1e-8 + (self.settings.offset_share * offset) ** 2)
         return variances, excess > 1
 
     def make_real(

@@ -31,9 +31,9 @@ class Settings(Record):
     fastest_pace: float = 4.5  # likewise for a stated rate, as a detector's faults look like haste
 
     # The skeleton fit
-    slack: float = 0.012  # by which even a bone may give, as its length is only an estimate
+    slack: float = 0.007  # by which even a bone may give, as its length is only an estimate
     slack_per_noise: float = 0.5
-    least_noise: float = 0.004
+    least_noise: float = 0.002
 
     # The scene
     sample_seconds: float = 0.3  # between the frames that it is measured on
@@ -52,13 +52,13 @@ class Settings(Record):
     footing: float = 2.0  # for which planted feet place the body better than its apparent size
     sliding: float = 0.35  # sizes/s of steady travel, beyond which feet are not planted
     leaving: float = 1.0  # sizes/s, beyond which a point is not resting
-    stride_error: float = 0.05  # seconds a size; a stride's relative error grows with its speed
+    stride_error: float = 0.15  # seconds a size; a stride's relative error grows with its speed
     planting: float = 1.5  # over which a planted point is held still
 
     # Hypotheses and error bars
     knot_seconds: float = 0.35  # between the frames on which the experts are asked
     error_seconds: float = 0.6  # for which a passing error lasts
-    lasting_error: float = 0.5  # real: the share of the variance that a whole track has in common
+    lasting_error: float = 0.7  # real: the share of the variance that a whole track has in common
     build_error: float = 0.025  # relative, of an estimated length
-    real_error: float = 1.0  # real: a detector's 3D error, over that of a simulated one
+    offset_share: float = 0.7  # real: of a detector's steady offsets, that stays in the answer
     least_trust: float = 0.004  # the share of the library's frames that look less familiar
