@@ -16,10 +16,7 @@ if TYPE_CHECKING:
     from posekin.poses.poses import Poses
 
 Library = Annotated[list[Path], typer.Argument(help="3D pose files, or folders of them.")]
-HOLDS_EXAMPLES = (
-    "A model of pictures holds its examples: their poses and looks can be read from the file. "
-    "Share it only as you would share them."
-)
+HOLDS_EXAMPLES = "This model holds its examples. Share it only as you would share your recordings."
 
 
 @shared_options

@@ -64,9 +64,8 @@ class ImageModel(Record):
         angles = JointAngles.of(poses, skeleton) if skeleton and pose == "angles" else None
         codes = angles.encode(poses) if angles else poses / settings.code_unit
         proposer, rows, tried = ImageProposer.fit(examples, codes, settings, rng)
-        self = cls(
-            examples.appearance, proposer, skeleton, angles, figure, size, poses[0], settings
-        )
+        parts = examples.appearance, proposer, skeleton, angles, figure
+        self = cls(*parts, size, np.ones(poses.shape[1:]), settings)
         tried = replace(tried, means=self.decoded(tried.means))
         return replace(self, profile=_profile(tried, poses[rows], settings))
 
@@ -176,8 +175,6 @@ def _profile(tried: Mixture, truth: np.ndarray, settings: Settings) -> np.ndarra
     truth, best = truth.reshape(n, 1, -1), consensus(tried, C, settings.agreement).reshape(n, 1, -1)
     needed = ((best - truth) / Z_90) ** 2 - weights @ (tried.means - best) ** 2
     # Where time has chosen, the others add nothing, so the nearest one's error must be covered too.
-    nearest = np.take_along_axis(
-        tried.means, distances(truth, tried.means, C).argmin(2)[..., None], 1
-    )
+    nearest = tried.means[np.arange(n)[:, None], distances(truth, tried.means, C).argmin(axis=2)]
     ratios = np.array([needed, ((nearest - truth) / Z_90) ** 2]) / (weights @ tried.variances)
     return np.sqrt(np.quantile(ratios, 0.9, axis=1).max(axis=0)).reshape(K, C).astype(np.float32)

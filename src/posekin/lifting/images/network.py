@@ -7,8 +7,8 @@ is taught only by the examples that it explains best, so the heads share out the
 from functools import partial
 
 import numpy as np
+from scipy.special import softmax
 
-from posekin.gp.calibration import softmax
 from posekin.lifting.images.settings import Settings
 from posekin.numerics.network import Loss, Network
 
@@ -47,7 +47,7 @@ def proposals(outputs: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray,
     """Codes (n, H, G, C), weights (n, H), and the mean error that each head expects (n, H)."""
     heads = outputs.reshape(len(outputs), N_HEADS, -1)
     codes = heads[..., POSE].reshape(len(heads), N_HEADS, n_dims, -1).transpose(0, 1, 3, 2)
-    return codes, softmax(heads[..., WEIGHT]), np.exp(heads[..., SPREAD]) / 2
+    return codes, softmax(heads[..., WEIGHT], axis=1), np.exp(heads[..., SPREAD]) / 2
 
 
 def gradient(targets: np.ndarray, freedom: float, outputs: np.ndarray) -> np.ndarray:
@@ -60,7 +60,7 @@ def gradient(targets: np.ndarray, freedom: float, outputs: np.ndarray) -> np.nda
     distances = np.sqrt(np.einsum("nhcg,nhcg->nhg", misses, misses) + np.float32(1e-4))
     errors = distances.mean(axis=2) / spreads
     heads = outputs.reshape(len(outputs), N_HEADS, -1)
-    blame = softmax(heads[..., WEIGHT] - freedom * (errors + heads[..., SPREAD]))
+    blame = softmax(heads[..., WEIGHT] - freedom * (errors + heads[..., SPREAD]), axis=1)
     found = np.empty_like(heads)
     found[..., WEIGHT], found[..., SPREAD] = (weights - blame) / freedom, blame * (1 - errors)
     misses *= ((blame / spreads / targets.shape[2])[..., None] / distances)[:, :, None]

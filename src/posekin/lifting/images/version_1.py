@@ -20,9 +20,8 @@ def upgraded(old: State) -> State:
     parts = Appearance.from_state(old["appearance"]), ImageProposer.from_state(old["model"])
     model = ImageModel(*parts, None, angles, None, size, old["profile"] / size, Settings())
     if like.n_dims == 3:
-        model = replace(
-            model, skeleton=Skeleton.of(like.replace(positions=model.examples(slice(5000))))
-        )
+        poses = model.examples(slice(0, None, 1 + len(model.proposer.engine) // 5000))
+        model = replace(model, skeleton=Skeleton.of(like.replace(positions=poses)))
     return old | {
         "model": model.state() | {"figure": subject["figure"]},
         "like": subject["like"] | {"rig": subject["rig"]},
