@@ -67,7 +67,7 @@ def estimate(
     loose = np.fmin(
         wander * span[row, keypoint] ** 2, np.where(placed, shape.variance, 1)[row, keypoint]
     )
-    variances[row, keypoint] += unknown * loose
+    variances[row, keypoint] += unknown * loose / 2
     return expected, variances
 
 

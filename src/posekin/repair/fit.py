@@ -183,7 +183,7 @@ class TrackModel:
         misses = (1 - wrong) * if_sound + wrong * if_wrong + (1 - sure) * shift
         variances = (1 - wrong) * spread + wrong * (noise + variance) + misses / points.shape[2]
         right = (1 - wrong) * _within(s.right, if_sound, spread)
-        right += wrong * _within(s.right, if_wrong, variance + noise / 2)
+        right += wrong * _within(s.right, if_wrong, variance + noise / 3)
         suspicion = sure * (1 - wrong) * (1 - _within(s.far, shift, spread))
         suspicion += wrong * (1 - _within(s.far, apart(guesses, estimate), variance + noise))
         suspicion *= ~np.isnan(guesses[..., 0])
