@@ -144,8 +144,9 @@ class Database:
             given = points, queries, n_dims, flat, table
             weights, explained = solver.weigh(*given, self.settings.kind, self.noise)
         prior = table[:, BIAS] + own
-        latent = np.fmin(np.abs(prior - explained), prior)
+        latent = np.fmax(prior - explained, 0)
         if not n_dims:  # only a function that is no kernel can explain more than there is
+            latent = np.fmin(np.abs(prior - explained), prior)
             weights *= np.fmin(prior / (explained + 1e-30), 1)[:, None]
         means, scatter = solver.blend(self.padded_outputs, flat, weights, centring, self.noise)
         variance = (table[:, AMPLITUDE] * (latent + table[:, NOISE])).reshape(members.shape[:2])

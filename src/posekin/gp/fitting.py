@@ -275,7 +275,8 @@ def _pose_map(
         axes = principal_axes(sample, POSE_DIMS)
     else:
         axes = np.eye(pose.shape[1])
-    rows = rng.choice(len(pose), min(len(pose), 64), replace=False)
+    count = max(10**5 // len(pose), 64) if settings.pairwise else 1000  # a user's function is slow
+    rows = rng.permutation(len(pose))[:count]
     near, squared = space.neighbours(space.items[rows], min(len(pose), 64))
     in_pose = np.square((pose[near] - pose[rows, None]) @ axes).sum(2).mean()
     scale = np.sqrt(squared.mean() / in_pose) if squared.any() and in_pose > 0 else 1.0
