@@ -4,6 +4,8 @@ import io
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 import posekin
 
 SHAPES = {
@@ -199,6 +201,7 @@ case("Lifter.human", lambda i: posekin.Lifter.human, share=0)
 case("Lifter.fit", lambda i: partial(posekin.Lifter().fit, i.solid()), WIDTHS, smallest=200)
 case("Lifter.partial_fit", method(lifter, "partial_fit", solid), smallest=200)
 case("Lifter.lift", lifting, ALL)
+case("Lifter.lift, own model", method(lifter, "lift", flat), WIDTHS, share=0.02)
 case("Lifter.stream", streaming, WIDTHS, share=0.01)
 case("Lifter.prune", lambda i: partial(posekin.load(lifter(i)).prune, fraction=0.5), share=0)
 
@@ -214,8 +217,6 @@ def masks(inputs):
 
 
 def mask_file(inputs):
-    import numpy as np
-
     return inputs.kept("masks.npz", lambda path: np.savez(path, masks=masks(inputs), fps=30))
 
 
@@ -256,6 +257,22 @@ def lifted_file(inputs):
     )
 
 
+def rig_file(inputs):
+    poses = posekin.Lifter.human().library_[:10]
+    return inputs.kept("rig.bvh", lambda path: posekin.write(poses, path))
+
+
+def fragments_file(inputs):
+    """Everybody gets a new name every 90 frames."""
+
+    def make(path):
+        poses = inputs.flat()
+        names = np.char.add(np.char.add(poses.individual, "_"), (poses.frame // 90).astype(str))
+        posekin.write(poses.replace(individual=names), path)
+
+    return inputs.kept("fragments.npz", make)
+
+
 def many_files(inputs):
     def split(folder):
         poses, size = inputs.flat(), inputs.n // N_FILES
@@ -267,6 +284,7 @@ def many_files(inputs):
 
 dlc_file = partial(file_in, "dlc-csv")
 REPORT = "--report", lambda i: i.out("report.html")
+EVENTS = "--events", lambda i: i.out("events.csv")
 ANGLES = "--angles", lambda i: i.out("angles.csv")
 
 case("posekin --help", lambda i: ["--help"], share=0)
@@ -281,6 +299,11 @@ case("posekin repair, 20 files", command("repair", many_files, "many"), smallest
 case("posekin lift", command("lift", flat_file, "a.npz"), (*WIDTHS, "crowd", "short"))
 case("posekin lift --no-hypotheses", command("lift", flat_file, "a.npz", "--no-hypotheses"))
 case("posekin lift --angles, TRC", command("lift", flat_file, "a.trc", *ANGLES))
+case("posekin lift --events", command("lift", flat_file, "a.trc", *EVENTS))
+case("posekin lift --rig", command("lift", flat_file, "a.bvh", "--rig", rig_file))
+case("posekin adapt", command("adapt", flat_file, "a.posekin", "--truth", solid_file), smallest=1800)
+case("posekin repair --individuals",
+     command("repair", fragments_file, "a.npz", "--individuals", 20), ("crowd",), smallest=200)  # fmt: skip
 case("posekin lift --report", command("lift", flat_file, "a.npz", *REPORT))
 case("posekin lift, 20 files", command("lift", many_files, "many"), smallest=2000)
 case(

@@ -7,7 +7,7 @@ import numpy as np
 
 from posekin import Poses, read, write
 from posekin.body.camera import project
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 from posekin.poses.layouts import LAYOUTS
 from posekin.repair.faults import add_faults
 
@@ -16,12 +16,8 @@ IMAGE_SIZE = (1920, 1080)
 LOOP = 3000  # frames of movement, which longer inputs play forwards and backwards
 SHORT = 10  # frames in a short track
 
-# Points that the 15-point body lacks: the joint they move with, and metres outward, up and forward.
-EXTRA_POINTS = {
-    "nose": ("head", (0, 0.03, 0.11)), "eye": ("head", (0.03, 0.06, 0.09)),
-    "ear": ("head", (0.08, 0.04, 0)), "big_toe": ("toe", (-0.02, 0, 0.04)),
-    "small_toe": ("toe", (0.04, 0, 0.02)), "heel": ("ankle", (0, -0.05, -0.05)),
-}  # fmt: skip
+# Points that the built-in human lacks: the joint they move with, and metres outward, up and forward.
+EXTRA_POINTS = {"eye": ("head", (0.03, 0.06, 0.09))}
 SKELETONS = {
     4: ("left_shoulder", "right_shoulder", "left_hip", "right_hip"),
     17: LAYOUTS["coco17"].keypoints,
@@ -82,7 +78,7 @@ class Inputs:
     def _room(self):
         """Everybody's movement, once through, in a room 2 m wide for each."""
         length = min(self.n // self.individuals, LOOP)
-        body = human_movement(length / FPS, n_clips=self.individuals)
+        body = human_routine(length / FPS, n_clips=self.individuals)
         points = _dressed(body, SKELETONS[self.keypoints]).reshape(self.individuals, length, -1, 3)
         place = body.positions.mean(axis=1).reshape(self.individuals, length, 1, 3) * [1, 0, 1]
         points += np.sin(place) - place

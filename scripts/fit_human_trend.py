@@ -18,8 +18,12 @@ from posekin.body.skeleton import Skeleton
 from posekin.lifting.examples import Filming
 from posekin.lifting.lifter import HUMAN_TREND
 from posekin.lifting.training import Training
+from posekin.simulation.variation import Variety
 from posekin.storage import archive
 
+# More of a detector, and of what the library lacks, than a lab needs for its own movements.
+VARIETY = Variety(shared=0.8, odd=0.25, grafted=0.25, mistimed=0.06, treadmill=0.1)
+FILMING = Filming(detected=0.5, variety=VARIETY)
 ADULT_SPREAD = 0.06  # of size. The library has children too, whose users give a height
 
 
@@ -37,12 +41,12 @@ def ship(trend, surprise, recorded):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library")
-    parser.add_argument("--effort", type=float, default=1.0)
+    parser.add_argument("--effort", type=float, default=1.2)
     options = parser.parse_args()
     library, _ = widened_library(options.library, 0)
-    training = Training(library, options.effort, np.random.default_rng(0), Filming(detected=0.5))
+    training = Training(library, options.effort, np.random.default_rng(0), FILMING)
     # A larger network, trained for longer, does better on simulated footage and worse on real.
-    ship(*training.trend(Skeleton.of(library)), read(options.library))
+    ship(*training.trend(Skeleton.of(library), 128, 6), read(options.library))
 
 
 if __name__ == "__main__":

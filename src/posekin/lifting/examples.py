@@ -26,7 +26,7 @@ class Filming:
     """How examples are filmed. Lengths are in body sizes."""
 
     most_noise: float = 0.065  # 35 mm on a person
-    detected: float = 0.3  # the share of examples that have a detector's offsets and faults
+    detected: float = 0.25  # the share of examples that have a detector's offsets and faults
     most_offset: float = 0.045  # real detectors' steady offsets are 0.02 to 0.04
     wobble: float = 1.5  # times an offset's size, by which it changes as a limb moves by a size
     focal_spread: float = 0.25  # of the log of the assumed focal length over the true one

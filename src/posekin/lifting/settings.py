@@ -47,6 +47,7 @@ class Settings(Record):
 
     # Time
     smoothing: float = 0.022  # of a pose
+    quick_step: float = 0.044  # rows nearer than this are smoothed together, and share some work
     smoothing_per_noise: float = 0.6
     depth_smoothing: float = 6.0  # times as much for the distance from the camera
     footing: float = 2.0  # for which planted feet place the body better than its apparent size

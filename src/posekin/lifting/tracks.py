@@ -32,9 +32,11 @@ def lift_tracks(
     size = max(
         SECTION_POINTS // len(model.skeleton), min(int(20 * MARGIN / seen.runs.period), 10**4)
     )
+    count = 1 if len(seen) <= size // 2 else 2 * -(-len(seen) // (2 * size))  # even, for two cores
+    size = -(-len(seen) // count)
     marks = np.arange(size, len(seen), size)
     starts = bounds[seen.runs.track[marks]]
-    cuts = [0, *np.where(marks - starts < size // 2, starts, marks), len(seen)]
+    cuts = [0, *np.where(marks - starts < size // 4, starts, marks), len(seen)]
 
     def section(start: int, stop: int) -> None:
         first, last = np.searchsorted(clock, clock[[start, stop - 1]] + [-MARGIN, MARGIN])
@@ -59,7 +61,7 @@ def _fit_section(
     # The trend guesses each pose, knowing the scene.
     trend, hint = proposer.trend, scene.hint
     windows = (seen.windows(rows[p], trend.offsets, camera, hint[p]) for p in pieces)
-    is_quick = np.median(step) < 2 * settings.smoothing  # so that smoothing joins frames
+    is_quick = np.median(step) < settings.quick_step
     sides = (rows[p] % 2 == 1 if is_quick else None for p in pieces)
     guess = joined([*map(trend.guess, windows, sides)])
 

@@ -23,7 +23,7 @@ from posekin.order.constraints import OrderConstraints
 from posekin.poses.poses import Z_90, Poses
 from posekin.simulation.error_model import ErrorModel
 
-STEPS, N_EXAMPLES = 5600, 50_000  # at an effort of 1, for a library of FULL_LIBRARY poses or more
+STEPS, N_EXAMPLES = 4600, 50_000  # at an effort of 1, for a library of FULL_LIBRARY poses or more
 FULL_LIBRARY = 30_000
 HELD_OUT = 0.12  # the share of the library that the first part of training does not see
 FIRST_PART = 0.85  # of the steps
@@ -40,7 +40,7 @@ class Training:
     filming: Filming = field(default_factory=Filming)
     detector: ErrorModel = field(default_factory=ErrorModel.typical)
 
-    def trend(self, skeleton: Skeleton, width: int = 128, n_blocks: int = 6) -> tuple[Trend, float]:
+    def trend(self, skeleton: Skeleton, width: int = 128, n_blocks: int = 8) -> tuple[Trend, float]:
         """A trend of the whole library, and its `Model.surprise` on clips held out until late."""
         library, rng, (steps, _) = self.library, self.rng, self._budget(len(self.library))
         offsets, runs = window_offsets(len(skeleton), library.is_video), library.tracks().split()

@@ -161,7 +161,7 @@ def _gradient(
         _SCALES * (1 - np.minimum((np.abs(miss[:, :K]) + np.float32(1e-3)) / scales, 8)),
         _CONTACT * (contact - batch.contact),
         3 * _SCALES * (1 - np.minimum(distances[:, K] / up_error, 8)),
-        # Mistimed examples are few, and count as if they were half.
+        # Mistimed examples are few, and count for more.
         _PACE * (pace - batch.pace) * np.where(np.abs(batch.pace) > 0.45, 15, 1),
     ]
     return np.hstack([part.reshape(n, -1) for part in parts], dtype=np.float32)

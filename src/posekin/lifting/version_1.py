@@ -7,6 +7,9 @@ from posekin.lifting.features import N_WHOLE
 from posekin.lifting.settings import Settings
 from posekin.storage.fields import State
 
+# Its network knows no steady offsets, so they count as noise, and stay in the answer whole.
+_SETTINGS = Settings(detector_noise=0.04, offset_share=1.1, quick_step=0.0, sample_seconds=0.2)
+
 
 def upgraded(old: State) -> State:
     """Its network ignores the inputs that are new, and finds no contacts and a usual pace."""
@@ -22,4 +25,9 @@ def upgraded(old: State) -> State:
         "metric": experts["metric"],
         "covariance": experts["correlation"] * np.outer(spread, spread),
     }
-    return old | {"proposer": proposer, "clearance": np.zeros(K), "settings": Settings().state()}
+    return old | {
+        "proposer": proposer,
+        "clearance": np.zeros(K),
+        "widening": old["widening"] * [[1], [1.3]],  # calibrated when noisy rays counted for less
+        "settings": _SETTINGS.state(),
+    }

@@ -21,16 +21,16 @@ class Variety:
 
     build: float = 0.045  # relative standard deviation of a part's length
     odd_build: float = 0.11  # the same for a fifth of the bodies
-    shared: float = 0.8  # how much of a part's growth its next one shares
+    shared: float = 0.4  # how much of a part's growth its next one shares
     short: float = 1.5  # times as much for short parts, as of a face or a foot
     twist: float = 0.05  # radians by which a long part turns, with all that hangs from it
     odd_twist: float = 4.0  # times as much for some: users do what the library does not
-    odd: float = 0.25  # the share of those
+    odd: float = 0.15  # the share of those
     bearing: float = 0.5  # times as much for a limb that stands on the floor
-    grafted: float = 0.25  # the share of bodies whose free limbs come from another movement
+    grafted: float = 0.1  # the share of bodies whose free limbs come from another movement
     pace: float = 0.15  # standard deviation of log speed
-    mistimed: float = 0.06  # the share that plays up to 10 times too slowly or too fast
-    treadmill: float = 0.1  # the share of movements that stay on the spot
+    mistimed: float = 0.03  # the share that plays up to 10 times too slowly or too fast
+    treadmill: float = 0.06  # the share of movements that stay on the spot
 
 
 @dataclass(frozen=True)
