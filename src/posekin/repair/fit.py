@@ -180,7 +180,8 @@ class TrackModel:
         variance += doubtful * s.carried_error**2 * np.minimum(off, self.errors.fault_variance * 2)
         spread, shift = np.where(seen, noise, s.guess_noise**2), apart(detected, guesses)
         if_sound, if_wrong = apart(mended, detected), apart(mended, estimate)
-        misses = (1 - wrong) * if_sound + wrong * if_wrong + (1 - sure) * shift
+        # Doubt about a swap is shared by all its points, so it counts little against each alone.
+        misses = (1 - wrong) * if_sound + wrong * if_wrong + (1 - sure) ** 3 * shift
         variances = (1 - wrong) * spread + wrong * (noise + variance) + misses / points.shape[2]
         right = (1 - wrong) * _within(s.right, if_sound, spread)
         right += wrong * _within(s.right, if_wrong, variance + noise / 3)
