@@ -22,8 +22,8 @@ from posekin import Lifter, read, write
 
 ANGLES = ("pelvis_tilt", "hip_flexion", "knee_angle", "ankle_angle", "pelvis_list",
           "pelvis_rotation", "hip_adduction", "hip_rotation", "arm_flex", "elbow_flex")  # fmt: skip
-# Keypoints on the Rajagopal model's right side: joint centres, and the sole with its heel raised.
-MARKERS = {"Hip": ("femur", 0, 0, 0), "Knee": ("femur", -0.008, -0.408, -0.003),
+# Keypoints on the Rajagopal model's right side: joint centres and the sole, as the TRC has them.
+MARKERS = {"Hip": ("femur", 0, 0, 0), "Knee": ("femur", -0.014, -0.408, -0.003),
            "Ankle": ("talus", 0, 0, 0), "Heel": ("calcn", 0.006, 0.016, -0.006),
            "BigToe": ("calcn", 0.22, -0.003, -0.029), "SmallToe": ("calcn", 0.193, -0.003, 0.017),
            "Shoulder": ("humerus", 0, 0, 0), "Elbow": ("ulna", 0, 0, 0),

@@ -52,7 +52,7 @@ def times(analysis, kind, side):
 @pytest.mark.parametrize(
     "how",
     [{}, {"fps": 120}, {"belt": 1.2 / 1.1}, {"stride": 0.6, "climb": 0.34},
-     {"stride": 2.0, "period": 0.7, "stance": 0.3},
+     {"stride": 2.0, "period": 0.7, "stance": 0.3}, {"stride": 0.4, "period": 0.33, "fps": 120},
      {"stride": 2.0, "period": 0.7, "stance": 0.3, "belt": 2 / 0.7}],
 )  # fmt: skip
 def test_steps_are_timed_and_measured_on_floors_belts_and_stairs(how):

@@ -33,6 +33,7 @@ def test_a_walk_runs_along_x_in_the_motion_and_in_its_markers(tmp_path, heading)
     np.testing.assert_allclose(hip.positions[:, 0], path, atol=1e-5)
     origin = table[["pelvis_tx", "pelvis_ty", "pelvis_tz"]] - path
     np.testing.assert_allclose(origin, np.tile([0.06, 0.07, 0], (30, 1)), atol=0.01)
+    assert table.ankle_angle_r.to_numpy() == pytest.approx(0, abs=0.1)
     assert table.time.iloc[15] == 0.5
     assert table.pelvis_tilt.to_numpy() == pytest.approx(-5.8, abs=0.2)
     assert table[["pelvis_list", "pelvis_rotation"]].abs().max().max() < 0.01
@@ -64,6 +65,7 @@ def test_markers_take_the_names_that_pose2sim_scales_by(tmp_path):
     assert at.keys() >= {"Head", "Nose", "Neck", "LHeel", "RBigToe", "RSmallToe", "LShoulder"}
     assert at["Head"][1] > at["Nose"][1] + 0.1  # theirs is the top of it
     assert at["LHeel"][1] - at["LBigToe"][1] == pytest.approx(0.019, abs=0.002)
+    assert at["RHip"][0] - at["RKnee"][0] == pytest.approx(0.007, abs=0.001)
     few = glide().select(KEYPOINTS[:15])
     write(
         few.replace(keypoints=["Head", *KEYPOINTS[1:15]]),

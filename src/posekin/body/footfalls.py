@@ -17,7 +17,7 @@ LEVEL = np.array([1, 0, 1])
 
 @dataclass(frozen=True)
 class Settings:
-    """Chosen on the walks, runs and jumps of the built-in human's training motion."""
+    """Chosen on recorded walks, runs and jumps, both exact and filmed."""
 
     smoothing: float = 0.015  # seconds
     still: float = 0.32  # of a foot's top speed: about the speed of the walk
@@ -27,7 +27,7 @@ class Settings:
     belt: float = 0.33  # of the speed that counts as still: feet that slip more are on a belt
     wander: float = 1.5  # times as much slip with the path as without, beyond which it is dropped
     stance: float = 0.05  # seconds, at least
-    swing: float = 0.14  # seconds, at least
+    swing: float = 0.09  # seconds, at least
     step: float = 0.1  # legs that a foot must move
     bearing: float = 0.08  # legs by which a foot that bears weight may seem above the other
     raised: float = 0.033  # legs above its place on the ground at which a foot is not yet down

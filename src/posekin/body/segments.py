@@ -17,7 +17,7 @@ Points = dict[str, np.ndarray]  # by standard name
 SIDES = {"left": -1, "right": 1}  # along z
 TRUNK = ("left_hip", "right_hip", "left_shoulder", "right_shoulder")
 PELVIS = [f"pelvis_{name}" for name in ("tilt", "list", "rotation", "tx", "ty", "tz")]
-TOES = ("big_toe", "small_toe", "toe")
+TOES = ("big_toe", "small_toe", "toe")  # the last is the ball, which lies above the sole
 
 # With every coordinate at zero: the degrees by which each line, taken upward, leans back. They are
 # the model's, but for the sacrum's, which keeps lumbar extension near zero in people who walk.
@@ -167,7 +167,7 @@ def _limb(points: Points, side: str, joints: str) -> tuple[np.ndarray, np.ndarra
 
 def _foot(points: Points, side: str) -> tuple[np.ndarray, float] | None:
     """The direction toward the toes, and the degrees by which it points below the sole."""
-    toes = [points[name] for toe in TOES if (name := f"{side}_{toe}") in points]
+    toes = [points[name] for toe in TOES if (name := f"{side}_{toe}") in points][:2]
     for part, slope in (("heel", 0.0), ("ankle", _ANKLE_TO_TOES)):
         if toes and f"{side}_{part}" in points:
             return rot.unit(np.mean(toes, axis=0) - points[f"{side}_{part}"]), slope

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from posekin.body.rig.rotations import across, norm, unit
+from posekin.body.rig.rotations import across, cross, norm, unit
+from posekin.body.segments import SIDES
 from posekin.errors import InputError
 from posekin.formats.mocap.mot import along_x
 from posekin.formats.text import plain_names
@@ -13,13 +14,14 @@ from posekin.wording import listed
 _PARTS = ("shoulder", "elbow", "wrist", "hip", "knee", "ankle", "heel", "big_toe", "small_toe")
 _MARKERS = {"nose": "Nose", "neck": "Neck", "head_top": "Head", "pelvis": "Hip"} | {
     f"{side}_{part}": side[0].upper() + part.title().replace("_", "")
-    for side in ("left", "right")
+    for side in SIDES
     for part in _PARTS
 }
-# The built-in human's heel is on the sole, and Pose2Sim's is above its toes. Raised by this share
-# of the foot's length, a flat foot gets an ankle angle of zero from Pose2Sim's inverse kinematics.
-_HEEL_RISE = 0.09
-_BUILT_IN = {"sacrum", "chest"} | {f"{s}_{p}" for s in ("left", "right") for p in _PARTS}
+# Pose2Sim's heel is above its toes, and its knee behind the line from hip to ankle. The built-in
+# human's are moved there, so that its inverse kinematics reads a flat foot and a straight leg so.
+_HEEL_RISE = 0.09  # foot lengths
+_KNEE_SETBACK = 0.008  # lengths from hip to ankle
+_BUILT_IN = {"sacrum", "chest"} | {f"{s}_{p}" for s in SIDES for p in _PARTS}
 _TIP_OVER_BALL = 1.4  # distances from the ankle, of its BigToe and of the ball of the foot
 
 
@@ -36,12 +38,15 @@ def as_pose2sim(poses: Poses, scheme: str) -> tuple[Poses, list[str]]:
     if "Hip" not in names and {"LHip", "RHip"} <= set(names):
         middle = positions[:, [names.index("LHip"), names.index("RHip")]].mean(1, keepdims=True)
         positions, names = np.concatenate([positions, middle], axis=1), [*names, "Hip"]
-    for side in ("left", "right"):
+    for side in SIDES:
         if set(joints) >= _BUILT_IN:
             ankle, heel, toe = (joints.index(f"{side}_{p}") for p in ("ankle", "heel", "big_toe"))
             sole, lift = (positions[:, [toe, ankle]] - positions[:, [heel]]).transpose(1, 2, 0)
             positions[:, heel] += (_HEEL_RISE * norm(sole) * unit(across(lift, unit(sole)))).T
-            notes.append("The heels were raised off the soles, to where Pose2Sim's markers are.")
+            hip, left, right = (positions[:, joints.index(f"{s}_hip")].T for s in (side, *SIDES))
+            back = cross(positions[:, ankle].T - hip, unit(right - left))
+            positions[:, joints.index(f"{side}_knee")] += _KNEE_SETBACK * back.T
+            notes.append("The heels and knees were moved slightly, to suit Pose2Sim's markers.")
         tip = _MARKERS[f"{side}_big_toe"]
         if tip not in names and {f"{side}_ankle", f"{side}_toe"} <= set(joints):
             ankle, ball = joints.index(f"{side}_ankle"), joints.index(f"{side}_toe")
