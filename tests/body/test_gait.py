@@ -60,7 +60,7 @@ def test_steps_are_timed_and_measured_on_floors_belts_and_stairs(how):
     poses = walk(**how)
     (found,) = analyse(poses)
     for kind, side, phase in (("foot_strike", "left", 0), ("foot_off", "right", 0.5 + stance)):
-        expected = np.arange(-1, 10) * period + phase * period
+        expected = np.arange(-1, 20) * period + phase * period
         some = times(found, kind, side)
         expected = expected[(expected > 0.4) & (expected < 5.8)]
         assert some[(some > 0.4) & (some < 5.8)] == pytest.approx(expected, abs=0.03)
