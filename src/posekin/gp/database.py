@@ -130,7 +130,7 @@ class Database:
         `queries` are as `space.against` gives them. `table` (n·T, 4) has the hyperparameters.
         """
         space, flat = self.space, members.reshape(-1, members.shape[2])
-        own, n_dims = 1.0, 0
+        own, n_dims = np.ones(1), 0
         if isinstance(space, Objects):
             queries = queries.reshape(len(flat), -1)
             own = queries[:, flat.shape[1]]

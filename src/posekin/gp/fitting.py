@@ -55,7 +55,7 @@ def fit_engine(
     space = build_space(rounded(X, settings), settings, rng)
     database, pose_map = build_database(space, rounded(Y, settings), pose, noise, settings, rng)
     masks = fold_masks(groups, len(Y), settings, rng) if held_out is None else [held_out]
-    hyper, parts = None, []
+    hyper, parts = None, list[HeldOut]()
     if settings.n_models is not None:
         hyper = hyperparameters.learn(database, settings.n_models, rng)
     for mask in masks:

@@ -149,8 +149,9 @@ def learn(
     finalists = selector.best(embeddings, settings, neighbourhoods)
     if settings.n_models is not None:
         embedding, settings = finalists[-1].embedding, finalists[-1].settings
+        points, left = embedding.examples(X, Y, every)
         engine = fitting.fit_engine(
-            *embedding.examples(X, Y, every), settings,
+            points, left, settings,
             held_out=masks[0], pose=Y[:], noise=noise, random_state=rng,
         )  # fmt: skip
         return Model(inputs, outputs, embedding, engine)

@@ -145,7 +145,7 @@ class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.
         new.model_ = learn(X[used], Y, options, groups, new._noise(weight), self._rng())
         if not (new.model_.engine.settings.pairwise or self.search == "exact"):
             new.model_.engine.prepare()
-        self.__dict__ = vars(new)
+        self.__dict__ = new.__dict__
         return self
 
     def partial_fit(

@@ -117,7 +117,7 @@ class Selector:
             self.rng.permutation(n),
             None if "kernel" in self.open else rival.settings.kind,
         )
-        gp = Anisotropic.fit(*(array[order] for array in data), kind=kind)
+        gp = Anisotropic.fit(self.X[order], self.Y[order], self.noise[order], kind)
         metric = np.eye(d + self.n_outputs, d) * np.exp(gp.logs[:d])
 
         def of(rows: np.ndarray) -> Embedding:
