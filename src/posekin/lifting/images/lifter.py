@@ -238,8 +238,9 @@ class ImageLifter(Saveable):
     def _fit_rendered(self, library: Poses) -> Self:
         sampler, studio, pose = self._sampler(), Studio(library, self.elevation), self.pose or "3d"
         examples = sampler.rendered(library, studio, flat=pose == "2d")
-        body = (None, None) if pose == "2d" else (studio.skeleton, studio.figure)
-        self.model_ = ImageModel.fit(examples, *body, pose, sampler.settings, sampler.rng)
+        skeleton, figure = (None, None) if pose == "2d" else (studio.skeleton, studio.figure)
+        settings, rng = sampler.settings, sampler.rng
+        self.model_ = ImageModel.fit(examples, skeleton, figure, pose, settings, rng)
         return self._remember(library, rendered=True, whole=False)
 
     def _remember(self, library: Poses, *, rendered: bool, whole: bool) -> Self:
