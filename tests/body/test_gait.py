@@ -69,7 +69,7 @@ def test_steps_are_timed_and_measured_on_floors_belts_and_stairs(how):
     summary = {name: measure.value for name, measure in found.summary.items()}
     assert summary["speed"] == pytest.approx(stride / period, rel=0.02)
     assert summary["cadence"] == pytest.approx(120 / period, rel=0.01)
-    assert summary["stance_share"] == pytest.approx(stance, abs=0.04)
+    assert summary["stance_share"] * period == pytest.approx(stance * period, abs=0.03)
     flight = max(0.5 - stance, 0) * period
     assert summary.get("flight_time", 0) == pytest.approx(flight, abs=0.03)
 
