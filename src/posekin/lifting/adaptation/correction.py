@@ -19,8 +19,9 @@ from posekin.numerics.sequences import smooth
 from posekin.poses.poses import Poses
 from posekin.poses.timeline import Timeline
 from posekin.storage.fields import Record, Shape
+from posekin.threads import in_chunks
 
-_CHUNK = 512  # rows of hypotheses
+_CHUNK = 128  # rows of hypotheses
 
 
 def features(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:
@@ -148,20 +149,42 @@ class Corrector:
         std = np.where(self.adaptation.taught[:, None], std, np.maximum(std, before))
         lifted.positions[rows], lifted.std[rows] = scale * points, scale * std
         lifted.unfamiliar[rows] &= found.near < 0.5
-        if lifted.hypotheses is None:
-            return
-        # Hypotheses close in as the error bars do. Their paths follow the feet, and steadily.
-        gains = smooth(std / before, step, 0.15).clip(0.02)
-        run, weights = np.cumsum(np.isinf(step)) - 1, contact + 1e-3
-        of_feet = np.einsum("nk,nkc->n", weights, gains) / 3
-        travel = (np.bincount(run, of_feet) / np.bincount(run, weights.sum(axis=1)))[run]
-        gains *= scale
-        paths = travel.astype(np.float32)[:, None, None] * scale - gains
-        for some in (slice(a, a + _CHUNK) for a in range(0, len(rows), _CHUNK)):
-            apart = lifted.hypotheses[rows[some]] - base[some, None]
-            roots = (self.skeleton.root @ apart)[:, :, None]
-            apart = gains[some, None] * apart + paths[some, None] * roots
-            lifted.hypotheses[rows[some]] = apart + lifted.positions[rows[some], None]
+        if lifted.hypotheses is not None:
+            self._narrow(lifted, rows, step, base, std / before, scale)
+
+    def _narrow(
+        self,
+        lifted: Poses,
+        rows: np.ndarray,
+        step: np.ndarray,
+        base: np.ndarray,
+        ratios: np.ndarray,
+        scale: np.ndarray,
+    ) -> None:
+        """Bring the hypotheses of `base` about the new answer, as much closer as its bars are.
+
+        Their paths close in as their feet do, and by one factor a run, so that the feet stay put.
+        """
+        hypotheses, contact = lifted.hypotheses, lifted.contact
+        assert hypotheses is not None and contact is not None
+        gains = smooth(ratios @ np.full(3, 1 / 3, np.float32), step, 0.15).clip(0.02)
+        run, weights = np.cumsum(np.isinf(step)) - 1, contact[rows] + 1e-3
+        totals = (np.bincount(run, a.sum(axis=1)) for a in (weights * gains, weights))
+        paths = np.divide(*totals)[run, None].astype(np.float32) - gains
+        gains, paths = (scale * a.repeat(3, axis=1)[:, None] for a in (gains, paths))
+        to_root = np.kron(self.skeleton.root[:, None], np.eye(3, dtype=np.float32))
+        to_each = np.tile(np.eye(3, dtype=np.float32), len(self.skeleton))
+
+        def some(start: int, stop: int) -> None:
+            part = slice(start, stop)
+            moved = hypotheses[rows[part]] - base[part, None]
+            flat = moved.reshape(stop - start, -1, len(to_root))
+            roots = flat @ to_root @ to_each
+            flat *= gains[part]
+            flat += paths[part] * roots
+            hypotheses[rows[part]] = moved + lifted.positions[rows[part], None]
+
+        in_chunks(some, len(rows), _CHUNK)
 
     def _planted(
         self, base: np.ndarray, errors: np.ndarray, contact: np.ndarray, step: np.ndarray

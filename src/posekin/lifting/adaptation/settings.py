@@ -34,7 +34,7 @@ class Settings(Record):
     reach: float = 1.4  # the distance at which they count half, over a held-out pose's usual one
     least_reach: float = 0.11  # and RMS over keypoints; other people's like poses lie about here
     sure_reach: float = 0.8  # the share of it within which their error bars hold
-    knot_seconds: float = 0.06  # between the frames on which they are asked
+    knot_seconds: float = 0.09  # between the frames on which they are asked
 
     # Judging
     stretch_seconds: float = 10.0  # of a held-out stretch, at most
