@@ -80,7 +80,7 @@ class Adaptation(Record):
         """For rows of `features`. Those of one `body` (n,) get one size."""
         mixture, poses = self.engine.predict(inputs), poses_of(inputs)
         mean, variance, far = mixture.mean(), mixture.variance(), mixture.gap / self.reach**2
-        say, errors = 1 / (1 + far**2), self.mixing @ poses
+        say, errors = 1 / (1 + far.clip(0, 1000) ** 3), self.mixing @ poses
         errors += say[:, None, None] * (mean[:, :-1].reshape(poses.shape) - errors)
         growth = self.growth + say * (mean[:, -1] - self.growth)
         growth = (np.bincount(body, growth) / np.bincount(body).clip(1))[body]

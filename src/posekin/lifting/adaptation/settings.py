@@ -19,8 +19,8 @@ class Settings(Record):
     slack: float = 0.015  # and what it may add
 
     # The examples
-    spacing: float = 0.03  # between them, at least
-    fewest: int = 30
+    spacing: float = 0.1  # between them, at least
+    fewest: int = 12
     most: int = 20_000  # of one call
 
     # What carries over to other movements and people
