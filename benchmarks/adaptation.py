@@ -109,8 +109,8 @@ def experts(base, lab, views):
     for name, settings in kinds.items():
         with patch.object(learning, "ENGINE", settings):
             show(name, lab.score(lab.adapt(base, lab.first), lab.second))
-    predict, scores, adapted = Engine.predict, [], lab.adapt(base, lab.first)
-    for penalty in 10.0 ** np.arange(-7, -3.9, 0.5):
+    predict, scores = Engine.predict, {}
+    for penalty in 10.0 ** np.arange(-6.5, -3.9, 0.5):
 
         def ridge(engine, Z, penalty=penalty):
             found, database = predict(engine, Z), engine.database
@@ -121,8 +121,10 @@ def experts(base, lab, views):
             return Mixture(means[:, None], found.variances, found.weights, found.gap)
 
         with patch.object(Engine, "predict", ridge):
-            scores.append(lab.score(adapted, lab.second))
-    show("ridge, its penalty chosen on the test", min(scores))
+            adapted = lab.adapt(base, lab.first)
+            scores[adapted.gain_.error[1]] = lab.score(adapted, lab.second)
+    show("ridge, its penalty chosen on held-out rows", scores[min(scores)])
+    show("ridge, its penalty chosen on the test", min(scores.values()))
 
 
 def sequences(base, lab, views):
