@@ -150,6 +150,14 @@ def test_cameras_share_a_truth_and_adapting_again_keeps_the_first(human, adapted
         assert error(more.lift(keypoints), truth) < 0.6 * error(human.lift(keypoints), truth)
 
 
+def test_stills_pair_row_by_row(human, pair, later):
+    rows = np.random.default_rng(0).permutation(len(pair[0]))[:200]
+    model = human.adapt(*(poses[rows].replace(fps=None) for poses in pair))
+    assert model.n_examples_ == 200
+    stills = later[0].replace(fps=None)
+    assert error(model.lift(stills), later[1]) < 0.7 * error(human.lift(stills), later[1])
+
+
 def test_a_stream_is_adapted_too(human, adapted, later):
     seen, errors = later[0][:90], []
     for model in (human, adapted):

@@ -126,8 +126,9 @@ class Corrector:
         found = Prediction(*(interpolated(part, clock[knots], clock) for part in parts))
         self._correct(lifted, rows, step, found)
         note = f"Adapted: {np.mean(found.near > 0.5):.0%} of the poses are near your examples."
-        sizing = [] if self.is_sized else ["Took the body's size from those examples (--height)."]
-        return lifted.noting(note, *sizing)
+        size = np.exp(np.median(found.growth))
+        sizing = f"Assumed {size:.0%} of the library's body size, by those examples (--height)."
+        return lifted.noting(note) if self.is_sized else lifted.noting(note, sizing)
 
     def frame(self, lifted: Poses) -> Poses:
         """The next row of a stream."""

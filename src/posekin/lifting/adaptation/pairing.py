@@ -27,6 +27,7 @@ Lift = Callable[[Poses], tuple[Poses, Rays | None, Lens | None]]
 Truth = tuple[np.ndarray, np.ndarray, str | None]  # a clip's times, model's keypoints and units
 
 _FEWEST_KEYPOINTS = 4  # that fix a camera
+_STILLS_FPS = 4.0  # stills count as frames, so slow that each becomes an example
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def paired(
     )
     if not (views and files and all(isinstance(p, Poses) and len(p) for p in views + files)):
         raise InputError("Adapting needs Poses with rows, or lists of them. See posekin.read.")
-    settings, fps = Settings(), views[0].fps or USUAL_FPS
+    settings, fps = Settings(), views[0].fps or (USUAL_FPS if views[0].is_video else _STILLS_FPS)
     truths = [clip for poses in files for clip in _truths(poses, fps, skeleton)]
     n_clips = sum(len(np.unique(_clips(poses))) for poses in views)
     if n_clips != len(truths) and (len(files) > 1 or n_clips % len(truths)):
@@ -108,12 +109,12 @@ def _takes(
     skeleton: Skeleton,
     units: str | None,
 ) -> Iterator[Take]:
-    """The most prominent body in each clip, with the next of `truths`. Stills count as frames."""
+    """The most prominent body in each clip, with the next of `truths`."""
     (lifted, seen, lens), clips, size = lift(poses), _clips(poses), skeleton.size
     assert seen and lens and lifted.std is not None
     name = poses.files[0].name if len(poses.files) == 1 else f"Recording {number}"
     order, track = seen.tracks.order, seen.tracks.track * poses.is_video
-    seconds = seen.tracks.seconds if poses.is_video else order / USUAL_FPS
+    seconds = seen.tracks.seconds if poses.is_video else order / _STILLS_FPS
     for i, clip in enumerate(labels := np.unique(clips), 1):
         label, inside = name if len(labels) == 1 else f"{name}, clip {i}", clips[order] == clip
         if not inside.any():
