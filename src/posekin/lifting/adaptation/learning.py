@@ -49,7 +49,8 @@ def learn(
     fold, beside = _folds(new, settings)
     held_out = np.r_[fold % 3 == 1, np.zeros(len(inputs) - n, bool)]
     engine = fit_engine(inputs, outputs, ENGINE, held_out=held_out, random_state=seed)
-    reach = max(settings.least_reach, settings.reach * engine.calibration.typical_gap**0.5)
+    reach = settings.reach * engine.calibration.typical_gap**0.5
+    reach = max(reach / (1 + settings.fewest / len(inputs)), settings.least_reach)  # few say little
     carried = _carried(inputs, outputs, recording, settings)
     whole = Adaptation(engine, recording, taught, *carried, reach, np.ones(3), settings)
 
@@ -64,7 +65,7 @@ def learn(
     test, after = joined(judged), joined(found)
     before = old.predict(test.inputs, test.recording) if old else None
     inside = [_score(test, after, skeleton, widening)[1] for widening in _WIDENINGS]
-    widening = _WIDENINGS[np.abs(np.array(inside) - 0.9).argmin(axis=0)]
+    widening = _WIDENINGS[np.abs(np.array(inside) - settings.coverage).argmin(axis=0)]
     (was, held), (now, holds) = (
         _score(test, before, skeleton),
         _score(test, after, skeleton, widening),

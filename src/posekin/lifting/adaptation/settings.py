@@ -39,4 +39,5 @@ class Settings(Record):
     # Judging
     stretch_seconds: float = 10.0  # of a held-out stretch, at most
     guard_seconds: float = 0.5  # on either side of one, which are not learned from
+    coverage: float = 0.92  # on them; a new recording has its own tilt and bones, and covers less
     least_gain: float = 0.03  # relative
