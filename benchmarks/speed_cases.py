@@ -301,7 +301,9 @@ case("posekin lift --no-hypotheses", command("lift", flat_file, "a.npz", "--no-h
 case("posekin lift --angles, TRC", command("lift", flat_file, "a.trc", *ANGLES))
 case("posekin lift --events", command("lift", flat_file, "a.trc", *EVENTS))
 case("posekin lift --rig", command("lift", flat_file, "a.bvh", "--rig", rig_file))
-case("posekin adapt", command("adapt", flat_file, "a.posekin", "--truth", solid_file), smallest=1800)
+case(
+    "posekin adapt", command("adapt", flat_file, "a.posekin", "--truth", solid_file), smallest=1800
+)
 case("posekin repair --individuals",
      command("repair", fragments_file, "a.npz", "--individuals", 20), ("crowd",), smallest=200)  # fmt: skip
 case("posekin lift --report", command("lift", flat_file, "a.npz", *REPORT))

@@ -3,13 +3,13 @@ import pytest
 
 from posekin import Poses, read, write
 from posekin.body.axes import to_y_up
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 from posekin.errors import InputError
 
 
 @pytest.fixture(scope="module")
 def person():
-    return human_movement(2)
+    return human_routine(2).select(range(15))
 
 
 @pytest.mark.parametrize("up", ["z", None])

@@ -104,7 +104,9 @@ def test_an_unsure_point_counts_for_less(human, footage):
 
 def test_faults_are_repaired_first(human, footage):
     faulty = add_faults(footage.poses, np.random.default_rng(0)).poses
-    errors = [np.nanmean(error(human.lift(faulty, repair=r).positions, footage.truth)) for r in (1, 0)]
+    errors = [
+        np.nanmean(error(human.lift(faulty, repair=r).positions, footage.truth)) for r in (1, 0)
+    ]
     assert errors[0] < 0.8 * errors[1]
 
 

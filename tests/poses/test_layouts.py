@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from posekin import InputError
-from posekin.body.human.routine import human_movement
+from posekin.body.human.actions import human_routine
 from posekin.poses.layouts import LAYOUTS, named, recognise
 from posekin.poses.names import match
 
 
 def filmed(layout, angle):
     """A moving human from one side, with only the points that it shares with the layout."""
-    poses = human_movement(4, random_state=1)
+    poses = human_routine(4, random_state=1).select(range(15))
     index = match(poses.keypoints, LAYOUTS[layout].keypoints)
     points = np.where(index[:, None] >= 0, poses.positions[:, index], np.nan)
     return points @ [[np.cos(angle), 0], [0, -1], [np.sin(angle), 0]]

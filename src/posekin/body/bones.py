@@ -1,7 +1,5 @@
 """Bones: the pairs of keypoints whose distance is steady in a library."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from posekin.numerics.medians import quantile
@@ -14,44 +12,6 @@ SHORTEST_CLIP = 10  # frames; shorter clips count as stills
 _GLITCHES = 0.03  # the share of a pair's largest changes that its spread ignores
 _MIDLINE = 0.7  # on a link's cost, so that a spine runs through itself and not by way of one hip
 RIGID, _LOOSEST = 0.01, 0.2  # spreads that always count as steady, and that never do
-
-
-@dataclass(frozen=True)
-class Bones:
-    """The structure of a skeleton of K keypoints.
-
-    Attributes:
-        pairs: (B, 2) keypoints whose distance is steady.
-        lengths: (B,) their median distance, in the library's units.
-        spreads: (B,) its standard deviation within one clip, as a share of the length.
-        tree: (K - 1, 2) parent and child, from the root outward. It joins all keypoints by the
-            steadiest links there are, whether or not these are steady enough for `pairs`.
-        root: (K,) weights that sum to 1, so that `root @ pose` is the body's position.
-    """
-
-    pairs: np.ndarray
-    lengths: np.ndarray
-    spreads: np.ndarray
-    tree: np.ndarray
-    root: np.ndarray
-
-    @property
-    def parents(self) -> np.ndarray:
-        """(K,) each keypoint's parent in `tree`, or -1."""
-        parents = np.full(len(self.root), -1)
-        parents[self.tree[:, 1]] = self.tree[:, 0]
-        return parents
-
-
-def find_bones(library: Poses) -> Bones:
-    """Measure a 3D library, which may have gaps and clips of bodies of different sizes."""
-    lengths, spreads = distances(library)
-    root = root_weights(library, lengths)
-    tree, steady = tree_and_bones(
-        lengths, spreads, mirror_order(library.keypoints, library.pairs), int(root.argmax())
-    )
-    i, j = np.nonzero(np.triu(steady))
-    return Bones(np.c_[i, j], lengths[i, j], spreads[i, j], tree, root)
 
 
 def distances(library: Poses) -> tuple[np.ndarray, np.ndarray]:

@@ -21,11 +21,6 @@ def median(values: np.ndarray, axis: int = 0) -> np.ndarray:
     return quantile(values, 0.5, axis)
 
 
-def median_across(values: np.ndarray) -> np.ndarray:
-    """The median of the finite numbers along the last axis."""
-    return median(np.where(np.isfinite(values), values, np.nan), -1)
-
-
 def median_within(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """For each row of `values` (n, K), the upper medians of its run between two `bounds`."""
     return quantiles_within(values, bounds, [0.5])[0]
