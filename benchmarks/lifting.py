@@ -84,7 +84,8 @@ class Bench:
             lifted, task, s = self.scored(self.human, f"real/lift_{name}")
             row(name, f"{s['mpjpe']:.1f}", f"{s['mpjpe_sized']:.1f}", f"{s['knee_degrees']:.1f}°",
                 f"{s['coverage_90']:.0%}", f"{knee_coverage(lifted, task):.0%}",
-                f"{s['surest_half'] / s['mpjpe']:.2f}", f"{path_error(lifted, task):.0f}")  # fmt: skip
+                f"{s['surest_half'] / s['mpjpe']:.2f}",
+                f"{path_error(lifted, task):.0f}")  # fmt: skip
 
     def stages(self):
         no_hint = patch.object(Scene, "hint", property(lambda scene: 0 * scene.up))
@@ -106,9 +107,8 @@ class Bench:
                     lifted, task, s = self.scored(
                         lifter, f"real/lift_{task}", force=True, **options
                     )
-                cells.append(
-                    f"{s['mpjpe_sized']:.1f}, {s['knee_degrees']:.1f}°, {path_error(lifted, task):.0f}"
-                )
+                path = path_error(lifted, task)
+                cells.append(f"{s['mpjpe_sized']:.1f}, {s['knee_degrees']:.1f}°, {path:.0f}")
             row(name, *cells)
 
     def filmed(self, activity="", every=1):
@@ -138,7 +138,8 @@ class Bench:
             up = (np.linalg.pinv(a) @ b)[:, 1]
             tilt = np.degrees(np.arccos(np.sum(up * lifted.vertical, axis=1).clip(-1, 1)))
             row(activity, f"{found[planted].mean():.3f}", f"{true[planted].mean():.3f}",
-                f"{np.mean(standing[..., 1].min(axis=1) < -0.01):.1%}", f"{tilt.mean():.1f}°")  # fmt: skip
+                f"{np.mean(standing[..., 1].min(axis=1) < -0.01):.1%}",
+                f"{tilt.mean():.1f}°")  # fmt: skip
 
     def conditions(self):
         body, poses, truth = self.filmed(every=2)

@@ -301,11 +301,10 @@ case("posekin lift --no-hypotheses", command("lift", flat_file, "a.npz", "--no-h
 case("posekin lift --angles, TRC", command("lift", flat_file, "a.trc", *ANGLES))
 case("posekin lift --events", command("lift", flat_file, "a.trc", *EVENTS))
 case("posekin lift --rig", command("lift", flat_file, "a.bvh", "--rig", rig_file))
-case(
-    "posekin adapt", command("adapt", flat_file, "a.posekin", "--truth", solid_file), smallest=1800
-)
-case("posekin repair --individuals",
-     command("repair", fragments_file, "a.npz", "--individuals", 20), ("crowd",), smallest=200)  # fmt: skip
+ADAPTING = command("adapt", flat_file, "a.posekin", "--truth", solid_file)
+case("posekin adapt", ADAPTING, smallest=1800, share=0.1)
+JOINING = command("repair", fragments_file, "a.npz", "--individuals", 20)
+case("posekin repair --individuals", JOINING, ("crowd",), smallest=200)
 case("posekin lift --report", command("lift", flat_file, "a.npz", *REPORT))
 case("posekin lift, 20 files", command("lift", many_files, "many"), smallest=2000)
 case(

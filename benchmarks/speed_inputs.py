@@ -16,7 +16,7 @@ IMAGE_SIZE = (1920, 1080)
 LOOP = 3000  # frames of movement, which longer inputs play forwards and backwards
 SHORT = 10  # frames in a short track
 
-# Points that the built-in human lacks: the joint they move with, and metres outward, up and forward.
+# What the built-in human lacks: the joint that it moves with, and metres outward, up and forward.
 EXTRA_POINTS = {"eye": ("head", (0.03, 0.06, 0.09))}
 SKELETONS = {
     4: ("left_shoulder", "right_shoulder", "left_hip", "right_hip"),

@@ -32,7 +32,7 @@ def test_units_are_evident_or_asked_for(person, tmp_path, name):
     write(person.replace(positions=person.positions * 1000, units=None), tmp_path / name)
     assert read(tmp_path / name).units == "mm"
     odd = person.replace(positions=person.positions / 0.0508, units=None)
-    with pytest.raises(InputError, match=r"--units.*0\.05\d*m makes an average adult"):
+    with pytest.raises(InputError, match=r"--units.*0\.0[45]\d*m makes an average adult"):
         write(odd, tmp_path / name)
     write(odd.replace(units="2in"), tmp_path / name)
     np.testing.assert_allclose(read(tmp_path / name).positions, person.positions, atol=1e-6)

@@ -39,10 +39,8 @@ Cue = Callable[[np.ndarray], np.ndarray]  # costs (m,) of directions (3, m)
 
 def find_up(bodies: list[Poses]) -> np.ndarray:
     """The unit vector (3,) against gravity, for one camera's bodies. No row is all missing."""
-    if bodies[0].vertical is not None:
-        return rot.unit(
-            sum(np.nansum(body.vertical, axis=0) for body in bodies if body.vertical is not None)
-        )
+    if told := [np.nansum(body.vertical, axis=0) for body in bodies if body.vertical is not None]:
+        return rot.unit(np.sum(told, axis=0, dtype=float))
     sampled = [body[:: 1 + len(body) // _N_FRAMES] for body in bodies]
     # A body counts by how long and how large it was seen. Errors persist, so time has a limit.
     seconds = np.array([len(body) / (body.fps or 30) for body in bodies])

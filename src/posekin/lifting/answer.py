@@ -16,7 +16,7 @@ HEIGHT_SPREAD = 0.015  # what a stated height leaves unknown about the body's si
 GRAVITY = 9.81  # m/s²
 _MOST_IN_MEMORY = 2**24  # numbers; a larger array goes to a temporary file
 # How each hypothesis's size is off, in standard deviations.
-_SIZES = np.float32([0.13, -0.13, -0.41, 0.41, 0.72, -0.72, -1.1, 1.1, 1.75, -1.75])
+_SIZES = np.array([0.13, -0.13, -0.41, 0.41, 0.72, -0.72, -1.1, 1.1, 1.75, -1.75], np.float32)
 
 
 @dataclass(frozen=True)

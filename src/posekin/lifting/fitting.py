@@ -19,7 +19,7 @@ from posekin.storage.compiled import compiled
 MOST_TOGETHER = 36  # keypoints; the work is cubic in them, so more are fitted in groups
 _SWEEPS = 4
 _OUTLIER = np.float32(12)  # squared standard deviations, beyond which a ray loses its hold
-_ZERO, _ONE = np.float32([0, 1])
+_ZERO, _ONE = np.array([0, 1], np.float32)
 
 
 @dataclass(frozen=True)

@@ -24,14 +24,14 @@ class Lens:
 
     Attributes:
         centre, focal: (2,) in pixels.
-        size: (2,) of the picture, if known.
+        size: The picture's, if known.
         distortions: k1, k2, p1, p2, k3, or a fisheye's k1 to k4.
         up: (3,) the z axis of the calibration's room, if it has one.
     """
 
     centre: np.ndarray
     focal: np.ndarray
-    size: np.ndarray | None
+    size: tuple[int, int] | None
     distortions: np.ndarray = field(default_factory=lambda: np.zeros(5))
     fisheye: bool = False
     up: np.ndarray | None = None
@@ -42,12 +42,12 @@ class Lens:
         cls, points: np.ndarray, image_size: tuple[int, int] | None, focal: float | None
     ) -> Self:
         """What is not given is taken from `points` (n, K, 2) that show a body."""
-        size, doubt = None if image_size is None else np.array(image_size), "is unknown"
-        some, notes = points[:: 1 + len(points) // 2000], []
-        if size is not None:
-            is_tiny = np.nanmax(np.abs(some)) < _TINY < size.min()
+        some, notes, doubt = points[:: 1 + len(points) // 2000], [], "is unknown"
+        if (size := image_size) is not None:
+            is_tiny = np.nanmax(np.abs(some)) < _TINY < min(size)
             if is_tiny or np.abs(np.nanmedian(some, (0, 1)) / size - 0.5).max() > _OUTSIDE:
-                size, doubt = None, f"{size[0]:g}x{size[1]:g} does not fit the points"
+                doubt = f"{size[0]:g}x{size[1]:g} does not fit the points"
+                size = None
         if size is None:
             low, high = np.nanquantile(some, [0.01, 0.99], (0, 1))
             centre, least = (low + high) / 2, USUAL_FOCAL * (high - low).max()
@@ -56,7 +56,8 @@ class Lens:
                 f"The image size {doubt}, so the subject was taken to be central (--image-size)."
             )
         else:
-            centre, guess = size / 2, max(USUAL_FOCAL * size.max(), _NEAREST * body_size(some))
+            centre = np.divide(size, 2)
+            guess = max(USUAL_FOCAL * max(size), _NEAREST * body_size(some))
         if focal is None:
             notes.append(f"Assumed a focal length of {guess:.0f} px (--focal-length).")
         return cls(centre, np.full(2, focal or guess), size, notes=tuple(notes))
@@ -101,9 +102,10 @@ class Lens:
                 f"another shape: {size[0] * scale[0]:g}x{size[1] * scale[1]:g}."
             )
         if abs(np.log(scale).mean()) > 0.02:  # the same picture, resized
-            matrix, size = matrix * scale.mean(), size * scale
+            matrix = matrix * scale.mean()
+        picture = image_size or (int(size[0]), int(size[1]))
         fisheye, notes = bool(camera.get("fisheye")), (f"Used the calibration of {name}.",)
-        return cls(matrix[:2, 2], matrix.diagonal()[:2], size, distortions, fisheye, up, notes)
+        return cls(matrix[:2, 2], matrix.diagonal()[:2], picture, distortions, fisheye, up, notes)
 
     def rays(self, points: np.ndarray) -> np.ndarray:
         """x/z and y/z of pixels (..., 2)."""

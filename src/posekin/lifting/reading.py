@@ -57,7 +57,8 @@ class Reading:
         if self.y_up:
             height = poses.image_size[1] if poses.image_size else 0
             poses = poses.replace(
-                positions=poses.positions * np.float32([1, -1]) + np.float32([0, height])
+                positions=poses.positions * np.array([1, -1], np.float32)
+                + np.array([0, height], np.float32)
             )
         elif self.other_hand:
             twins = mirror_order(poses.keypoints, poses.pairs)
@@ -66,7 +67,7 @@ class Reading:
 
     def of_windows(self, windows: Windows, twin: np.ndarray) -> Windows:
         if self.y_up:
-            return replace(windows, rays=windows.rays * np.float32([1, -1]))
+            return replace(windows, rays=windows.rays * np.array([1, -1], np.float32))
         if self.other_hand:
             windows = replace(
                 windows, rays=windows.rays.take(twin, 2), noise=windows.noise[:, twin]

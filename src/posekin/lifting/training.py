@@ -102,8 +102,8 @@ class Training:
             rows, lifted = _lifted(model, footage.poses)
             found, truth = (skeleton.centred(p) for p in (lifted.points[:, 0], footage.truth[rows]))
             track = takes.tracks().track[rows]
-            sizes = np.bincount(track, np.sum(found * truth, axis=(1, 2)))
-            sizes /= np.bincount(track, np.sum(found * found, axis=(1, 2))) + 1e-12
+            sums = [np.bincount(track, np.sum(found * p, axis=(1, 2))) for p in (truth, found)]
+            sizes = sums[0] / (sums[1] + 1e-12)
             errors = found - truth / (sizes[track, None, None] if take > 1 else skeleton.size)
             needed = np.quantile((errors / Z_90) ** 2 / lifted.variances, 0.9, axis=(0, 1))
             widening.append(np.maximum(needed, 0.05) * optimism**2)

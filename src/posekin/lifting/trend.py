@@ -14,7 +14,7 @@ from posekin.storage.fields import Record, Shape
 
 RATE, DECAY = 7e-3, 0.05
 _USUAL_ERROR = 0.06  # body sizes
-_SCALES, _CONTACT, _UP, _PACE = np.float32([0.03, 0.3, 1.5, 0.2])  # weights in the loss
+_SCALES, _CONTACT, _UP, _PACE = np.array([0.03, 0.3, 1.5, 0.2], np.float32)  # weights in the loss
 _CLOSE = 0.25  # body sizes within which keypoints share one keypoint's weight in the loss
 
 

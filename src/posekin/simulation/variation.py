@@ -176,7 +176,9 @@ def _tree(skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
         return central[k] if k >= 0 else 0
 
     others = [central[k] if twin[k] != k else above(k) for k in range(len(twin))]
-    return np.array([-1, *map(above, middles), *np.where(limb, inner + parents, others)]), middles
+    return np.array(
+        [-1, *map(above, middles.tolist()), *np.where(limb, inner + parents, others)]
+    ), middles
 
 
 def _depths(parents: np.ndarray) -> np.ndarray:
