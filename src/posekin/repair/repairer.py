@@ -233,7 +233,7 @@ class _Result:
         anchor: np.ndarray,
     ) -> None:  # fmt: skip
         """Take the `columns` from the rows `source` (n, S), and the `others` along with them."""
-        keypoints = np.arange(self.reasons.shape[1])
+        keypoints = np.arange(len(self.poses.keypoints))
         rows = np.arange(len(source))[:, None] + 0 * keypoints
         moved = source != rows[:, columns]
         is_whole = moved.mean(axis=1, keepdims=True) > 0.5
