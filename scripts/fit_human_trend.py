@@ -16,7 +16,7 @@ from posekin.body.fingerprints import fingerprints
 from posekin.body.human.anatomy import ADULT_STATURE
 from posekin.body.skeleton import Skeleton
 from posekin.lifting.examples import Filming
-from posekin.lifting.lifter import HUMAN_TREND
+from posekin.lifting.human import HUMAN_TREND
 from posekin.lifting.training import Training
 from posekin.simulation.variation import Variety
 from posekin.storage import archive

@@ -6,10 +6,8 @@ from typing import Annotated
 import typer
 
 from posekin.cli.options import Options, option, shared_options, show_notes
-from posekin.cli.train import check_model_path, open_lifter
+from posekin.cli.train import HOLDS_EXAMPLES, check_model_path, open_lifter
 from posekin.errors import InputError
-
-HOLDS_EXAMPLES = "This model holds its examples. Share it only as you would share your recordings."
 
 
 @shared_options

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from posekin.cli.adapt import HOLDS_EXAMPLES
-from posekin.cli.train import check_model_path
+from posekin.cli.train import HOLDS_EXAMPLES, check_model_path
 from posekin.errors import InputError
 
 

@@ -50,9 +50,8 @@ class Footing:
         """Judge the trend's `contact` (n, K) and the scene's `floor` by `points` (n, K, 3)."""
         feet = np.flatnonzero(contact.max(axis=0) > 0.4)
         resting, points = planted(contact[:, feet]), points.take(feet, axis=1)
-        velocity = np.diff(points, axis=0, prepend=points[:1]) / step[:, None, None].astype(
-            np.float32
-        )
+        moves = np.diff(points, axis=0, prepend=points[:1])
+        velocity = moves / step.astype(np.float32)[:, None, None]
         # Depth is the less sure, and a wrong focal length makes feet seem to slide in it.
         velocity[..., 2] *= 0.2
         both = np.minimum(resting, np.roll(resting, 1, axis=0)) * np.isfinite(step)[:, None]
@@ -60,17 +59,15 @@ class Footing:
         # The trend is a frame or two out at a take-off or a landing, where the picture is not.
         speeds = np.sum((velocity - sliding[:, None]) ** 2, axis=2) / settings.leaving**2
         resting /= 1 + np.minimum(speeds, np.roll(speeds, -1, axis=0)) ** 4
-        still = resting / (
-            1 + np.sum((sliding / settings.sliding) ** 2, axis=1, keepdims=True) ** 4
-        )
+        drifts = np.sum((sliding / settings.sliding) ** 2, axis=1, keepdims=True)
+        still = resting / (1 + drifts**4)
 
         has_floor, floor = np.isfinite(floor[:, 3]), np.nan_to_num(floor)
         heights = np.einsum("nkc,nc->nk", points, floor[:, :3]) + floor[:, 3:] - clearance[feet]
         usual = np.hypot(settings.floor_error, settings.depth_error * floor[:, 3:])
         off = _pooled(np.abs(heights / usual)[..., None], resting, step, 10)[:, 0]
-        return cls(
-            step, feet, resting, still, clearance[feet], floor * (has_floor & (off < 3))[:, None]
-        )
+        floor = floor * (has_floor & (off < 3))[:, None]
+        return cls(step, feet, resting, still, clearance[feet], floor)
 
     def path(
         self,
@@ -102,15 +99,13 @@ class Footing:
         strides = _weighted(np.diff(feet, axis=0), held) * slope[:, 1, None, None]
         weight = settings.footing**2 * between * np.minimum(held.sum(axis=1), 1)
         # Strides are a little off in length, so a known focal length soon gives a better distance.
-        weight /= (
-            1 + np.sum(strides[:, 0] ** 2, axis=1) * (settings.stride_error / focal_error) ** 2
-        )
+        speeds = np.linalg.norm(strides[:, 0], axis=1)
+        weight /= 1 + (speeds * settings.stride_error / focal_error) ** 2
         terms.append(Term(slope, weight[:, None, None] * eye, -strides.swapaxes(1, 2)))
 
         below = _weighted(feet, self.resting) + origin
-        height = (
-            self.floor[:, 3] - _weighted(self.clearance[None, None, :, None], self.resting)[:, 0, 0]
-        )
+        clearance = self.resting @ self.clearance / (self.resting.sum(axis=1) + 1e-9)
+        height = self.floor[:, 3] - clearance
         weight = (settings.depth_error * distance / settings.floor_error / 2) ** 2
         weight *= now * np.minimum(self.resting.sum(axis=1), 1)
         rest = -below - (height[:, None] * up)[:, None]
@@ -132,14 +127,9 @@ class Footing:
         gentle = Term(slope, ((2 * settings.smoothing) ** 2 * between)[:, None, None])
         for k, still in zip(self.feet, self.still.T, strict=True):
             weight = settings.planting**2 * between * np.minimum(still[1:], still[:-1]) ** 2
-            back = (
-                np.diff(points[:, :, k], axis=0).reshape(n - 1, 1, 3 * count) * slope[:, :1, None]
-            )
-            terms = [
-                Term(one, now[:, None, None]),
-                gentle,
-                Term(slope, weight[:, None, None], back),
-            ]
+            moves = np.diff(points[:, :, k], axis=0).reshape(n - 1, 1, 3 * count)
+            held = Term(slope, weight[:, None, None], -moves * slope[:, 1:, None])
+            terms = [Term(one, now[:, None, None]), gentle, held]
             points[:, :, k] += least_squares(terms, (n, 1, 3 * count)).reshape(n, count, 3)
 
     def _flying(self, path: np.ndarray, g: np.ndarray) -> np.ndarray:

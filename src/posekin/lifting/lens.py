@@ -154,6 +154,28 @@ class Camera:
         return up, error
 
 
+def described(
+    image_size: tuple[int, int] | None,
+    focal: float | None,
+    kind: str,
+    tilt: float | None,
+    calibration: FilePath | None,
+    sources: tuple[Path, ...] = (),
+) -> tuple[Lens | None, Camera]:
+    """The user's options, checked: the calibrated lens if there is one, and the rest."""
+    check_camera(image_size, focal)
+    if kind not in ("fixed", "moving"):
+        raise InputError(f"camera is {kind!r}; it must be fixed or moving.")
+    if tilt is not None and not -90 <= tilt <= 90:
+        raise InputError(f"The tilt is {tilt}; give degrees from -90 (up) to 90 (straight down).")
+    if calibration is None:
+        return None, Camera(kind == "moving", tilt)
+    if focal is not None:
+        raise InputError("A calibration has its own focal length. Leave out --focal-length.")
+    lens = Lens.read(calibration, image_size, sources)
+    return lens, Camera(kind == "moving", tilt, None if kind == "moving" else lens.up)
+
+
 def check_camera(image_size: tuple[int, int] | None, focal: float | None) -> None:
     """Refuse what no camera has."""
     if focal is not None and not 0 < focal < np.inf:

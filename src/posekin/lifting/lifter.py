@@ -4,21 +4,19 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from posekin.body.fingerprints import fingerprints
-from posekin.body.human.library import human_library, human_movements
 from posekin.body.library import Files, conform, prepare_library
 from posekin.body.skeleton import Skeleton, animal_keypoint
 from posekin.body.upright import is_one_view
 from posekin.errors import InputError
-from posekin.lifting import version_1
+from posekin.lifting import human, version_1
 from posekin.lifting.adaptation.correction import Adaptation, Corrector
 from posekin.lifting.answer import Answer
-from posekin.lifting.lens import Camera, Lens, check_camera, pixels_per_unit
+from posekin.lifting.lens import Lens, described, pixels_per_unit
 from posekin.lifting.matching import Matching
 from posekin.lifting.memory import Memory
 from posekin.lifting.model import Model
@@ -29,12 +27,10 @@ from posekin.lifting.settings import Settings
 from posekin.lifting.stream import Stream
 from posekin.lifting.tracks import lift_tracks
 from posekin.lifting.training import Training
-from posekin.lifting.trend import Trend
 from posekin.poses.poses import Poses
 from posekin.poses.timeline import USUAL_FPS
 from posekin.repair.changes import Changes
 from posekin.repair.repairer import MisfitError, Repair, Repairer
-from posekin.storage import archive
 from posekin.storage.archive import FilePath, Saveable, State
 from posekin.storage.cache import cached
 from posekin.wording import counted
@@ -42,8 +38,6 @@ from posekin.wording import counted
 if TYPE_CHECKING:
     from posekin.lifting.adaptation.learning import Gain
 
-HUMAN_TREND = Path(__file__).with_name("human.posekin")
-HUMAN_FRAMES, HUMAN_EFFORT = 60_000, 0.4  # from which its experts are made on first use
 MAX_KEYPOINTS = 200
 LONGEST_FILL = 0.2  # seconds; in a longer gap the trend infers a point better than a repair would
 
@@ -81,17 +75,8 @@ class Lifter(Saveable):
         """The built-in model of people. First use builds it, in seconds, and caches it."""
 
         def build() -> Lifter:
-            lifter, shipped = Lifter(), archive.load(HUMAN_TREND)[1]
-            memory, trend = (
-                Memory.of(human_library(HUMAN_FRAMES)),
-                Trend.from_state(shipped["trend"]),
-            )
-            training = Training(memory.library, HUMAN_EFFORT, np.random.default_rng(0))
-            lifter.model_ = training.model(trend, shipped["surprise"], Settings())
-            lifter.memory_, lifter.seen_ = (
-                replace(memory, source=human_movements()),
-                shipped["seen"],
-            )
+            lifter = Lifter()
+            lifter.model_, lifter.memory_, lifter.seen_ = human.built()
             lifter.repairer_, lifter.notes_ = Repairer.human(), ()
             return lifter
 
@@ -232,7 +217,7 @@ class Lifter(Saveable):
         """The answer before any adaptation, and the rays and lens that it came from."""
         model, skeleton = self._model, self._model.skeleton
         self._check(poses)
-        lens, known = _camera(
+        lens, known = described(
             poses.image_size, focal_length, camera, tilt, calibration, poses.files
         )
         answer = Answer(skeleton, self.memory_, height)
@@ -324,7 +309,7 @@ class Lifter(Saveable):
         the picture's axis that points up, such as "-y"; by default it is told from the body.
         """
         model = self._model
-        lens, known = _camera(image_size, focal_length, camera, tilt, calibration)
+        lens, known = described(image_size, focal_length, camera, tilt, calibration)
         answer = Answer(model.skeleton, self.memory_, height)
         keypoints = self.keypoints_ if keypoints is None else keypoints
         viewing = lens, image_size, focal_length, mirrored, known, up
@@ -414,25 +399,3 @@ _CAMERA_NOTES = {
     "fixed": "Assumed a fixed camera (--camera moving).",
     "moving": "The camera moves, so the path is relative to it, not to the room.",
 }
-
-
-def _camera(
-    image_size: tuple[int, int] | None,
-    focal: float | None,
-    kind: str,
-    tilt: float | None,
-    calibration: FilePath | None,
-    sources: tuple[Path, ...] = (),
-) -> tuple[Lens | None, Camera]:
-    """The user's options, checked: the calibrated lens if there is one, and the rest."""
-    check_camera(image_size, focal)
-    if kind not in _CAMERA_NOTES:
-        raise InputError(f"camera is {kind!r}; it must be fixed or moving.")
-    if tilt is not None and not -90 <= tilt <= 90:
-        raise InputError(f"The tilt is {tilt}; give degrees from -90 (up) to 90 (straight down).")
-    if calibration is None:
-        return None, Camera(kind == "moving", tilt)
-    if focal is not None:
-        raise InputError("A calibration has its own focal length. Leave out --focal-length.")
-    lens = Lens.read(calibration, image_size, sources)
-    return lens, Camera(kind == "moving", tilt, None if kind == "moving" else lens.up)

@@ -100,13 +100,5 @@ def _fit_section(
 
     own = camera.vertical(smooth(guess.up, step, 1.0), guess.up_error)[0]
     up = np.where(np.isinf(scene.up_error)[:, None], own, scene.up)
-    return Lifted(
-        points,
-        variances,
-        up,
-        guess.contact,
-        fitted.misfit,
-        unfamiliar,
-        scene.size,
-        scene.size_error,
-    )
+    sizes = scene.size, scene.size_error
+    return Lifted(points, variances, up, guess.contact, fitted.misfit, unfamiliar, *sizes)

@@ -1,0 +1,25 @@
+"""The built-in human's lifter. The package holds its trend, and the rest is made on first use."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from posekin.body.human.library import human_library, human_movements
+from posekin.lifting.memory import Memory
+from posekin.lifting.model import Model
+from posekin.lifting.settings import Settings
+from posekin.lifting.training import Training
+from posekin.lifting.trend import Trend
+from posekin.storage import archive
+
+HUMAN_TREND = Path(__file__).with_suffix(".posekin")
+_FRAMES, _EFFORT = 60_000, 0.4  # for its experts
+
+
+def built() -> tuple[Model, Memory, np.ndarray]:
+    """Its model and memory, and the fingerprints of the recordings that it learned from."""
+    shipped, memory = archive.load(HUMAN_TREND)[1], Memory.of(human_library(_FRAMES))
+    training = Training(memory.library, _EFFORT, np.random.default_rng(0))
+    model = training.model(Trend.from_state(shipped["trend"]), shipped["surprise"], Settings())
+    return model, replace(memory, source=human_movements()), shipped["seen"]
