@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from posekin import InputError, Lifter, Poses, hand_library
-from posekin.body.camera import film, view
+from posekin.body.camera import film, turn, view
 from posekin.body.human.actions import human_routine
 from posekin.body.skeleton import Skeleton
 from posekin.lifting.examples import Examples, Filming
@@ -22,7 +22,7 @@ def relative_error(lifter, library, **filming):
     footage = film(library, np.random.default_rng(0), take=30, **filming)
     centred = lifter.model_.skeleton.centred
     truth = centred(footage.truth)
-    miss = centred(lifter.lift(footage.poses, repair=False).positions) - truth
+    miss = centred(lifter.lift(footage.poses, repair=False, force=True).positions) - truth
     return np.linalg.norm(miss, axis=2).mean() / np.abs(truth[..., 2]).mean()
 
 
@@ -78,13 +78,13 @@ def test_a_model_of_one_arm_finds_that_arm_in_a_selfie():
 
 
 def test_added_examples_improve_the_built_in_human_on_their_kind(human):
-    def squashed(seed, n_clips):
+    def toppled(seed, n_clips):
         poses = human_routine(10, random_state=seed, n_clips=n_clips)
-        return poses.replace(positions=poses.positions * [1.25, 0.9, 1.25])
+        return poses.replace(positions=poses.positions @ turn(2, np.array([2.2]))[0])
 
-    lifter, unseen = copy.copy(human), squashed(9, 2)
+    lifter, unseen = copy.copy(human), toppled(9, 2)
     lifter.effort = 0.05
-    lifter.partial_fit(squashed(5, 6))
+    lifter.partial_fit(toppled(5, 6))
     assert relative_error(lifter, unseen) < 0.9 * relative_error(human, unseen)
     assert len(lifter.library_) == len(human.library_) + 1800
 

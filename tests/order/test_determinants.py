@@ -1,6 +1,6 @@
 import numpy as np
 
-from posekin.order.determinants import all_rows, coordinates, derivatives, determinants, gradients
+from posekin.order.determinants import all_rows, derivatives, determinants, gradients
 
 
 def test_all_rows_are_the_combinations(n_dims, every_row):
@@ -16,7 +16,8 @@ def test_derivatives_match_finite_differences(family, n_dims, slow_determinants)
     shapes, rows = family(2), all_rows(9, n_dims)
     nudges = np.eye(9 * n_dims).reshape(-1, 9, n_dims)  # exact: it is linear in each coordinate
     slopes = slow_determinants(shapes[1] + nudges, rows) - slow_determinants(shapes[1], rows)
-    expected = slopes[coordinates(rows, n_dims), np.arange(len(rows))[:, None, None]]
+    places = rows[:, :, None].astype(int) * n_dims + np.arange(n_dims)
+    expected = slopes[places, np.arange(len(rows))[:, None, None]]
     found = derivatives(shapes[1], rows)
     np.testing.assert_allclose(found, expected, atol=1e-10)
 
