@@ -49,21 +49,24 @@ class Footing:
     ) -> Self:
         """Judge the trend's `contact` (n, K) and the scene's `floor` by `points` (n, K, 3)."""
         feet = np.flatnonzero(contact.max(axis=0) > 0.4)
-        resting, points = planted(contact[:, feet]), points.take(feet, axis=1)
+        resting = planted(contact[:, feet])
         moves = np.diff(points, axis=0, prepend=points[:1])
         velocity = moves / step.astype(np.float32)[:, None, None]
-        # Depth is the less sure, and a wrong focal length makes feet seem to slide in it.
-        velocity[..., 2] *= 0.2
-        both = np.minimum(resting, np.roll(resting, 1, axis=0)) * np.isfinite(step)[:, None]
-        sliding = _pooled(velocity, both, step, 0)
         # The trend is a frame or two out at a take-off or a landing, where the picture is not.
-        speeds = np.sum((velocity - sliding[:, None]) ** 2, axis=2) / settings.leaving**2
-        resting /= 1 + np.minimum(speeds, np.roll(speeds, -1, axis=0)) ** 4
-        drifts = np.sum((sliding / settings.sliding) ** 2, axis=1, keepdims=True)
-        still = resting / (1 + drifts**4)
+        rising = np.abs(np.einsum("nkc,nc->nk", velocity[:, feet, :2], floor[:, :2]))
+        resting /= 1 + (np.minimum(rising, np.roll(rising, -1, axis=0)) / settings.leaving) ** 8
+        # Depth is the less sure, and a wrong focal length makes feet seem to slide in it.
+        velocity[..., 2] *= 0.3
+        both = np.minimum(resting, np.roll(resting, 1, axis=0)) * np.isfinite(step)[:, None]
+        body = velocity.mean(axis=1, keepdims=True).repeat(len(feet), axis=1)
+        pooled = _pooled(np.concatenate([velocity[:, feet], body], axis=2), both, step, 0)
+        sliding, travel = np.linalg.norm(pooled.reshape(-1, 2, 3), axis=2).T
+        # Smoothing gives a runner's feet some of the body's speed.
+        still = resting / (1 + (sliding / (settings.sliding + 0.25 * travel))[:, None] ** 8)
 
         has_floor, floor = np.isfinite(floor[:, 3]), np.nan_to_num(floor)
-        heights = np.einsum("nkc,nc->nk", points, floor[:, :3]) + floor[:, 3:] - clearance[feet]
+        heights = np.einsum("nkc,nc->nk", points[:, feet], floor[:, :3]) + floor[:, 3:]
+        heights -= clearance[feet]
         usual = np.hypot(settings.floor_error, settings.depth_error * floor[:, 3:])
         off = _pooled(np.abs(heights / usual)[..., None], resting, step, 10)[:, 0]
         floor = floor * (has_floor & (off < 3))[:, None]
@@ -74,13 +77,15 @@ class Footing:
         roots: np.ndarray,
         poses: np.ndarray,
         seconds: np.ndarray,
+        doubt: np.ndarray,
         g: np.ndarray,
         focal_error: float,
         settings: Settings,
     ) -> np.ndarray:
         """The path (n, T, 3) of `poses` (n, T, K, 3), from each frame's own `roots` (n, 3).
 
-        It is smoothed over `seconds` (n,). `g` (n,) is gravity, or NaN if the scale is unknown.
+        It is smoothed over `seconds` (n,). `doubt` (n, K) is each point's variance in depth, and
+        `g` (n,) is gravity, or NaN if the scale is unknown.
         Weights are per second, and that of a frame's own distance from the camera is 1.
         """
         distance = np.linalg.norm(roots, axis=1)
@@ -98,6 +103,9 @@ class Footing:
         held = np.minimum(self.still[1:], self.still[:-1])
         strides = _weighted(np.diff(feet, axis=0), held) * slope[:, 1, None, None]
         weight = settings.footing**2 * between * np.minimum(held.sum(axis=1), 1)
+        # An unsure foot passes its changes of mind on to the path.
+        unsure = np.sum(held * doubt[1:, self.feet], axis=1) / (held.sum(axis=1) + 1e-9)
+        weight /= 1 + (unsure / settings.sure_foot**2) ** 2
         # Strides are a little off in length, so a known focal length soon gives a better distance.
         speeds = np.linalg.norm(strides[:, 0], axis=1)
         weight /= 1 + (speeds * settings.stride_error / focal_error) ** 2

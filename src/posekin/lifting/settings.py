@@ -50,9 +50,10 @@ class Settings(Record):
     quick_step: float = 0.044  # rows nearer than this are smoothed together, and share some work
     smoothing_per_noise: float = 0.6
     depth_smoothing: float = 6.0  # times as much for the distance from the camera
-    footing: float = 2.0  # for which planted feet place the body better than its apparent size
+    footing: float = 2.5  # for which planted feet place the body better than its apparent size
+    sure_foot: float = 0.05  # real: the error in a foot's depth at which that weight is halved
     sliding: float = 0.35  # sizes/s of steady travel, beyond which feet are not planted
-    leaving: float = 1.0  # sizes/s, beyond which a point is not resting
+    leaving: float = 0.8  # sizes/s up or down, beyond which a point is not resting
     stride_error: float = 0.15  # seconds a size; a stride's relative error grows with its speed
     planting: float = 1.5  # over which a planted point is held still
 
@@ -61,5 +62,5 @@ class Settings(Record):
     error_seconds: float = 0.6  # for which a passing error lasts
     lasting_error: float = 0.7  # real: the share of the variance that a whole track has in common
     build_error: float = 0.025  # relative, of an estimated length
-    offset_share: float = 0.7  # real: of a detector's steady offsets, that stays in the answer
+    offset_share: float = 0.66  # real: of a detector's steady offsets, that stays in the answer
     least_trust: float = 0.004  # the share of the library's frames that look less familiar

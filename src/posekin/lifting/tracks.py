@@ -90,7 +90,8 @@ def _fit_section(
     floor = np.column_stack([scene.up, scene.height])
     footing = Footing.of(best[:, 0] + roots, contact, model.clearance, floor, step, settings)
     focal_error = settings.depth_error if seen.knows_focal else settings.focal_error
-    path = footing.path(roots[:, 0], poses, smoothing, g / scene.size, focal_error, settings)
+    doubt, gravity = variances[..., 2], g / scene.size
+    path = footing.path(roots[:, 0], poses, smoothing, doubt, gravity, focal_error, settings)
     points, flat = poses, poses.reshape(-1, poses[0, 0].size)
     flat += path.reshape(-1, 3) @ np.tile(np.eye(3, dtype=np.float32), len(skeleton))
     footing.plant(points, settings)
