@@ -72,7 +72,16 @@ def test_time_overrules_a_frame_that_prefers_the_other_side():
     mixture = Mixture(poses.reshape(20, 2, -1), np.ones((20, 2, 1)), weights, np.ones(20))
     for step, side in [(1 / 30, 0), (np.inf, 1)]:
         followed = follow(mixture, 3, np.r_[np.inf, np.full(19, step)], np.zeros(20), Settings())
-        np.testing.assert_allclose(consensus(followed, 3, 0.3)[9], poses[9, side], atol=1e-3)
+        np.testing.assert_allclose(consensus(followed, 3, 0.3)[9], poses[9, side], atol=2e-3)
+
+
+def test_many_unlikely_copies_of_a_pose_do_not_outvote_a_likely_one():
+    pose = np.random.default_rng(0).normal(0, 0.3, (15, 3))
+    poses = np.tile([pose, *3 * [pose * [1, 1, -1]]], (20, 1, 1, 1)).astype(np.float32)
+    weights = np.tile([0.7, 0.1, 0.1, 0.1], (20, 1))
+    mixture = Mixture(poses.reshape(20, 4, -1), np.ones((20, 4, 1)), weights, np.ones(20))
+    followed = follow(mixture, 3, np.r_[np.inf, np.full(19, 1 / 30)], np.zeros(20), Settings())
+    assert (followed.weights[:, 0] > 0.7).all()
 
 
 def test_the_path_sums_over_all_sequences():
@@ -196,15 +205,18 @@ def test_angles_give_back_the_pose_and_average_across_their_wrap(library):
 def test_the_networks_gradient_is_that_of_its_loss():
     rng = np.random.default_rng(0)
     targets, outputs = rng.normal(size=(1, 3, 4)), rng.normal(0, 0.3, (1, 140))
+    shares = rng.dirichlet(np.ones(4))
 
     def loss(outputs):
         codes, weights, spreads = image_network.proposals(outputs, 3)
-        errors = np.linalg.norm(codes - targets[0].T, axis=3).mean(axis=2)
+        errors = np.linalg.norm(codes - targets[0].T, axis=3) @ shares
         terms = weights * (np.exp(-errors / spreads) / spreads) ** 4
         return -np.log(terms.sum(axis=1)) / 4
 
     slopes = (loss(outputs + 1e-6 * np.eye(140)) - loss(outputs)) / 1e-6
-    np.testing.assert_allclose(image_network.gradient(targets, 4, outputs)[0], slopes, atol=1e-3)
+    np.testing.assert_allclose(
+        image_network.gradient(targets, shares, 4, outputs)[0], slopes, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize(

@@ -138,16 +138,6 @@ class Index:
         return _scan(queries, probes, self.blocks, self.n_dims, self.starts, self.rows, most, k)
 
 
-def checked(array: np.ndarray, *shape: int | None) -> np.ndarray:
-    """An array from a model file, if it is finite and has this shape (None: any length)."""
-    sizes = zip(array.shape, shape, strict=True)
-    if any(size == 0 or wanted not in (None, size) for size, wanted in sizes):
-        raise ValueError(f"an array has shape {array.shape}, not {shape}")
-    if not np.isfinite(array).all():
-        raise ValueError("an array is not finite")
-    return array
-
-
 def k_means(
     points: np.ndarray, k: int, rng: np.random.Generator, *, steps: int = 3, per_centre: int = 24
 ) -> np.ndarray:

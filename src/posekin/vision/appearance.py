@@ -12,8 +12,7 @@ from typing import Self
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.numerics.search import checked
-from posekin.storage.archive import State
+from posekin.storage.fields import Shape, State
 from posekin.threads import in_chunks
 from posekin.vision.features import chamfer, descriptors, pyramid
 from posekin.vision.features.gradients import hierarchical
@@ -139,8 +138,8 @@ class Appearance:
             raise ValueError("the landmarks are not cut-outs")
         if state["kind"] not in (*KINDS, CUSTOM) or len(state["centre"]) != len(state["axes"]):
             raise ValueError("the features are of no known kind")
-        centre = checked(state["centre"], None)
-        return cls(state["kind"], centre, state["axes"], landmarks, state["planes"])
+        Shape("D").measure("centre", state["centre"], {})
+        return cls(state["kind"], state["centre"], state["axes"], landmarks, state["planes"])
 
 
 def _chunked(work: Features, pictures: np.ndarray) -> np.ndarray:

@@ -15,7 +15,6 @@ from posekin.lifting.images.hypotheses import consensus, distances
 from posekin.lifting.images.path import follow
 from posekin.lifting.images.proposer import ImageProposer, experts_share
 from posekin.lifting.images.settings import Settings
-from posekin.numerics.search import checked
 from posekin.numerics.sequences import smooth
 from posekin.poses.poses import Z_90
 from posekin.poses.timeline import Timeline
@@ -63,7 +62,11 @@ class ImageModel(Record):
         poses /= size
         angles = JointAngles.of(poses, skeleton) if skeleton and pose == "angles" else None
         codes = angles.encode(poses) if angles else poses / settings.code_unit
-        proposer, rows, tried = ImageProposer.fit(examples, codes, settings, rng)
+        shares = np.ones(codes.shape[1], np.float32)
+        if skeleton and not angles:  # or the many points of a face and feet outweigh the limbs
+            shares /= np.exp(-((skeleton.apart / settings.close) ** 2)).sum(axis=1)
+        shares /= shares.sum()
+        proposer, rows, tried = ImageProposer.fit(examples, codes, shares, settings, rng)
         parts = examples.appearance, proposer, skeleton, angles, figure
         self = cls(*parts, size, np.ones(poses.shape[1:]), settings)
         tried = replace(tried, means=self.decoded(tried.means))
@@ -90,12 +93,16 @@ class ImageModel(Record):
         # Each picture suggests several poses, and time chooses among them.
         codes, trust = self.proposer.propose(X)
         variances = codes.variances * self.profile.ravel() ** 2
-        mixture = replace(codes, means=self.decoded(codes.means), variances=variances)
-        mixture = follow(mixture, C, step, experts_share(self.proposer.gate, codes.gap), settings)
+        alone = replace(codes, means=self.decoded(codes.means), variances=variances)
+        mixture = follow(alone, C, step, experts_share(self.proposer.gate, codes.gap), settings)
         within = (mixture.weights[:, None] @ variances).reshape(n, K, C)
         seconds = settings.smoothing * within.sum(axis=2).mean(axis=1) ** 0.25
         best = smooth(consensus(mixture, C, settings.agreement), step, seconds)
-        error = (mixture.variance() + (mixture.mean() - best.reshape(n, -1)) ** 2).reshape(n, K, C)
+        # A whole track can follow the wrong reading, so the others keep a part in the error.
+        wary = replace(
+            alone, weights=mixture.weights + settings.doubt * (alone.weights - mixture.weights)
+        )
+        error = (wary.variance() + (wary.mean() - best.reshape(n, -1)) ** 2).reshape(n, K, C)
 
         # The answer and its hypotheses become one body.
         by_weight = np.arange(n)[:, None], np.argsort(-mixture.weights, axis=1)
@@ -165,8 +172,8 @@ class ImageModel(Record):
         counts = {self.skeleton and len(self.skeleton), self.figure and self.figure.ends.shape[2]}
         if counts - {K, None} or {proposer.n_dims, 3 if self.skeleton else 2} != {C}:
             raise ValueError("its skeleton is inconsistent")
-        checked(self.appearance.axes, None, len(proposer.gain))
-        checked(self.examples(slice(1)), 1, K, C)
+        Shape("D", len(proposer.gain)).measure("axes", self.appearance.axes, {})
+        Shape(1, K, C).measure("examples", self.examples(slice(1)), {})
 
 
 def _profile(tried: Mixture, truth: np.ndarray, settings: Settings) -> np.ndarray:

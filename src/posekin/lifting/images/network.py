@@ -21,6 +21,7 @@ WEIGHT, SPREAD, POSE = 0, 1, slice(2, None)  # a head's outputs
 def train(
     X: np.ndarray,
     codes: np.ndarray,
+    shares: np.ndarray,
     rows: np.ndarray,
     repeats: bool,
     settings: Settings,
@@ -36,7 +37,7 @@ def train(
     def draw(rng: np.random.Generator, n: int) -> tuple[np.ndarray, Loss]:
         batch = rng.choice(rows, n)
         noise = rng.standard_normal((n, X.shape[1]), np.float32) if repeats else 0
-        loss = partial(gradient, targets[batch], settings.freedom)
+        loss = partial(gradient, targets[batch], shares, settings.freedom)
         return X[batch] + settings.copy_noise * noise, loss
 
     steps = int(np.clip(len(rows) / EXAMPLES_PER_STEP, MIN_STEPS, MAX_STEPS))
@@ -50,19 +51,21 @@ def proposals(outputs: np.ndarray, n_dims: int) -> tuple[np.ndarray, np.ndarray,
     return codes, softmax(heads[..., WEIGHT], axis=1), np.exp(heads[..., SPREAD]) / 2
 
 
-def gradient(targets: np.ndarray, freedom: float, outputs: np.ndarray) -> np.ndarray:
+def gradient(
+    targets: np.ndarray, shares: np.ndarray, freedom: float, outputs: np.ndarray
+) -> np.ndarray:
     """Of -log Σ weight · (exp(-error / spread) / spread)^freedom, over freedom.
 
-    A head's error is the mean distance of its vectors from the `targets` (n, C, G).
+    A head's error is the distance of its vectors from the `targets` (n, C, G), in `shares` (G,).
     """
     codes, weights, spreads = proposals(outputs, targets.shape[1])
     misses = codes.transpose(0, 1, 3, 2) - targets[:, None]
     distances = np.sqrt(np.einsum("nhcg,nhcg->nhg", misses, misses) + np.float32(1e-4))
-    errors = distances.mean(axis=2) / spreads
+    errors = distances @ shares / spreads
     heads = outputs.reshape(len(outputs), N_HEADS, -1)
     blame = softmax(heads[..., WEIGHT] - freedom * (errors + heads[..., SPREAD]), axis=1)
     found = np.empty_like(heads)
     found[..., WEIGHT], found[..., SPREAD] = (weights - blame) / freedom, blame * (1 - errors)
-    misses *= ((blame / spreads / targets.shape[2])[..., None] / distances)[:, :, None]
+    misses *= ((blame / spreads)[..., None] * shares / distances)[:, :, None]
     found[..., POSE] = misses.reshape(len(heads), N_HEADS, -1)
     return found.reshape(outputs.shape)

@@ -25,7 +25,10 @@ def follow(
     # Between quick frames, hypotheses jitter by more than the body moves.
     reach = np.maximum(settings.reach * np.sqrt(step[1:] * USUAL_FPS), settings.haste * least)
     costs = (moves - moves.min(axis=(1, 2), keepdims=True)) / reach[:, None, None]
-    weights = forward_backward(tempered + 1e-30, np.exp(-np.minimum(costs, 28)))
+    links = np.exp(-np.minimum(costs, 28))
+    # A crowd of like hypotheses holds more paths than a lone one, which is no evidence for it.
+    links /= np.sqrt(links.sum(axis=1, keepdims=True) * links.sum(axis=2, keepdims=True) + 0.01)
+    weights = forward_backward(tempered + 1e-30, links)
     return replace(mixture, weights=weights.astype(np.float32))
 
 

@@ -48,10 +48,16 @@ class ImageProposer(Record):
 
     @classmethod
     def fit(
-        cls, examples: Examples, codes: np.ndarray, settings: Settings, rng: np.random.Generator
+        cls,
+        examples: Examples,
+        codes: np.ndarray,
+        shares: np.ndarray,
+        settings: Settings,
+        rng: np.random.Generator,
     ) -> tuple[Self, np.ndarray, Mixture]:
         """Learn codes (n, G, C) from the examples' appearances, which this overwrites.
 
+        `shares` (G,) sum to 1, and weigh the vectors in the network's loss.
         Also returns some held-out rows, and their mixture from before they joined the examples.
         """
         X, far, near, n_dims = examples.X, examples.far, examples.near, codes.shape[2]
@@ -59,7 +65,8 @@ class ImageProposer(Record):
         gain = (spread + 1e-3 * spread.max()) ** -0.5
         gain /= np.sqrt(np.mean((spread * gain) ** 2))
         X *= gain
-        network = train(X, codes, np.flatnonzero(~(far | near)), examples.repeats, settings, rng)
+        taught = np.flatnonzero(~(far | near))
+        network = train(X, codes, shares, taught, examples.repeats, settings, rng)
         X, codes, far, near = (a[: examples.n_kept] for a in (X, codes, far, near))
         X = X.astype(np.float32)
         metric = _metric(network, X[:: 1 + len(X) // 5000])
