@@ -21,6 +21,8 @@ from posekin.simulation.error_model import ErrorModel
 from posekin.storage.compiled import compiled
 from posekin.threads import in_chunks
 
+_BLOCK = 50_000  # rows
+
 
 @dataclass(frozen=True)
 class Rays:
@@ -56,7 +58,8 @@ class Rays:
     ) -> Self:
         """From the input's `rays` (n, K, 2) and their `apparent_sizes`.
 
-        `doubts` (n, K) are the variances that points have beyond their track's noise.
+        `doubts` (n, K) are the variances that points have beyond their track's noise. Both arrays
+        are taken over, to spare a long recording's memory.
         """
         whole = sizes[tracks.order] > 0
         clock, places = _clock(tracks), np.arange(len(whole))
@@ -69,15 +72,17 @@ class Rays:
         between = first + (since[gaps] / (since + until)[gaps])[:, None, None] * (last - first)
 
         tracks = tracks.keeping(kept)
-        rays, bridged = rays[tracks.order], ~whole[kept]
+        if len(tracks.order) < len(rays) or (np.diff(tracks.order) < 0).any():
+            rays, doubts = rays[tracks.order], doubts[tracks.order]
+        bridged = ~whole[kept]
         rays[bridged] = between
         level = _track_noise(rays, np.where(bridged, np.nan, sizes[tracks.order]), tracks)
         level = np.nan_to_num(level, nan=settings.unknown_noise)
         level = np.maximum(level, detected * settings.detector_noise)
         strayed = bridged * level + settings.gap_acceleration * (since * until)[kept]
-        noise = doubts[tracks.order] * ~bridged[:, None]
-        noise += (level**2 + strayed**2)[:, None]
-        noise = np.minimum(np.sqrt(noise), settings.most_noise)
+        doubts[bridged] = 0
+        doubts += (level**2 + strayed**2)[:, None]
+        noise = np.minimum(np.sqrt(doubts, out=doubts), settings.most_noise, out=doubts)
         runs = tracks.split(settings.longest_gap)
         return cls(tracks, runs, rays, noise, level, strayed, detected * settings.detector_offset)
 
@@ -112,27 +117,34 @@ def sight(
 ) -> tuple[Rays, Lens]:
     """The rays of `poses`, or of what a repair `observed` of them. Without a `lens`, assume one."""
     skeleton = model.skeleton
-    points, extra = matching.points(poses.usable() if observed is None else observed.points)
-    sizes = apparent_sizes(points, skeleton)
+    n, K, errors = len(poses), len(skeleton), ErrorModel.typical()
+    given = poses.usable() if observed is None else observed.points
+    points, doubts = np.empty((n, K, 2), np.float32), np.empty((n, K), np.float32)
+    sizes, blocks = np.empty(n, np.float32), [slice(a, a + _BLOCK) for a in range(0, n, _BLOCK)]
+    for rows in blocks:
+        points[rows], extra = matching.points(given[rows])
+        sizes[rows] = apparent_sizes(points[rows], skeleton)
+        if observed is not None:
+            doubts[rows] = matching.doubts(observed.variances[rows], extra, sizes[rows])
+        elif poses.confidence is not None:
+            doubts[rows] = matching.doubts(
+                errors.variances(poses.confidence[rows]), extra, np.ones(1)
+            )
+        else:
+            doubts[rows] = extra**2
     if not sizes.any():
         raise InputError(
             f"No frame shows {skeleton.fewest} of the model's keypoints apart, the least that it "
             "can lift. If the detector was unsure of them all, lower --min-confidence."
         )
-    if observed is not None:
-        doubts = matching.doubts(observed.variances, extra, sizes)
-    elif poses.confidence is not None:
-        doubts = matching.doubts(
-            ErrorModel.typical().variances(poses.confidence), extra, np.ones(1)
-        )
-    else:
-        doubts = extra**2
     shown = np.flatnonzero(sizes)
     knows_focal = lens is not None or focal is not None
     lens = lens or Lens.assumed(points[shown[:: 1 + len(shown) // 2000]], poses.image_size, focal)
-    rays, detected = lens.rays(points), poses.confidence is not None or matching.has_eyes
-    if mirrored:  # the detector took the mirror image's left for the left
-        rays, doubts = skeleton.mirrored(rays), doubts[:, skeleton.twin]
+    rays, detected = points, poses.confidence is not None or matching.has_eyes
+    for rows in blocks:
+        rays[rows] = lens.rays(points[rows])
+        if mirrored:  # the detector took the mirror image's left for the left
+            rays[rows], doubts[rows] = skeleton.mirrored(rays[rows]), doubts[rows, skeleton.twin]
     sizes /= lens.focal[0]
     seen = Rays.of(rays, doubts, sizes, poses.tracks(), detected, model.settings)
     return replace(seen, knows_focal=knows_focal), lens
