@@ -20,7 +20,7 @@ from posekin import Lifter, Poses, read
 from posekin.body.angles import joint_angles
 from posekin.body.camera import film
 from posekin.body.upright import stand_upright
-from posekin.lifting.scene import Scene
+from posekin.lifting.fit.scene import Scene
 from posekin.poses.joining import concatenate
 from posekin.poses.layouts import LAYOUTS
 

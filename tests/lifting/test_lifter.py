@@ -6,7 +6,8 @@ import pytest
 from posekin import InputError, Lifter, Poses, load
 from posekin.body.camera import film, project
 from posekin.body.human.actions import human_routine
-from posekin.lifting import answer, tracks
+from posekin.lifting import answer
+from posekin.lifting.fit import tracks
 from posekin.poses.joining import concatenate
 from posekin.repair.faults import add_faults
 

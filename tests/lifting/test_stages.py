@@ -10,10 +10,10 @@ from posekin import Poses
 from posekin.body.camera import film
 from posekin.body.human.actions import human_routine
 from posekin.body.skeleton import Skeleton
-from posekin.lifting import fitting
-from posekin.lifting.bones import stiffen
-from posekin.lifting.lens import Camera
-from posekin.lifting.observations import Rays, apparent_sizes
+from posekin.lifting.fit import fitting
+from posekin.lifting.fit.bones import stiffen
+from posekin.lifting.input.lens import Camera
+from posekin.lifting.input.observations import Rays, apparent_sizes
 from posekin.lifting.settings import Settings
 from posekin.lifting.trend import Guess
 

@@ -8,7 +8,7 @@ from posekin.body.camera import project, view
 from posekin.body.human.actions import human_routine
 from posekin.body.human.anatomy import index
 from posekin.body.upright import stand_upright
-from posekin.lifting.lens import Lens
+from posekin.lifting.input.lens import Lens
 from posekin.poses.joining import concatenate
 
 SIZE, FOCAL = (1920, 1080), 1536

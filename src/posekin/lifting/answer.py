@@ -8,7 +8,7 @@ import numpy as np
 from posekin.body.axes import METRES
 from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
-from posekin.lifting.fitting import Fit
+from posekin.lifting.fit.fitting import Fit
 from posekin.lifting.memory import Memory
 from posekin.lifting.proposer import N_HYPOTHESES
 

@@ -16,16 +16,16 @@ from posekin.errors import InputError
 from posekin.lifting import human, version_1
 from posekin.lifting.adaptation.correction import Adaptation, Corrector
 from posekin.lifting.answer import Answer
-from posekin.lifting.lens import Lens, described, pixels_per_unit
-from posekin.lifting.matching import Matching
+from posekin.lifting.fit.scene import Scene
+from posekin.lifting.fit.tracks import lift_tracks
+from posekin.lifting.input.lens import Lens, described, pixels_per_unit
+from posekin.lifting.input.matching import Matching
+from posekin.lifting.input.observations import Rays, main_tracks, sight
+from posekin.lifting.input.reading import reread
 from posekin.lifting.memory import Memory
 from posekin.lifting.model import Model
-from posekin.lifting.observations import Rays, main_tracks, sight
-from posekin.lifting.reading import reread
-from posekin.lifting.scene import Scene
 from posekin.lifting.settings import Settings
 from posekin.lifting.stream import Stream
-from posekin.lifting.tracks import lift_tracks
 from posekin.lifting.training import Training
 from posekin.poses.poses import Poses
 from posekin.poses.timeline import USUAL_FPS

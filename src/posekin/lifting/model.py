@@ -6,8 +6,8 @@ from typing import Annotated, TypeVar
 import numpy as np
 
 from posekin.body.skeleton import Skeleton
-from posekin.lifting.bones import stiffen
-from posekin.lifting.fitting import Fit, fit
+from posekin.lifting.fit.bones import stiffen
+from posekin.lifting.fit.fitting import Fit, fit
 from posekin.lifting.proposer import Proposer
 from posekin.lifting.settings import Settings
 from posekin.lifting.trend import Guess

@@ -8,14 +8,14 @@ import numpy as np
 from posekin.errors import InputError
 from posekin.lifting.adaptation.correction import Corrector
 from posekin.lifting.answer import Answer, Lifted, deviations
-from posekin.lifting.bones import revised
 from posekin.lifting.features import Windows, hint
-from posekin.lifting.lens import Camera, Lens, pixels_per_unit
-from posekin.lifting.matching import Matching
+from posekin.lifting.fit.bones import revised
+from posekin.lifting.fit.scene import MOST_SAMPLES
+from posekin.lifting.input.lens import Camera, Lens, pixels_per_unit
+from posekin.lifting.input.matching import Matching
+from posekin.lifting.input.observations import apparent_sizes, interpolated, jitters
+from posekin.lifting.input.reading import N_SAMPLES, costs, likeliest, readings
 from posekin.lifting.model import Model
-from posekin.lifting.observations import apparent_sizes, interpolated, jitters
-from posekin.lifting.reading import N_SAMPLES, costs, likeliest, readings
-from posekin.lifting.scene import MOST_SAMPLES
 from posekin.poses.placeholders import placeholders
 from posekin.poses.poses import Poses
 from posekin.simulation.error_model import ErrorModel

@@ -10,13 +10,13 @@ from posekin.body.skeleton import Skeleton
 from posekin.lifting.answer import Lifted
 from posekin.lifting.examples import Examples, Filming
 from posekin.lifting.features import window_offsets
-from posekin.lifting.lens import Camera, Lens
+from posekin.lifting.fit.scene import Scene
+from posekin.lifting.fit.tracks import lift_tracks
+from posekin.lifting.input.lens import Camera, Lens
+from posekin.lifting.input.observations import Rays, apparent_sizes
 from posekin.lifting.model import NOISE_LEVELS, Model, joined
-from posekin.lifting.observations import Rays, apparent_sizes
 from posekin.lifting.proposer import Proposer, tried
-from posekin.lifting.scene import Scene
 from posekin.lifting.settings import Settings
-from posekin.lifting.tracks import lift_tracks
 from posekin.lifting.trend import RATE, Trend
 from posekin.numerics.splits import folds, stretches
 from posekin.order.constraints import OrderConstraints

@@ -8,7 +8,7 @@ from scipy.signal import fftconvolve, find_peaks
 from scipy.spatial.transform import Rotation
 
 from posekin.lifting.adaptation.settings import Settings
-from posekin.lifting.observations import interpolated
+from posekin.lifting.input.observations import interpolated
 from posekin.numerics.medians import median
 from posekin.numerics.procrustes import best_rotation
 

@@ -12,9 +12,9 @@ from posekin.body.skeleton import Skeleton
 from posekin.gp.engine import Engine
 from posekin.gp.trust import neediest
 from posekin.lifting.adaptation.settings import Settings
-from posekin.lifting.footing import Footing
+from posekin.lifting.fit.footing import Footing
+from posekin.lifting.input.observations import interpolated
 from posekin.lifting.model import Model
-from posekin.lifting.observations import interpolated
 from posekin.numerics.sequences import smooth
 from posekin.poses.poses import Poses
 from posekin.poses.timeline import Timeline

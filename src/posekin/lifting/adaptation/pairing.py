@@ -14,9 +14,9 @@ from posekin.errors import InputError
 from posekin.lifting.adaptation.alignment import Alignment, Take, align, bridged, typical
 from posekin.lifting.adaptation.correction import features
 from posekin.lifting.adaptation.settings import Settings
-from posekin.lifting.lens import Lens
+from posekin.lifting.input.lens import Lens
+from posekin.lifting.input.observations import Rays
 from posekin.lifting.model import joined
-from posekin.lifting.observations import Rays
 from posekin.numerics.medians import median
 from posekin.poses.names import match
 from posekin.poses.poses import Poses

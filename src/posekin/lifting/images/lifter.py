@@ -14,7 +14,7 @@ from posekin.lifting.images import version_1
 from posekin.lifting.images.examples import Sampler, is_before_camera, joined, paired
 from posekin.lifting.images.model import ImageModel
 from posekin.lifting.images.settings import Settings
-from posekin.lifting.lens import check_camera
+from posekin.lifting.input.lens import check_camera
 from posekin.poses.poses import Poses
 from posekin.poses.rig import Rig
 from posekin.poses.timeline import USUAL_FPS

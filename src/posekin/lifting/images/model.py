@@ -8,7 +8,7 @@ import numpy as np
 from posekin.body import camera
 from posekin.body.skeleton import Skeleton
 from posekin.gp.mixture import Mixture
-from posekin.lifting.bones import stiffen
+from posekin.lifting.fit.bones import stiffen
 from posekin.lifting.images.angles import JointAngles
 from posekin.lifting.images.examples import Examples
 from posekin.lifting.images.hypotheses import consensus, distances

@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from posekin.lifting.answer import Lifted, deviations
-from posekin.lifting.footing import Footing
-from posekin.lifting.lens import Camera
+from posekin.lifting.fit.footing import Footing
+from posekin.lifting.fit.scene import Scene, chunk
+from posekin.lifting.input.lens import Camera
+from posekin.lifting.input.observations import Rays, interpolated
 from posekin.lifting.model import Model, joined, taken
-from posekin.lifting.observations import Rays, interpolated
-from posekin.lifting.scene import Scene, chunk
 from posekin.numerics.sequences import smooth
 from posekin.progress import tracked
 from posekin.threads import workers

@@ -10,9 +10,9 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.lifting.features import Windows
-from posekin.lifting.lens import Camera
+from posekin.lifting.input.lens import Camera
+from posekin.lifting.input.observations import Rays, apparent_sizes
 from posekin.lifting.model import Model
-from posekin.lifting.observations import Rays, apparent_sizes
 from posekin.lifting.trend import Guess
 from posekin.poses.names import mirror_order
 from posekin.poses.poses import Poses

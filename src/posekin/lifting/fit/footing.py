@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from posekin.lifting.scene import planted
+from posekin.lifting.fit.scene import planted
 from posekin.lifting.settings import Settings
 from posekin.numerics.banded import Term, derivative, least_squares
 

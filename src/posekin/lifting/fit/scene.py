@@ -9,11 +9,11 @@ from typing import Self
 
 import numpy as np
 
-from posekin.lifting.bones import revised
 from posekin.lifting.features import hint
-from posekin.lifting.lens import TILT_ERROR, Camera
+from posekin.lifting.fit.bones import revised
+from posekin.lifting.input.lens import TILT_ERROR, Camera
+from posekin.lifting.input.observations import Rays
 from posekin.lifting.model import Model, joined, taken
-from posekin.lifting.observations import Rays
 from posekin.lifting.settings import Settings
 from posekin.lifting.trend import Guess
 from posekin.threads import in_chunks

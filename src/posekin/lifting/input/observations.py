@@ -9,8 +9,8 @@ import numpy as np
 from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
 from posekin.lifting.features import Windows
-from posekin.lifting.lens import Camera, Lens
-from posekin.lifting.matching import Matching
+from posekin.lifting.input.lens import Camera, Lens
+from posekin.lifting.input.matching import Matching
 from posekin.lifting.model import Model
 from posekin.lifting.settings import Settings
 from posekin.numerics.medians import median, median_within, quantile

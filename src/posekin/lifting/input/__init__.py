@@ -1,0 +1,1 @@
+"""From what a user gives to rays for a model's keypoints."""
