@@ -101,7 +101,7 @@ def joint_angles(poses: Poses) -> Angles:
             others = differences(hypotheses := part.hypotheses[:, :, chosen])
             variance += np.einsum("nt,tna->na", part.weights, others**2)
             if are_draws:
-                return np.concatenate([degrees, variance, degrees + others])
+                return np.concatenate([degrees, variance, degrees + others], dtype=np.float32)
             left = left - np.einsum("nt,ntkc->nkc", part.weights, (hypotheses - pose) ** 2)
         spread = np.sqrt(np.maximum(left, 0))[:, None]  # of `std`, what no hypothesis stands for
         variance += (differences(pose + spread * errors) ** 2).mean(axis=0)

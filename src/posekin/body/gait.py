@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 from scipy.ndimage import minimum_filter1d
 
 from posekin.body.angles import T_90, Angles, has_draws, joint_angles
@@ -80,9 +79,8 @@ def analyse(poses: Poses, angles: Angles | None = None) -> list[Analysis]:
     tracks, analyses = poses.tracks(), []
     for a, b in pairwise(tracks.bounds):
         rows, seconds, events = tracks.order[a:b], tracks.seconds[a:b], []
-        found = [
-            event for legs in _stretches(poses[rows], seconds, metres) for event in legs.events()
-        ]
+        body = poses[rows[0] : rows[-1] + 1] if (np.diff(rows) == 1).all() else poses[rows]
+        found = [event for legs in _stretches(body, seconds, metres) for event in legs.events()]
         found.sort(key=lambda event: event[2]["time"][0])
         nearest = np.interp([event[2]["time"][0] for event in found], seconds, np.arange(b - a))
         for (kind, side, values), row in zip(found, rows[nearest.round().astype(int)], strict=True):
@@ -199,14 +197,16 @@ def _stretches(body: Poses, seconds: np.ndarray, metres: float) -> Iterator[_Str
         points = np.concatenate([points, body.hypotheses[:, :, chosen]], axis=1)
     assert ground is not None
     # One frame for the track: one that wavered would swing the whole body about the camera.
-    points = metres * points @ best_rotation(np.nansum(ground, axis=0))
+    points = points @ (metres * best_rotation(np.nansum(ground, axis=0))).astype(points.dtype)
     seen = body.tracks().keeping(np.flatnonzero(np.isfinite(points).all(axis=(1, 2, 3))))
     for rows in (rows for rows in seen.split(SETTINGS.gap) if len(rows) > 4):
         start, end = seconds[rows[[0, -1]]]
         even = np.linspace(start, end, max(1 + round((end - start) / seen.period), 3))
-        yield _Stretch(
-            even, make_interp_spline(seconds[rows], points[rows], k=1)(even).swapaxes(0, 1)
-        )
+        after = np.searchsorted(seconds[rows], even).clip(1, len(rows) - 1)
+        first, second = rows[after - 1], rows[after]
+        share = ((even - seconds[first]) / (seconds[second] - seconds[first])).astype(points.dtype)
+        between = points[first] + share[:, None, None, None] * (points[second] - points[first])
+        yield _Stretch(even, between.swapaxes(0, 1))
 
 
 def _means(events: list[Values]) -> Values:

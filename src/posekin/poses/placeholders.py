@@ -60,6 +60,8 @@ def _piled(points: np.ndarray, skipped: np.ndarray, axis: int, side: int | None)
     for edge, sign in ((0, 1), (side, -1)):
         close = (values >= edge - _EDGE * side) & (values <= edge + _EDGE * side) & ~skipped
         rows = np.flatnonzero(close.any(axis=1))
+        if not len(rows):
+            continue
         body = np.where(skipped[rows, :, None], np.nan, points[rows])
         extent = (np.fmax.reduce(body, axis=1) - np.fmin.reduce(body, axis=1)).max(axis=1)
         band = np.minimum(_EDGE * side, _EDGE_OF_BODY * extent)[:, None]
