@@ -188,3 +188,21 @@ def test_a_marker_on_one_side_only_stops_the_mirroring():
         back = share * body.positions[:, 1:2] + (1 - share) * body.positions[:, 2:3]
         library = Poses(np.hstack([body.positions, back]), [*body.keypoints, "marker"], fps=30)
         assert Skeleton.of(library).symmetric == symmetric
+
+
+def test_many_keypoints_are_fitted_in_groups_and_follow_their_limbs_in_a_repair():
+    body, rng = human_routine(6, n_clips=3), np.random.default_rng(0)
+    shares = rng.uniform(0.1, 0.9, 9)[:, None]
+    along = [
+        body.positions[:, [elbow]] * shares + body.positions[:, [elbow + 2]] * (1 - shares)
+        for elbow in (3, 4)
+    ]
+    names = [*body.keypoints, *(f"{side}_mark{i}" for side in ("left", "right") for i in range(9))]
+    library = Poses(np.hstack([body.positions, *along]), names, fps=30, clip=body.clip)
+    lifter = Lifter(effort=0.1).fit(library)
+    assert relative_error(lifter, library[:180]) < 0.5
+    seen = film(library[:90], rng).poses
+    swapped = seen.positions.copy()
+    swapped[40:46] = swapped[40:46][:, mirror_order(names)]
+    mended = lifter.repaired(seen.replace(positions=swapped))[0]
+    np.testing.assert_allclose(mended.positions[40:46, 29:], seen.positions[40:46, 29:], atol=1)

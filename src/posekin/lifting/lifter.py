@@ -38,7 +38,7 @@ from posekin.wording import counted
 if TYPE_CHECKING:
     from posekin.lifting.adaptation.learning import Gain
 
-MAX_KEYPOINTS = 200
+MAX_KEYPOINTS, MOST_REPAIRED = 200, 40
 LONGEST_FILL = 0.2  # seconds; in a longer gap the trend infers a point better than a repair would
 
 _NO_REPAIR = "Skipped the repair: these keypoints do not look like the library's."
@@ -101,7 +101,7 @@ class Lifter(Saveable):
             skeleton = replace(skeleton, upright=self.views == "upright")
         training = Training(whole, self.effort, rng)
         self.model_ = training.model(*training.trend(skeleton), Settings())
-        self.repairer_: Repairer = Repairer(random_state=self.random_state).fit(whole)
+        self.repairer_: Repairer = self._repairer_of(whole)
         self.memory_, self.seen_, self.notes_ = memory, fingerprints(given), given.notes
         self.adaptation_ = self.gain_ = None
         return self
@@ -119,10 +119,19 @@ class Lifter(Saveable):
         memory = self.memory_.extended(given)
         whole = memory.library
         self.model_ = Training(whole, self.effort, rng).refreshed(self.model_, len(given))
-        self.repairer_ = Repairer(random_state=self.random_state).fit(whole)
+        self.repairer_ = self._repairer_of(whole)
         self.memory_, self.notes_ = memory, given.notes
         self.seen_ = np.union1d(self.seen_, fingerprints(given))
         return self
+
+    def _repairer_of(self, library: Poses) -> Repairer:
+        """Its work is cubic in the keypoints. Of many, it learns a spread, and the rest follow."""
+        skeleton = self._model.skeleton
+        chosen = skeleton.root > 0
+        while chosen.sum() < min(len(skeleton), MOST_REPAIRED):
+            farthest = np.where(chosen, -1, skeleton.apart[chosen].min(axis=0)).argmax()
+            chosen[[farthest, skeleton.twin[farthest]]] = True
+        return Repairer(random_state=self.random_state).fit(library.select(np.flatnonzero(chosen)))
 
     def adapt(self, keypoints: Files, truth: Files, **options: Any) -> Self:
         """A copy that has learned from 2D `keypoints` and the 3D `truth` of the same moments.
