@@ -11,6 +11,7 @@ from posekin.storage.compiled import compiled
 
 _STEPS = {36: (1, 3, 6, 10, 16, 25), 70: (2, 10)}  # by the most keypoints
 _ONE = np.float32(1)
+_ENOUGH = 10  # keypoints
 N_WHOLE = 9
 
 
@@ -25,6 +26,7 @@ class Windows:
         moving: (n,) whether the camera moves, so that travel in the picture means nothing.
         offset: (n,) the usual size of the detector's steady offsets, in body sizes.
         up: (n, 3) what is known of the vertical, from `hint`. Zero if nothing.
+        withheld: Keypoints of a detector that the trend is not shown, if it has enough others.
         roll: Radians by which the picture is known to be turned.
         zoom: (n,) the assumed focal length over the true one. Only training knows it.
     """
@@ -37,6 +39,7 @@ class Windows:
     up: np.ndarray
     zoom: np.ndarray | float = 1.0
     roll: float = 0.0
+    withheld: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -62,9 +65,16 @@ class Features:
     @classmethod
     def of(cls, windows: Windows, skeleton: Skeleton, reach: float) -> Self:
         """Describe windows whose longest offset is `reach` seconds."""
-        n, width, n_keypoints, _ = windows.rays.shape
-        seen = ~np.isnan(windows.rays[:, 0, :, 0])
-        now = np.where(seen[..., None], windows.rays[:, 0], 0)
+        (n, width, n_keypoints, _), rays = windows.rays.shape, windows.rays
+        seen = ~np.isnan(rays[:, 0, :, 0])
+        if windows.withheld and windows.offset.any():
+            others = seen & [name not in windows.withheld for name in skeleton.names]
+            seen, rays = (
+                np.where(others.sum(axis=1, keepdims=True) >= _ENOUGH, others, seen),
+                rays.copy(),
+            )
+            rays[:, 0][~seen] = np.nan
+        now = np.where(seen[..., None], rays[:, 0], 0)
         centre = np.ones((n, 3))
         centre[:, :2] = np.einsum("nkc->nc", now) / seen.sum(axis=1)[:, None]
         turns = facing(centre)
@@ -76,7 +86,7 @@ class Features:
         turns = turns.astype(np.float32)
         shape = np.zeros((n, width, n_keypoints + 1, 2), np.float32)
         apparent = np.empty(n, np.float32)
-        _describe(windows.rays, turns, shape, apparent)
+        _describe(rays, turns, shape, apparent)
         shape[windows.moving, :, -1] = 0
 
         each = np.empty((n, 2, n_keypoints), np.float32)

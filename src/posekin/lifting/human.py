@@ -15,11 +15,13 @@ from posekin.storage import archive
 
 HUMAN_TREND = Path(__file__).with_suffix(".posekin")
 _FRAMES, _EFFORT = 60_000, 0.4  # for its experts
+# The library's face is made up, and real ones mislead the trend about the rest of the body.
+_SETTINGS = Settings(withheld=("nose", "left_ear", "right_ear"), offset_share=0.2)
 
 
 def built() -> tuple[Model, Memory, np.ndarray]:
     """Its model and memory, and the fingerprints of the recordings that it learned from."""
     shipped, memory = archive.load(HUMAN_TREND)[1], Memory.of(human_library(_FRAMES))
     training = Training(memory.library, _EFFORT, np.random.default_rng(0))
-    model = training.model(Trend.from_state(shipped["trend"]), shipped["surprise"], Settings())
+    model = training.model(Trend.from_state(shipped["trend"]), shipped["surprise"], _SETTINGS)
     return model, replace(memory, source=human_movements()), shipped["seen"]

@@ -17,6 +17,7 @@ class Settings(Record):
     unknown_noise: float = 0.036  # per axis, where there is no track to measure it on
     detector_noise: float = 0.022  # real: the least by which a detector's points wander
     detector_offset: float = 0.035  # real: by which they are steadily off
+    withheld: tuple[str, ...] = ()  # real: detected keypoints that only the skeleton fit uses
     most_noise: float = 0.4
     longest_gap: float = 0.5  # without a pose, that is lifted all the same
     gap_acceleration: float = 5.0  # sizes/s²: how far a body strays from a straight line in a gap

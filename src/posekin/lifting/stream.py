@@ -159,7 +159,15 @@ class Stream:
         up = self._up / (np.linalg.norm(self._up) + 1e-12)
         told = hint(*self._camera.vertical(up, np.full(1, np.inf))) * up.any()
         span, moving = np.array([[np.ptp(times), 0]]), np.array([self._camera.moving])
-        return Windows(rays, noise, span, moving, np.array([offset]), told)
+        return Windows(
+            rays,
+            noise,
+            span,
+            moving,
+            np.array([offset]),
+            told,
+            withheld=self._model.settings.withheld,
+        )
 
     def _measure_body(self, pull: np.ndarray, stiffness: np.ndarray) -> None:
         """Revise the bones. Earlier samples and the prior hold them in place."""

@@ -34,6 +34,7 @@ class Rays:
         noise, level: (m, K) each point's, and (m,) that of its track.
         bridged: (m,) how far off a row without a pose of its own may be. Zero for the others.
         offset: The usual size of the detector's steady offsets.
+        withheld: As in `Windows`.
         knows_focal: Whether the rays come from a true focal length.
     """
 
@@ -44,6 +45,7 @@ class Rays:
     level: np.ndarray
     bridged: np.ndarray
     offset: float
+    withheld: tuple[str, ...]
     knows_focal: bool = False
 
     @classmethod
@@ -84,7 +86,16 @@ class Rays:
         doubts += (level**2 + strayed**2)[:, None]
         noise = np.minimum(np.sqrt(doubts, out=doubts), settings.most_noise, out=doubts)
         runs = tracks.split(settings.longest_gap)
-        return cls(tracks, runs, rays, noise, level, strayed, detected * settings.detector_offset)
+        return cls(
+            tracks,
+            runs,
+            rays,
+            noise,
+            level,
+            strayed,
+            detected * settings.detector_offset,
+            settings.withheld,
+        )
 
     def __len__(self) -> int:
         return len(self.rays)
@@ -103,7 +114,16 @@ class Rays:
         rays = interpolated(self.rays, clock, (clock[rows, None] + offsets).clip(start, end))
         span, n = np.hstack([clock[rows, None] - start, end - clock[rows, None]]), len(rows)
         moving, offset = np.full(n, camera.moving), np.full(n, self.offset)
-        return Windows(rays, self.noise[rows], span, moving, offset, up, roll=camera.roll)
+        return Windows(
+            rays,
+            self.noise[rows],
+            span,
+            moving,
+            offset,
+            up,
+            roll=camera.roll,
+            withheld=self.withheld,
+        )
 
 
 def sight(
