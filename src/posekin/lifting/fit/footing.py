@@ -49,6 +49,7 @@ class Footing:
     ) -> Self:
         """Judge the trend's `contact` (n, K) and the scene's `floor` by `points` (n, K, 3)."""
         feet = np.flatnonzero(contact.max(axis=0) > 0.4)
+        has_floor, floor = np.isfinite(floor[:, 3]), np.nan_to_num(floor)
         resting = planted(contact[:, feet])
         moves = np.diff(points, axis=0, prepend=points[:1])
         velocity = moves / step.astype(np.float32)[:, None, None]
@@ -64,7 +65,6 @@ class Footing:
         # Smoothing gives a runner's feet some of the body's speed.
         still = resting / (1 + (sliding / (settings.sliding + 0.25 * travel))[:, None] ** 8)
 
-        has_floor, floor = np.isfinite(floor[:, 3]), np.nan_to_num(floor)
         heights = np.einsum("nkc,nc->nk", points[:, feet], floor[:, :3]) + floor[:, 3:]
         heights -= clearance[feet]
         usual = np.hypot(settings.floor_error, settings.depth_error * floor[:, 3:])
