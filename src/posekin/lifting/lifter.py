@@ -49,7 +49,7 @@ class Lifter(Saveable):
     """Learns a skeleton's movements from a 3D library, and lifts its 2D keypoints to 3D.
 
     Args:
-        effort: Scales the training time. 1 takes under a minute on two cores.
+        effort: Scales the training time. 1 takes one or two minutes on two cores.
         views: "upright" for cameras as people are filmed with, "any" for cameras anywhere and any
             way up, as above an arena. "auto" takes the first for a standing human.
         random_state: Seeds the training. Lifting is not random.

@@ -62,7 +62,7 @@ class ImageLifter(Saveable):
 
     @classmethod
     def human(cls) -> Self:
-        """For people's silhouettes. The first call trains it, in about a minute, and caches it."""
+        """For people's silhouettes. The first call trains it, in a few minutes, and caches it."""
         from posekin.body.human.library import human_library
 
         return cached("silhouettes", cls, lambda: cls()._fit_rendered(human_library(HUMAN_FRAMES)))
