@@ -4,6 +4,7 @@ from scipy.spatial.transform import Rotation
 
 from posekin import Poses
 from posekin.body.gait import analyse
+from posekin.body.human.actions import human_routine
 
 PARTS = ("shoulder", "hip", "knee", "ankle", "heel", "big_toe")
 NAMES = [f"{side}_{part}" for side in ("left", "right") for part in PARTS]
@@ -163,3 +164,15 @@ def test_there_is_nothing_to_say_of_stills_pictures_or_other_skeletons():
     clip = np.r_[0, 1, 1, np.full(len(poses) - 3, 2)]
     poses.positions[clip == 1] = np.nan
     assert [bool(a.events) for a in analyse(poses.replace(clip=clip))] == [False, False, True]
+
+
+def test_an_arm_that_swings_through_overhead_has_the_range_that_it_swept():
+    body = human_routine(2)[[0] * 30]
+    points, angles = body.positions.copy(), np.radians(np.linspace(30, 330, 30))[:, None]
+    down = points[0, 7:9].mean(axis=0) - points[0, 1:3].mean(axis=0)
+    forward = np.cross(down, points[0, 1] - points[0, 2])
+    arm = np.cos(angles) * down / np.linalg.norm(down)
+    arm += np.sin(angles) * forward / np.linalg.norm(forward)
+    points[:, 3], points[:, 5] = points[:, 1] + 0.3 * arm, points[:, 1] + 0.55 * arm
+    summary = analyse(body.replace(positions=points))[0].summary
+    assert summary["left_shoulder_flexion_range"].value == pytest.approx(300, abs=5)

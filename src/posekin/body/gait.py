@@ -223,8 +223,7 @@ def _ranges(angles: Angles, rows: np.ndarray) -> Values:
         degrees = np.concatenate([degrees, angles.hypotheses[rows]], axis=1)
     for name, values in zip(angles.names, degrees.transpose(2, 0, 1), strict=True):
         if len(known := values[np.isfinite(values).all(axis=1)]):
-            known = np.unwrap(known, period=360, axis=0) if name == "pelvis_rotation" else known
-            ranges[f"{name}_range"] = np.ptp(known, axis=0)
+            ranges[f"{name}_range"] = np.ptp(np.unwrap(known, period=360, axis=0), axis=0)
     return ranges
 
 
