@@ -91,7 +91,7 @@ def film(
     20 mm on a person), and half of its variance drifts.
     """
     tracks = library.tracks().split()
-    age = np.arange(len(library)) - np.repeat(tracks.bounds[:-1], np.diff(tracks.bounds))
+    age = tracks.age
     starts = np.flatnonzero(age % take == 0)
     clip, n = np.cumsum(age % take == 0) - 1, len(starts)
     world, size = library.positions[tracks.order], body_size(library.positions)

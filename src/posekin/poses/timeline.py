@@ -65,6 +65,16 @@ class Timeline:
         return np.arange(len(self)).repeat(np.diff(self.bounds))
 
     @cached_property
+    def age(self) -> np.ndarray:
+        """(m,) the number of rows before each in its track."""
+        return np.arange(len(self.order)) - self.bounds[self.track]
+
+    @cached_property
+    def length(self) -> np.ndarray:
+        """(m,) the number of rows in each row's track."""
+        return np.diff(self.bounds)[self.track]
+
+    @cached_property
     def step(self) -> np.ndarray:
         """(m,) seconds since the row before. Infinite where a track starts."""
         step = np.diff(self.seconds, prepend=0.0)

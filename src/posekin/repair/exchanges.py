@@ -113,15 +113,16 @@ class Exchanges:
     ) -> tuple[np.ndarray, np.ndarray]:
         """(n,) the group that is exchanged in each row, or -1, and the probability that it is."""
         s, bounds, n = motion.settings, motion.timeline.bounds, len(near)
+        length = motion.timeline.length
         crossing = np.zeros((n, len(self.pairs)))
         _crossings(motion.links, *nearest(steady, motion.timeline), self.pairs, bounds, crossing)
         if cuts is not None:
             crossing[cuts] = 0
         switches = crossing @ self.groups.T.astype(float)
         odds = self._odds(motion, switches, orders, near)
-        most = np.where(motion.length > 1, s.swap_most, np.inf)[:, None]
+        most = np.where(length > 1, s.swap_most, np.inf)[:, None]
         stays = np.clip(s.swap_trust * odds, -most, most) + self.doubt
-        stays /= np.minimum(motion.scale, motion.length)[:, None]
+        stays /= np.minimum(motion.scale, length)[:, None]
         state = np.empty(n, np.intp)
         _viterbi(crossing, switches, self.groups, stays, bounds, s.swap_event, s.swap_edge, state)
 
@@ -135,7 +136,7 @@ class Exchanges:
         chain = np.cumsum(inside & (~np.roll(inside, 1) | np.isin(starts, bounds)))
         by_time = np.bincount(chain, gains)[chain]
         # Every pair exchanged in a whole track is a mirror, or a view from below.
-        by_shape[members.all(axis=1) & (lengths == motion.length[starts]) & (lengths > 1)] = 0
+        by_shape[members.all(axis=1) & (lengths == length[starts]) & (lengths > 1)] = 0
         stands = (by_time > s.swap_jump) | (by_shape > s.swap_plain)
         stayed = np.add.reduceat(stays[np.arange(n), state], starts) * inside
         margin = by_time - np.bincount(chain, stayed)[chain] - 2 * s.swap_edge
@@ -155,13 +156,13 @@ class Exchanges:
         event, every = motion.settings.swap_event, round(motion.scale)
         least = switches.min(axis=1, keepdims=True)
         jumps = (switches < least + event) & (least < -event / 2)
-        age = np.arange(len(near)) - motion.timeline.bounds[motion.timeline.track]
-        sampled = (age % every == 0) | (least[:, 0] < -event / 2)
+        sampled = (motion.timeline.age % every == 0) | (least[:, 0] < -event / 2)
         points, asked = motion.points[sampled], np.flatnonzero(near[sampled])
         likely = _around(motion, jumps, REACH * motion.scale, np.flatnonzero(sampled & near))
         # An exchange that shows no jump matters only if it lasts, or in a still.
         odd = self.is_odd(points[asked])
-        lasts = np.roll(odd, 1) | np.roll(odd, -1) | (motion.length[sampled][asked] <= every)
+        is_brief = motion.timeline.length[sampled][asked] <= every
+        lasts = np.roll(odd, 1) | np.roll(odd, -1) | is_brief
         likely |= (odd & lasts)[:, None]
         asked, likely = asked[likely.any(axis=1)], likely[likely.any(axis=1)]
         sample, group = np.nonzero(likely)
@@ -231,7 +232,7 @@ def _around(motion: Motion, marked: np.ndarray, steps: float, rows: np.ndarray) 
     first, reach = motion.timeline.bounds[motion.timeline.track[rows]], int(steps)
     counts = np.zeros((len(marked) + 1, *marked.shape[1:]), np.int32)
     np.cumsum(marked, axis=0, out=counts[1:])
-    stop = np.minimum(rows + reach + 1, first + motion.length[rows])
+    stop = np.minimum(rows + reach + 1, first + motion.timeline.length[rows])
     return counts[stop] > counts[np.maximum(rows - reach, first)]
 
 

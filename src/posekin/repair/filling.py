@@ -121,9 +121,8 @@ def smoothed(motion: Motion) -> np.ndarray:
 
 def blurred(motion: Motion, values: np.ndarray, reach: int) -> np.ndarray:
     """Three moving averages, which narrow towards the ends of a track so as to stay centred."""
-    rows = np.arange(len(values))
-    age = rows - motion.timeline.bounds[motion.timeline.track]
-    half = np.minimum(np.minimum(age, motion.length - 1 - age), reach)
+    rows, age = np.arange(len(values)), motion.timeline.age
+    half = np.minimum(np.minimum(age, motion.timeline.length - 1 - age), reach)
     sums = np.zeros((len(rows) + 1, *values.shape[1:]))
     for _ in range(3 if reach else 0):
         np.cumsum(values, axis=0, out=sums[1:])

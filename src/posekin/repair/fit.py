@@ -339,6 +339,6 @@ def _short_gaps(motion: Motion, present: np.ndarray, max_gap: np.ndarray) -> np.
         np.bincount(run, ~present[row, 0]) == 0
     )
     gaps[row, keypoint] = (
-        is_short & ((counts < motion.length[first]) | (motion.length[first] == 1))
+        is_short & ((counts < timeline.length[first]) | (timeline.length[first] == 1))
     )[run]
     return gaps

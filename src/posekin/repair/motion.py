@@ -95,11 +95,6 @@ class Motion:
         numbers = np.array([s.memory * self.scale, s.speed_error, s.wander])
         return self.states, self.spreads, self.clock, s.anywhere * self.size, numbers
 
-    @cached_property
-    def length(self) -> np.ndarray:
-        """(n,) the number of rows in each row's track."""
-        return np.diff(self.timeline.bounds)[self.timeline.track]
-
 
 @inlined
 def link(links: tuple, t: int, a: int, u: int, b: int) -> float:
@@ -148,7 +143,7 @@ def body_sizes(points: np.ndarray, timeline: Timeline) -> np.ndarray:
     """(n,) the running median of `radius`, which follows a cut to a closer view."""
     radii, rows = radius(points), np.arange(len(points))
     first, end = timeline.bounds[timeline.track], timeline.bounds[timeline.track + 1]
-    asked = (rows - first) % 8 == 0
+    asked = timeline.age % 8 == 0
     around = rows[asked, None] + np.arange(-_STEADY // 2, _STEADY // 2, 5)
     inside = (first[asked, None] <= around) & (around < end[asked, None])
     sizes = median(np.where(inside, radii.take(around, mode="clip"), np.nan), 1)
@@ -178,9 +173,12 @@ def sampled(timeline: Timeline, most: int, among: np.ndarray | None = None) -> T
     """About `most` of the places `among`, in pieces that are long enough to show motion."""
     places = np.arange(len(timeline.order)) if among is None else among
     every = max(-(-len(places) // most), 1)
-    return timeline.keeping(places[np.arange(len(places)) // 200 % every == 0]).split(
-        60 * timeline.period
-    )
+    return piece(timeline, places[np.arange(len(places)) // 200 % every == 0])
+
+
+def piece(timeline: Timeline, places: np.ndarray | slice) -> Timeline:
+    """Some `places` of the timeline, cut where rows are absent for too long to link anything."""
+    return timeline.keeping(places).split(60 * timeline.period)
 
 
 def squares(vectors: np.ndarray) -> np.ndarray:
@@ -198,8 +196,7 @@ def radius(points: np.ndarray) -> np.ndarray:
 
 def _blocks(timeline: Timeline) -> np.ndarray:
     """The bounds of equal pieces of each track, of about `_STEADY` rows."""
-    length = np.diff(timeline.bounds)[timeline.track]
-    age = np.arange(len(length)) - timeline.bounds[timeline.track]
+    length, age = timeline.length, timeline.age
     pieces = np.maximum(1, length // _STEADY)
     return np.flatnonzero(np.r_[age * pieces // length != (age - 1) * pieces // length, True])
 

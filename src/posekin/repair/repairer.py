@@ -11,7 +11,7 @@ from posekin.errors import InputError
 from posekin.poses import names
 from posekin.poses.observations import Observations
 from posekin.poses.poses import Poses
-from posekin.poses.timeline import USUAL_FPS, Timeline
+from posekin.poses.timeline import USUAL_FPS
 from posekin.progress import tracked
 from posekin.repair import limbs, neighbours, version_1
 from posekin.repair.changes import IDENTITY_SWAP, JUMP, STOLEN, UNCHANGED, Changes, Repair
@@ -20,7 +20,7 @@ from posekin.repair.filling import smoothed
 from posekin.repair.fit import Fit, TrackModel, follow
 from posekin.repair.matching import EXAMPLES, HUMAN, Match
 from posekin.repair.matching import MisfitError as MisfitError
-from posekin.repair.motion import sampled
+from posekin.repair.motion import piece, sampled
 from posekin.repair.settings import Settings
 from posekin.repair.shapes import ShapePrior
 from posekin.simulation.error_model import ErrorModel, doubt
@@ -145,7 +145,7 @@ class Repairer(Saveable):
 
         def work(start: int) -> None:
             first = max(0, start - margin)
-            part = _piece(timeline, slice(first, start + chunk + margin))
+            part = piece(timeline, slice(first, start + chunk + margin))
             rows, own = part.order, slice(start - first, start - first + chunk)
             points, guesses = given[rows][:, columns], result.guesses[rows][:, columns]
             motion, fit = model.fit(
@@ -305,11 +305,6 @@ class _Result:
         listed = Changes.between(poses.positions, positions, reasons, self.size)
         seen = Observations(points, self.variances)
         return Repair(repaired.noting(*notes), listed, seen, self.doubtful, prior, columns)
-
-
-def _piece(timeline: Timeline, places: slice) -> Timeline:
-    """Some `places` of the timeline, cut where rows are absent for too long to link anything."""
-    return timeline.keeping(places).split(60 * timeline.period)
 
 
 def _picture(poses: Poses, given: np.ndarray) -> np.ndarray | None:

@@ -118,7 +118,7 @@ def _lost(motion: Motion, twin: np.ndarray, by_confidence: np.ndarray | float) -
     s, seen, timeline = motion.settings, motion.seen, motion.timeline
     count = seen.sum(axis=1, keepdims=True)
     shown = count >= max(2, seen.shape[1] / 3)
-    if (motion.length == 1).all() or not shown.any():
+    if (timeline.length == 1).all() or not shown.any():
         return np.zeros(count.shape)
     # Each point votes for the centre's step, so that neither a swap nor a gap moves it.
     midline = (motion.points + motion.points[:, twin])[shown[:, 0]][

@@ -52,7 +52,7 @@ def moments_of(poses: Poses) -> Moments:
         frame = poses.frame.astype(np.int64)
     elif poses.is_video:
         tracks = poses.tracks()
-        frame[tracks.order] = np.arange(n) - tracks.bounds[tracks.track]
+        frame[tracks.order] = tracks.age
     order = np.lexsort([frame, who])
     if (np.diff(who[order]) | np.diff(frame[order])).all():
         clip = np.zeros(n, int)
