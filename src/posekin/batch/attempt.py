@@ -2,54 +2,46 @@
 
 import uuid
 from collections.abc import Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from posekin import progress
 from posekin.batch import fingerprints
 from posekin.batch.job import Failure, Job, Summary, Work
+from posekin.batch.ledger import Receipt
 from posekin.formats.detect import check_readable
 from posekin.storage import ownership
 from posekin.storage.atomic import naming_targets
 
 
 @dataclass(frozen=True)
-class Task:
-    """A job, and the folder under which to write its results. With none, they go to its targets."""
+class Staged:
+    """Results that wait in a `folder`, and their receipt but for its `work`."""
 
-    job: Job
-    stage: Path | None
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """Results that wait in `folder`: the digest of each by name, and that of the input."""
-
-    summary: Summary
-    folder: Path | None = None
-    made: dict[str, str] = field(default_factory=dict)
-    input: str = ""
+    folder: Path
+    receipt: Receipt
 
 
-Results = Generator[tuple[int, Attempt | Failure], None, None]  # by index, as they finish
+Result = Staged | Summary | Failure
+Results = Generator[tuple[int, Result], None, None]  # by index, as they finish
 
 
-def attempt(work: Work, task: Task) -> Attempt | Failure:
-    """Do one job. Whatever goes wrong is returned, so that the other jobs carry on."""
+def attempt(work: Work, stage: Path | None, job: Job) -> Result:
+    """Do one job, under any `stage`. Whatever goes wrong is returned, so that others carry on."""
     token = progress.display.set(None)
     try:
-        if task.stage is None:
-            return Attempt(work(task.job))
-        check_readable(task.job.source)
+        if stage is None:
+            return work(job)
+        check_readable(job.source)
         # Taken first, so that an input that changes meanwhile counts as changed next time.
-        digest = fingerprints.of_input(task.job.source)
-        # A cluster may run a task twice at once, so each attempt has a folder of its own.
-        folder = task.stage / uuid.uuid4().hex[:12]
+        digest = fingerprints.of_input(job.source)
+        # A cluster may run a job twice at once, so each attempt has a folder of its own.
+        folder = stage / uuid.uuid4().hex[:12]
         folder.mkdir()
-        with naming_targets({folder / path.name: path for path in task.job.targets}):
-            summary = task.job.run_as(task.job.redirected(lambda path: folder / path.name), work)
+        with naming_targets({folder / path.name: path for path in job.targets}):
+            summary = job.run(work, lambda path: folder / path.name)
         made = {path.name: ownership.digest(path) for path in sorted(folder.iterdir())}
-        return Attempt(summary, folder, made, digest)
+        return Staged(folder, Receipt(digest, made, list(summary.lines), summary.faulty))
     except Exception as error:
         return Failure.of(error)
     finally:

@@ -1,15 +1,14 @@
 """Jobs on a Dask cluster whose workers see the same files under the same paths."""
 
-import dataclasses
 import pickle
 import uuid
-from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from posekin.batch import fingerprints
-from posekin.batch.attempt import Attempt, Results, Task, attempt
-from posekin.batch.job import Failure, Work
+from posekin.batch.attempt import Result, Results, attempt
+from posekin.batch.job import Failure, Job, Work
 from posekin.errors import InputError
 
 try:
@@ -37,8 +36,8 @@ class _Delivery(distributed.WorkerPlugin):
         self.frozen = b""
 
 
-def on_cluster(frozen: bytes, tasks: Sequence[Task], address: str) -> Results:
-    """Yield each task's index and result as it finishes. Dask reruns a lost worker's tasks."""
+def on_cluster(frozen: bytes, jobs: list[Job], stage: Path | None, address: str) -> Results:
+    """Yield each job's index and result as it finishes. Dask reruns a lost worker's jobs."""
     name = f"posekin-{uuid.uuid4().hex}"
     with _connect(address) as client:
         try:
@@ -46,7 +45,7 @@ def on_cluster(frozen: bytes, tasks: Sequence[Task], address: str) -> Results:
                 client.register_plugin(_Delivery(frozen), name=name)
             except (InputError, ImportError) as error:
                 raise InputError(f"{error} Install this posekin on every worker.") from error
-            futures = client.map(_attempt, [_anywhere(task) for task in tasks], delivery=name)
+            futures = client.map(_attempt, [_anywhere(job, stage) for job in jobs], delivery=name)
             indices = {future: index for index, future in enumerate(futures)}
             for future in distributed.as_completed(futures, loop=client.loop):
                 try:
@@ -77,16 +76,15 @@ def _connect(address: str) -> distributed.Client:
     return client
 
 
-def _anywhere(task: Task) -> bytes:
-    """The task with absolute paths, packed so that Dask does not look inside it."""
-    job = dataclasses.replace(task.job.redirected(Path.absolute), source=task.job.source.absolute())
-    return pickle.dumps(Task(job, task.stage and task.stage.absolute()))
+def _anywhere(job: Job, stage: Path | None) -> bytes:
+    """These with absolute paths, packed so that Dask does not look inside them."""
+    job = replace(job.redirected(Path.absolute), source=job.source.absolute())
+    return pickle.dumps((job, stage and stage.absolute()))
 
 
-def _attempt(packed: bytes, delivery: str) -> Attempt | Failure:
-    task: Task = pickle.loads(packed)
-    worker = distributed.get_worker()
-    if absent := [path for path in (task.job.source, task.stage) if path and not path.exists()]:
+def _attempt(packed: bytes, delivery: str) -> Result:
+    (job, stage), worker = pickle.loads(packed), distributed.get_worker()
+    if absent := [path for path in (job.source, stage) if path and not path.exists()]:
         return Failure(
             f"The worker at {worker.address} finds no {absent[0]}. Workers need the inputs "
             "and the output folder under the same paths as here."
@@ -94,4 +92,4 @@ def _attempt(packed: bytes, delivery: str) -> Attempt | Failure:
     work = getattr(worker.plugins.get(delivery), "work", None)
     if work is None:
         return Failure(f"The worker at {worker.address} needs the same posekin as this machine.")
-    return attempt(work, task)
+    return attempt(work, stage, job)

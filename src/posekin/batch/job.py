@@ -25,16 +25,16 @@ class Job:
         extras = {name: move(path) for name, path in self.extras.items()}
         return Job(self.source, self.output and move(self.output), extras)
 
-    def run_as(self, stand_in: "Job", work: "Work") -> "Summary":
-        """Do `stand_in`, a redirected copy, but name this job's targets in whatever is said."""
+    def run(self, work: "Work", move: Callable[[Path], Path]) -> "Summary":
+        """Do the job `redirected`, but name its own targets in whatever is said."""
 
         def reworded(text: str) -> str:
-            for hidden, path in zip(stand_in.targets, self.targets, strict=True):
-                text = text.replace(str(hidden), str(path))
+            for path in self.targets:
+                text = text.replace(str(move(path)), str(path))
             return text
 
         try:
-            summary = work(stand_in)
+            summary = work(self.redirected(move))
         except InputError as error:
             raise InputError(reworded(str(error))) from error
         return Summary([reworded(line) for line in summary.lines], bool(summary.faulty))
@@ -42,10 +42,12 @@ class Job:
 
 @dataclass(frozen=True)
 class Summary:
-    """What to tell the user about a finished job, and whether `check` found faults."""
+    """What to tell the user about a finished job."""
 
     lines: Sequence[str]
-    faulty: bool = False
+    faulty: bool = False  # whether `check` found faults
+    written: Sequence[Path] = ()
+    was_skipped: bool = False  # since an earlier run had done it
 
 
 @dataclass(frozen=True)

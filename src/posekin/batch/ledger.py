@@ -3,7 +3,6 @@
 Each job has its own, so runs on different inputs can share an output folder.
 """
 
-import dataclasses
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,6 @@ from pathlib import Path
 from posekin.batch import fingerprints
 from posekin.batch.job import Job
 from posekin.errors import InputError
-from posekin.storage.atomic import staged
 from posekin.storage.ownership import digest, record_of
 
 
@@ -20,10 +18,10 @@ class Receipt:
     """What a job made and said. `input`, `work` and the values of `made` are digests."""
 
     input: str
-    work: str  # of posekin, the model, the options and the files asked for
     made: dict[str, str]  # by name, in the output's own folder
     lines: list[str]
     faulty: bool
+    work: str = ""  # of posekin, the model, the options and the files asked for
 
     @classmethod
     def of(cls, output: Path) -> "Receipt | None":
@@ -34,11 +32,6 @@ class Receipt:
             return receipt if is_local else None
         except (OSError, ValueError, TypeError):
             return None
-
-    def save(self, output: Path) -> None:
-        """Keep this as the receipt of `output`."""
-        with staged(record_of(output, ".json")) as path:
-            path.write_text(json.dumps(dataclasses.asdict(self)))
 
     def is_current(self, job: Job, work: str) -> bool:
         """Whether this `work` made it from the job's input as it is now, and nothing is lost."""

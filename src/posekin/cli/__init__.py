@@ -4,25 +4,25 @@ import io
 import signal
 import sys
 import threading
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from importlib import import_module
-from typing import Annotated
 
 import typer
 
 from posekin import progress
 from posekin.batch.job import Failure
-from posekin.cli.display import show_progress
+from posekin.cli.options import flag, ungrouped
 from posekin.cli.spreading import spread
 from posekin.errors import InputError
 
 COMMANDS = ("demo", "lift", "train", "adapt", "evaluate", "check", "repair", "info", "convert",
             "view", "prune", "render")  # fmt: skip
+_SECONDS_BETWEEN_LINES = 5.0
 
 
-def _version(
-    version: Annotated[bool, typer.Option("--version", help="Show it and exit.")] = False,
-) -> None:
+def _version(version: bool | None = flag("--version", "Show it and exit.")) -> None:
     if version:
         print("posekin", import_module("importlib.metadata").version("posekin"))
         raise typer.Exit
@@ -43,10 +43,10 @@ def main(arguments: list[str] | None = None) -> None:
         rich_markup_mode=None,
     )
     for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
-        app.command(name)(getattr(import_module(f"posekin.cli.{name}"), name))
+        app.command(name)(ungrouped(getattr(import_module(f"posekin.cli.{name}"), name)))
     arguments = spread(spread(arguments, "--examples"), "--truth")
     restore = ExitStack()
-    restore.callback(progress.display.reset, progress.display.set(show_progress))
+    restore.callback(progress.display.reset, progress.display.set(_show_progress))
     if threading.current_thread() is threading.main_thread():  # so that `kill` leaves no stage
         before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         restore.callback(signal.signal, signal.SIGTERM, before)
@@ -56,3 +56,19 @@ def main(arguments: list[str] | None = None) -> None:
     except (InputError, OSError) as error:
         print(f"posekin: {Failure.of(error).reason}", file=sys.stderr)
         sys.exit(2)
+
+
+def _show_progress(items: Iterable[object], description: str, total: int) -> Iterator[object]:
+    """On stderr: a bar on a terminal; in a log, a line every few seconds."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import track
+
+        yield from track(items, description, total, console=Console(stderr=True), transient=True)
+        return
+    shown = time.monotonic()
+    for done, item in enumerate(items):
+        if done and time.monotonic() - shown > _SECONDS_BETWEEN_LINES:
+            print(f"{description}: {done} of {total}", file=sys.stderr)
+            shown = time.monotonic()
+        yield item

@@ -2,62 +2,46 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
 import typer
 
-from posekin.batch.job import Failure, Work
-from posekin.batch.job import Job as Job
-from posekin.batch.job import Summary as Summary
-
-if TYPE_CHECKING:
-    from posekin.batch.plan import Plan
-    from posekin.batch.running import Done
-
-Jobs = Annotated[
-    int | None,
-    typer.Option(min=1, metavar="N", help="Files to work on at once. Default: one per core."),
-]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
-]
-Redo = Annotated[
-    bool, typer.Option("--redo", help="Do again the files that an earlier run has finished.")
-]
+from posekin.batch.job import Failure, Job, Summary, Work
+from posekin.batch.plan import Plan, make_plan
+from posekin.batch.running import run_many, run_one
+from posekin.cli.options import show_notes
+from posekin.errors import InputError
+from posekin.wording import counted, listed
 
 
-def plan(inputs: Sequence[Path], output: Path | None, **options: Any) -> "Plan":
+def plan(
+    inputs: list[Path], output: Path | None, video: Path | None = None, **options: Any
+) -> Plan:
     """The jobs to do. Quick, so call it before loading a model. `make_plan` lists the options."""
-    from posekin.batch.plan import make_plan
-
-    return make_plan(inputs, output, **options)
+    found = make_plan(inputs, output, protect=[*options.pop("protect"), video], **options)
+    if video and not (found.is_single and "report" in found.jobs[0].extras):
+        raise InputError("--video goes with --report, and with a single recording.")
+    return found
 
 
 def run(
-    plan: "Plan",
+    plan: Plan,
     work: Work,
-    *,
     jobs: int | None = None,
     scheduler: str | None = None,
     redo: bool = False,
 ) -> list[Summary]:
     """Call `work` on each job and print what came of it. Exit with status 2 if any failed.
 
-    `work` is a `functools.partial` of a module-level function. It holds everything that affects
-    the result, as plain data and models, and prints nothing.
+    `work` can be pickled, holds everything that affects the result, and prints nothing.
     """
-    from posekin.batch.running import run_many, run_one
-    from posekin.wording import counted, listed
-
     if plan.is_single:
         done = run_one(plan, work, scheduler)
-        for line in dict.fromkeys(done.summary.lines):
-            print(line)
+        show_notes(*done.lines)
         if done.written:
             print(f"Wrote {listed(map(str, done.written), 6)}.")
-        return [done.summary]
+        return [done]
 
     outcomes = run_many(plan, work, n_jobs=jobs, scheduler=scheduler, redo=redo)
     paired = list(zip(plan.jobs, outcomes, strict=True))
@@ -74,16 +58,16 @@ def run(
     if failures:
         print(f"posekin: {len(failures)} failed:", *failures, sep="\n  ", file=sys.stderr)
         raise typer.Exit(2)
-    return [done.summary for _, done in finished]
+    return [done for _, done in finished]
 
 
-def _show(finished: list[tuple[Job, "Done"]]) -> None:
+def _show(finished: list[tuple[Job, Summary]]) -> None:
     """Each recording's summary. What follows the headline in all of them is said once."""
-    counts = Counter(line for _, done in finished for line in dict.fromkeys(done.summary.lines[1:]))
+    counts = Counter(line for _, done in finished for line in dict.fromkeys(done.lines[1:]))
     common = [line for line, count in counts.items() if count == len(finished) > 1]
     for job, done in finished:
         written = ", ".join(str(path) for path in job.targets if path in done.written)
-        own = [line for line in dict.fromkeys(done.summary.lines) if line not in common]
+        own = [line for line in dict.fromkeys(done.lines) if line not in common]
         print(f"{job.source} -> {written}" if written else job.source, *own, sep="\n  ")
     if common:
         print("For all of them:", *common, sep="\n  ")

@@ -1,32 +1,25 @@
 """`posekin demo`."""
+# ruff: noqa: B008 (Typer reads the defaults)
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
+import posekin
+from posekin.cli.options import destination
 from posekin.errors import InputError
 
 SECONDS = 12
 JITTER = 0.02  # body sizes: about a centimetre
 
 
-def demo(
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="DIR", help="Where the files go.")
-    ] = Path("posekin-demo"),
-) -> None:
+def demo(output: Path = destination("Where the files go.", "DIR", "posekin-demo")) -> None:
     """Make up a movement, film it badly, repair it, lift it, and print the true errors."""
     import numpy as np
 
     from posekin.body.camera import film
     from posekin.body.human.actions import human_routine
     from posekin.formats.mocap.angles import write_angles
-    from posekin.formats.table import write
-    from posekin.lifting.lifter import Lifter
     from posekin.poses.poses import Z_90
     from posekin.repair.faults import add_faults
-    from posekin.repair.repairer import Repairer
     from posekin.report.page import write_report
     from posekin.report.picture import save_story
     from posekin.storage.atomic import staged
@@ -43,12 +36,12 @@ def demo(
         flush=True,
     )
 
-    repair = Repairer.human().examine(faulty.poses)
+    repair = posekin.Repairer.human().examine(faulty.poses)
     for name, poses in ("as detected", faulty.poses), ("repaired", repair.poses):
         off = np.linalg.norm(poses.positions - footage.poses.positions, axis=2)
         print(f"2D, {name}: {np.nanmean(off):.1f} px off on average, {np.isnan(off).sum()} missing")
 
-    lifter = Lifter.human()
+    lifter = posekin.Lifter.human()
     centred = lifter.model_.skeleton.centred
     for name, poses in ("without the repair", faulty.poses), ("after it", repair.poses):
         lifted = lifter.lift(poses, repair=False)
@@ -68,7 +61,7 @@ def demo(
             "library.npz": human_routine(SECONDS, random_state=1, n_clips=6),
         }
         for name, poses in files.items():
-            write(poses, report.with_name(name))
+            posekin.write(poses, report.with_name(name))
         write_angles(lifted, report.with_name("angles.csv"))
         stages = faulty.poses, repair.poses, lifted
         save_story(report.with_name("story.png"), *stages, truth=footage.truth)

@@ -1,41 +1,29 @@
 """`posekin evaluate`."""
+# ruff: noqa: B008 (Typer reads the defaults)
 
 import dataclasses
 import json
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from posekin.cli.options import Options, shared_options, show_notes
-from posekin.cli.train import Library
-from posekin.errors import InputError
+from posekin.cli.options import Reading, flag, option, show_notes
+from posekin.cli.train import LIBRARY, open_model
 
 
-@shared_options
 def evaluate(
-    model: Annotated[
-        Path, typer.Argument(help="A model from `posekin train`, `human` or `silhouettes`.")
-    ],
-    library: Library,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for a script.")] = False,
-    seed: Annotated[int, typer.Option(help="Of the cameras and the held-out clips.", min=0)] = 0,
+    model: Path = typer.Argument(help="A model from `posekin train`, `human` or `silhouettes`."),
+    library: list[Path] = LIBRARY,
+    as_json: bool | None = flag("--json", "Print JSON, for a script."),
+    seed: int = option("Of the cameras and the held-out clips.", default=0, min=0),
     *,
-    reading: Options,
+    reading: Reading,
 ) -> None:
     """Measure a model's error and coverage on unseen clips, beside a nearest-neighbour baseline."""
     from posekin.formats.table import read_each
     from posekin.lifting import evaluation
-    from posekin.lifting.images.lifter import ImageLifter
-    from posekin.lifting.lifter import Lifter
-    from posekin.models import load
 
-    built_in = {"human": Lifter.human, "silhouettes": ImageLifter.human}
-    lifter = (
-        built_in[str(model)]() if str(model) in built_in and not model.is_file() else load(model)
-    )
-    if not isinstance(lifter, Lifter | ImageLifter):
-        raise InputError(f"{model} holds a {type(lifter).__name__}. Give one from `posekin train`.")
+    lifter = open_model(model, "Lifter", "ImageLifter")
     result = evaluation.evaluate(lifter, read_each(library, **reading), random_state=seed)
     if as_json:
         print(json.dumps(dataclasses.asdict(result), indent=2))
@@ -45,25 +33,16 @@ def evaluate(
     def length(value: float) -> str:
         return f"{float(f'{factor * value:.3g}'):g} {units}"
 
-    rows = [
-        (
-            f"{result.n_poses:,} poses",
-            "Error",
-            "Best hypothesis",
-            "90 % coverage",
-            "Nearest neighbour",
-        )
-    ]
-    names = ["Usual build", "Varied builds"]
+    headings = ["Error", "Best hypothesis", "90 % coverage", "Nearest neighbour"]
+    rows, names = [[f"{result.n_poses:,} poses", *headings]], ["Usual build", "Varied builds"]
     if result.noise is not None:
         names = ["Exact keypoints", f"Noise of {length(result.noise)}"]
-    for name, s in zip(names, (result.clean, result.noisy), strict=True):
-        coverage = f"{100 * s.coverage:.0f} %"
+    for name, scores in zip(names, (result.clean, result.noisy), strict=True):
+        errors = length(scores.error), length(scores.best_error)
         rows.append(
-            (name, length(s.error), length(s.best_error), coverage, length(s.baseline_error))
+            [name, *errors, f"{100 * scores.coverage:.0f} %", length(scores.baseline_error)]
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    show_notes(*result.notes)
-    print()
+    show_notes(*result.notes, "")
     for name, *cells in rows:
         print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="   ")

@@ -1,32 +1,29 @@
 """`posekin info`."""
+# ruff: noqa: B008 (Typer reads the defaults)
 
 import json
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from posekin.cli.options import Options, shared_options
+from posekin.cli.options import Reading, flag
 
 
-@shared_options
 def info(
-    file: Annotated[Path, typer.Argument(help="A pose file, a folder or a .posekin model.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")] = False,
+    file: Path = typer.Argument(help="A pose file, a folder or a .posekin model."),
+    as_json: bool | None = flag("--json", "Print JSON, for programs."),
     *,
-    reading: Options,
+    reading: Reading,
 ) -> None:
     """Say what a file, or each recording in a folder, holds and how it was understood."""
     from posekin.formats import summary
+    from posekin.formats.table import read_each
 
     if file.suffix.lower() == ".posekin":
         found = [summary.of_model(file)]
     else:
-        from posekin.formats.table import read_each
-
-        found = [
-            summary.of_poses(each, reading.get("format")) for each in read_each(file, **reading)
-        ]
+        recordings = read_each(file, **reading)
+        found = [summary.of_poses(poses, reading.get("format")) for poses in recordings]
     if as_json:
         print(json.dumps(found[0] if len(found) == 1 else found, indent=2))
     else:
