@@ -16,8 +16,7 @@ from posekin.body.skeleton import Skeleton
 from posekin.gp.mixture import Mixture
 from posekin.lifting.images import network as image_network
 from posekin.lifting.images.angles import JointAngles
-from posekin.lifting.images.hypotheses import consensus, distances
-from posekin.lifting.images.path import follow, forward_backward
+from posekin.lifting.images.hypotheses import consensus, distances, follow, forward_backward
 from posekin.lifting.images.settings import Settings
 from posekin.storage import archive
 from posekin.vision.rendering import Rendering

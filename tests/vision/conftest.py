@@ -13,9 +13,7 @@ def movement():
 @pytest.fixture(scope="session")
 def silhouettes(movement):
     rng = np.random.default_rng(0)
-    return (
-        Studio(movement).examples(rng.integers(len(movement), size=120), rng, grey=False).pictures
-    )
+    return Studio(movement).examples(rng.integers(len(movement), size=120), rng, grey=False)[0]
 
 
 @pytest.fixture

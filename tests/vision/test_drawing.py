@@ -18,22 +18,22 @@ def movement():
 
 def test_a_capsule_covers_its_geometric_area():
     capsule = np.array([[[[20.3, 15.0, 0, 6], [50.3, 55.0, 0, 6]]]])
-    area = drawing.silhouettes(capsule, 80).sum() / 255
+    area = drawing.draw(capsule, 80).sum() / 255
     assert area == pytest.approx(np.pi * 36 + 12 * 50, rel=0.005)
 
 
 def test_capsules_beyond_the_picture_are_cut_off():
     capsules = np.array([[[[-9, 4, 0, 2], [1e9, 4, 0, 2]], [[99, 99, 0, 2], [-5, 99, 0, 2]]]])
-    picture = drawing.silhouettes(capsules, 16)[0]
+    picture = drawing.draw(capsules, 16)[0]
     assert (picture[3:6] == 255).all() and not picture[7:].any()
 
 
 def test_the_nearer_surface_hides_the_farther_in_any_order():
     near, far = [[20, 16, -30, 8]] * 2, [[14, 16, 0, 8]] * 2
     light = np.array([[0, 0, -1]])
-    both = [drawing.shaded(np.array([pair]), 32, light)[0] for pair in ([near, far], [far, near])]
+    both = [drawing.draw(np.array([pair]), 32, light)[0] for pair in ([near, far], [far, near])]
     np.testing.assert_array_equal(*both)
-    assert both[0][16, 14] == drawing.shaded(np.array([[near]]), 32, light)[0, 16, 14] < 230
+    assert both[0][16, 14] == drawing.draw(np.array([[near]]), 32, light)[0, 16, 14] < 230
 
 
 @pytest.mark.parametrize("kind", ["person", "hand", "creature"])
@@ -68,8 +68,8 @@ def test_the_camera_is_where_it_was_asked_to_be(movement):
 def test_examples_are_framed_as_a_users_masks_are(movement):
     studio, rng = Studio(movement), np.random.default_rng(0)
     capsules = studio.figure.capsules(studio.poses[::40], studio.figure.builds(rng, 8))
-    direct = drawing.silhouettes(framed(capsules, boxes_around(capsules), 64), 64)
-    large = drawing.silhouettes(framed(capsules, np.tile([0.2, 0.1, 3.0], (8, 1)), 500), 500)
+    direct = drawing.draw(framed(capsules, boxes_around(capsules), 64), 64)
+    large = drawing.draw(framed(capsules, np.tile([0.2, 0.1, 3.0], (8, 1)), 500), 500)
     cut = crops_of(open_footage(large > 127), "plain", grey=False).pictures
     assert np.abs(cut - direct.astype(float)).sum() < 0.1 * direct.sum()
 

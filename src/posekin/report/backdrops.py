@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -12,7 +12,7 @@ from posekin.errors import InputError
 from posekin.poses.poses import Poses
 from posekin.progress import tracked
 from posekin.report.moments import Moments, moments_of
-from posekin.vision.footage import Footage, as_rgb, open_footage
+from posekin.vision.footage import Footage, as_rgb, numbers_named, open_footage
 
 MOST_PICTURES = 3000
 
@@ -82,23 +82,12 @@ def _is_named(footage: Footage, poses: Poses) -> bool:
 def _numbers(footage: Footage, poses: Poses, moments: Moments) -> np.ndarray:
     """Each moment's picture in the footage, or -1: by name where both have names."""
     rows = moments.first_rows
-    if poses.image is None or not _is_named(footage, poses):
-        if moments.clip.any() and poses.frame is None:
-            return rows
-        frame = np.where(moments.clip[rows] == 0, moments.frame[rows], -1)
-        return frame - (frame.max() == len(footage) and 0 not in frame)  # if counted from 1
-    # Labels name a picture from some other folder, so the longest shared ending decides.
-    by_ending: dict[tuple[str, ...], int] = {}
-    for number, name in enumerate(footage.labels["image"]):
-        for ending in _endings(name):
-            by_ending[ending] = -1 if ending in by_ending else number
-    endings = map(_endings, poses.image[rows])
-    return np.array([next((by_ending[e] for e in own if e in by_ending), -1) for own in endings])
-
-
-def _endings(name: object) -> list[tuple[str, ...]]:
-    parts = PurePosixPath(str(name).replace("\\", "/")).parts
-    return [parts[i:] for i in range(len(parts))]
+    if poses.image is not None and _is_named(footage, poses):
+        return numbers_named(footage, poses.image[rows])
+    if moments.clip.any() and poses.frame is None:
+        return rows
+    frame = np.where(moments.clip[rows] == 0, moments.frame[rows], -1)
+    return frame - (frame.max() == len(footage) and 0 not in frame)  # if counted from 1
 
 
 def _jpeg(picture: np.ndarray, pixels: float) -> str:

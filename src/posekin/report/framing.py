@@ -1,7 +1,5 @@
 """Where the report's cameras look, so that they follow a body without shaking."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from posekin.numerics.medians import median, quantile, quantiles_within
@@ -13,7 +11,6 @@ _PAN, _ZOOM = 0.33, 2.0  # seconds to either side that a camera averages over
 _FLOOR = 0.2  # the share of a track's frames that reach below its floor
 
 
-@dataclass(frozen=True)
 class Framing:
     """In the poses' own coordinates and units.
 
@@ -25,32 +22,24 @@ class Framing:
         bounds: (2, C) opposite corners of where the bodies go, strays aside.
     """
 
-    focus: np.ndarray
-    size: float
-    bounds: np.ndarray
-    up: np.ndarray | None = None
-    floor: np.ndarray | None = None
-    tallness: float = 1.0
-
-
-def framing_of(poses: Poses) -> Framing:
-    """Measure every row."""
-    points, tracks = poses.usable().swapaxes(0, 1).copy(), poses.tracks()
-    low, high = np.fmin.reduce(points), np.fmax.reduce(points)
-    radius = (high - low).max(axis=1, keepdims=True) / 2
-    radius[radius == 0] = np.nan
-    bounds = np.nan_to_num([quantile(low, 0.005), quantile(high, 0.995)])
-    size = float(np.nan_to_num(median(radius)[0]) or np.ptp(bounds, axis=0).max() or 1)
-    centre = np.nan_to_num(_smooth((low + high) / 2, tracks, _PAN), nan=bounds.mean(axis=0))
-    focus = np.c_[centre, np.nan_to_num(_smooth(radius, tracks, _ZOOM), nan=size)]
-    if poses.n_dims == 2:
-        return Framing(focus, size, bounds)
-    up = verticals(poses)
-    heights = np.einsum("knc,nc->kn", points, up)
-    lowest, highest = np.fmin.reduce(heights), np.fmax.reduce(heights)
-    floor = quantiles_within(lowest[tracks.order, None], tracks.bounds, [_FLOOR])[0, :, 0]
-    tall = float(np.nan_to_num(quantile(highest - lowest, 0.9) / (2 * size), nan=1))
-    return Framing(focus, size, bounds, up, np.nan_to_num(floor[np.argsort(tracks.order)]), tall)
+    def __init__(self, poses: Poses) -> None:
+        points, tracks = poses.usable().swapaxes(0, 1).copy(), poses.tracks()
+        low, high = np.fmin.reduce(points), np.fmax.reduce(points)
+        radius = (high - low).max(axis=1, keepdims=True) / 2
+        radius[radius == 0] = np.nan
+        self.bounds = bounds = np.nan_to_num([quantile(low, 0.005), quantile(high, 0.995)])
+        self.size = float(np.nan_to_num(median(radius)[0]) or np.ptp(bounds, axis=0).max() or 1)
+        centre = np.nan_to_num(_smooth((low + high) / 2, tracks, _PAN), nan=bounds.mean(axis=0))
+        self.focus = np.c_[centre, np.nan_to_num(_smooth(radius, tracks, _ZOOM), nan=self.size)]
+        self.up, self.floor, self.tallness = None, None, 1.0
+        if poses.n_dims == 3:
+            self.up = verticals(poses)
+            heights = np.einsum("knc,nc->kn", points, self.up)
+            lowest, highest = np.fmin.reduce(heights), np.fmax.reduce(heights)
+            floor = quantiles_within(lowest[tracks.order, None], tracks.bounds, [_FLOOR])[0, :, 0]
+            self.floor = np.nan_to_num(floor[np.argsort(tracks.order)])
+            tallness = quantile(highest - lowest, 0.9) / (2 * self.size)
+            self.tallness = float(np.nan_to_num(tallness, nan=1))
 
 
 def _smooth(values: np.ndarray, tracks: Timeline, reach: float) -> np.ndarray:

@@ -6,7 +6,7 @@ from posekin.body.angles import joint_angles
 from posekin.poses.poses import Poses
 from posekin.repair.changes import REASONS, Changes
 from posekin.report import figure
-from posekin.report.framing import framing_of
+from posekin.report.framing import Framing
 from posekin.report.packing import MOST_STEPS, Channel, Table
 
 # Steps, as shares of a body's radius: 0.4 mm, 2 mm and 7 mm on a person.
@@ -25,7 +25,7 @@ class Layer:
 
     def __init__(self, poses: Poses, before: Poses | None = None, changes: Changes | None = None):
         self.poses, self.before, self.missing = poses, before, _missing(poses)
-        self.framing, self.angles = framing_of(poses), joint_angles(poses)
+        self.framing, self.angles = Framing(poses), joint_angles(poses)
         self.cause, self.reasons = _causes(poses, before, changes)
         cells, self.severity = np.nonzero(self.cause), np.zeros(self.cause.shape, np.float32)
         moves = np.nan_to_num((before or poses).positions[cells] - poses.positions[cells])

@@ -6,13 +6,14 @@ against landmark pictures keeps the part of a distance that is Euclidean, and dr
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Self
 
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.storage.fields import Shape, State
+from posekin.storage.fields import Record, Shape
 from posekin.threads import in_chunks
 from posekin.vision.features import chamfer, descriptors, pyramid
 from posekin.vision.features.gradients import hierarchical
@@ -32,7 +33,7 @@ CUSTOM = "custom"
 N_DIMENSIONS = 256
 N_LANDMARKS = 600
 N_SAMPLES = 4000  # pictures from which principal axes are found
-CHUNK = 128
+CHUNK = 256  # pictures
 
 
 def kind_named(features: str | Features) -> str:
@@ -43,25 +44,22 @@ def kind_named(features: str | Features) -> str:
 
 
 @dataclass
-class Appearance:
+class Appearance(Record):
     """A fitted map from cut-outs to vectors.
 
     Attributes:
-        kind: One of `KINDS`, or `CUSTOM` with its `function`.
+        kind: One of `KINDS`, or `CUSTOM` with its `function`, which is not saved.
         centre, axes: The vector is `(measurements - centre) @ axes`.
         landmarks: Pictures to which distances are measured, for Chamfer and the pyramid match.
         planes: The pyramid's bins.
     """
 
     kind: str
-    centre: np.ndarray
-    axes: np.ndarray
-    landmarks: np.ndarray | None = None
-    planes: np.ndarray | None = None
-    function: Features | None = None
-
-    def __post_init__(self) -> None:
-        self._described = None if self.landmarks is None else self._describe(self.landmarks)
+    centre: Annotated[np.ndarray, Shape("D")]
+    axes: Annotated[np.ndarray, Shape("D", "A")]
+    landmarks: Annotated[np.ndarray, Shape("L", CROP, CROP, kinds="u")] | None
+    planes: Annotated[np.ndarray, Shape(2**pyramid.DEPTH, "P")] | None
+    function: Features | None = field(default=None, init=False)
 
     @classmethod
     def fit(cls, features: str | Features, pictures: np.ndarray, rng: np.random.Generator) -> Self:
@@ -73,7 +71,8 @@ class Appearance:
             landmarks = sample = sample[:N_LANDMARKS]
         if kind in DESCRIPTORS:
             planes = pyramid.learn_bins(np.concatenate(DESCRIPTORS[kind](sample)))
-        self = cls(kind, blank, blank, landmarks, planes, features if callable(features) else None)
+        self = cls(kind, blank, blank, landmarks, planes)
+        self.function = features if callable(features) else None
         measured = _chunked(self._measure, sample)
         self.centre = measured.mean(axis=0)
         centred = measured - self.centre
@@ -85,17 +84,11 @@ class Appearance:
 
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
         """Vectors (n, at most N_DIMENSIONS) of cut-outs (n, CROP, CROP)."""
-        return _chunked(self.of_few, pictures)
+        return _chunked(lambda some: (self._measure(some) - self.centre) @ self.axes, pictures)
 
-    def of_few(self, pictures: np.ndarray) -> np.ndarray:
-        """The same, on the calling thread and at once."""
-        measured = self._measure(pictures)
-        if measured.shape[1] != len(self.centre):
-            raise InputError(
-                f"The features have {measured.shape[1]} values, and the model was trained on "
-                f"{len(self.centre)}. Use the function that it was trained with."
-            )
-        return (measured - self.centre) @ self.axes
+    @cached_property
+    def _described(self) -> np.ndarray | None:
+        return None if self.landmarks is None else self._describe(self.landmarks)
 
     def _describe(self, pictures: np.ndarray) -> np.ndarray:
         if self.planes is None:
@@ -122,24 +115,16 @@ class Appearance:
                 f"The feature function gave shape {found.shape} for {len(pictures)} pictures. "
                 "It must give one row of finite numbers for each."
             )
+        if len(self.centre) not in (0, found.shape[1]):
+            raise InputError(
+                f"The features have {found.shape[1]} values, and the model was trained on "
+                f"{len(self.centre)}. Use the function that it was trained with."
+            )
         return found
 
-    def state(self) -> State:
-        """All but a user's function."""
-        return {
-            key: getattr(self, key) for key in ("kind", "centre", "axes", "landmarks", "planes")
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        """The map again."""
-        landmarks = state["landmarks"]
-        if landmarks is not None and (landmarks.shape[1:], landmarks.dtype) != ((CROP, CROP), "u1"):
-            raise ValueError("the landmarks are not cut-outs")
-        if state["kind"] not in (*KINDS, CUSTOM) or len(state["centre"]) != len(state["axes"]):
+    def check(self) -> None:
+        if self.kind not in (*KINDS, CUSTOM) or getattr(self.landmarks, "itemsize", 1) > 1:
             raise ValueError("the features are of no known kind")
-        Shape("D").measure("centre", state["centre"], {})
-        return cls(state["kind"], state["centre"], state["axes"], landmarks, state["planes"])
 
 
 def _chunked(work: Features, pictures: np.ndarray) -> np.ndarray:

@@ -109,14 +109,14 @@ def _scene_contrast(frame: np.ndarray, scene: np.ndarray) -> np.ndarray:
 
 
 def _above_noise(contrast: np.ndarray, floor: float, quiet: np.ndarray) -> np.ndarray:
-    noise = np.partition(quiet.ravel(), quiet.size // 2)[quiet.size // 2]
+    noise = _middle(quiet.ravel())
     return (contrast > contrast.dtype.type(min(max(floor, 6.0 * noise), contrast.max()))).view("u1")
 
 
 def _is_mask(frame: np.ndarray) -> bool:
     """Whether a frame has two tones, but for blended edges and the noise of compression."""
     step = max(1, min(frame.shape[:2]) // SIDE)
-    difference = np.abs(frame[::step, ::step].astype(np.float32) - _border_tone(frame))
+    difference = np.abs(frame[::step, ::step].astype(np.float32) - _middle(_border(frame)))
     contrast = np.atleast_3d(difference).max(axis=2)
     strong, faint = contrast >= 0.8 * contrast.max(), contrast > 0.15 * contrast.max()
     return bool(strong.sum() >= 0.6 * faint.sum())
@@ -127,10 +127,9 @@ def _border(frame: np.ndarray) -> np.ndarray:
     return np.concatenate([frame[0, ::4], frame[-1, ::4], frame[::4, 0], frame[::4, -1]])
 
 
-def _border_tone(frame: np.ndarray) -> np.ndarray:
-    """The median colour of the border."""
-    pixels = _border(frame)
-    return np.partition(pixels, len(pixels) // 2, axis=0)[len(pixels) // 2]
+def _middle(values: np.ndarray) -> np.ndarray:
+    """The upper median along the first axis, in the values' own type."""
+    return np.partition(values, len(values) // 2, axis=0)[len(values) // 2].copy()
 
 
 def _is_plain(frame: np.ndarray) -> bool:
@@ -141,7 +140,7 @@ def _is_plain(frame: np.ndarray) -> bool:
 
 
 def _backdrop_contrast(frame: np.ndarray) -> np.ndarray:
-    level = _border_tone(frame)
+    level = _middle(_border(frame))
     if frame.ndim == 2 and level == 0 and frame.dtype == np.uint8:
         return frame
     return _contrast(frame, np.tile(level, (*frame.shape[:2], 1)).reshape(frame.shape))
@@ -161,9 +160,7 @@ def _spread(footage: Footage, numbers: np.ndarray, count: int) -> list[np.ndarra
 
 def _median(frames: list[np.ndarray]) -> np.ndarray:
     _require_alike(frames)
-    stack = np.stack(frames)
-    stack.partition(len(frames) // 2, axis=0)
-    return stack[len(frames) // 2].copy()
+    return _middle(np.stack(frames))
 
 
 def _require_alike(frames: list[np.ndarray]) -> None:

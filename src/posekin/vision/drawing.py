@@ -14,18 +14,16 @@ HALF, ONE, ZERO = np.float32(0.5), np.float32(1), np.float32(0)
 AMBIENT = 0.3  # brightness of a surface that faces away from the light
 
 
-def silhouettes(capsules: np.ndarray, size: int) -> np.ndarray:
-    """Pictures (n, size, size) of capsules (n, C, 2, 4): 255 inside, 0 outside."""
-    pictures = np.zeros((len(capsules), size, size), np.uint8)
-    _cover(np.ascontiguousarray(capsules, np.float32), pictures)
-    return pictures
+def draw(capsules: np.ndarray, size: int, lights: np.ndarray | None = None) -> np.ndarray:
+    """Pictures (n, size, size) of capsules (n, C, 2, 4), as silhouettes of 255 on 0.
 
-
-def shaded(capsules: np.ndarray, size: int, lights: np.ndarray) -> np.ndarray:
-    """Grey pictures on black, with hidden surfaces removed. `lights` (n, 3) point at the lamp."""
+    With `lights` (n, 3), which point at the lamp, they are grey and their hidden surfaces removed.
+    """
     capsules = np.ascontiguousarray(capsules, np.float32)
-    pictures = silhouettes(capsules, size)
-    _shade(capsules, np.ascontiguousarray(lights, np.float32), pictures)
+    pictures = np.zeros((len(capsules), size, size), np.uint8)
+    _cover(capsules, pictures)
+    if lights is not None:
+        _shade(capsules, np.ascontiguousarray(lights, np.float32), pictures)
     return pictures
 
 

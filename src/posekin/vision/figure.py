@@ -13,7 +13,7 @@ import numpy as np
 from posekin.body.camera import body_size
 from posekin.body.skeleton import Skeleton
 from posekin.poses.poses import Poses
-from posekin.storage.fields import Record, Shape, State
+from posekin.storage.fields import Record, Shape
 
 FINGERS = ("thumb", "index", "middle", "ring", "pinky")
 GIRTH_SPREAD, PART_SPREAD, TAPER_SPREAD = 0.21, 0.15, 0.1  # of log radii among builds
@@ -29,17 +29,6 @@ class _Part(NamedTuple):
     end: np.ndarray
     radii: tuple[float, float]
     extension: np.ndarray | None = None
-
-
-@dataclass(frozen=True)
-class Builds:
-    """n bodies: `radii` (n, C, 2) of the capsules' ends, and how far each is extended (n, C)."""
-
-    radii: np.ndarray
-    reach: np.ndarray
-
-    def __getitem__(self, rows: np.ndarray | slice) -> "Builds":
-        return Builds(self.radii[rows], self.reach[rows])
 
 
 @dataclass(frozen=True)
@@ -60,16 +49,13 @@ class Figure(Record):
     groups: Annotated[np.ndarray, Shape("C", below="C")]
 
     @classmethod
-    def of(cls, library: Poses, tree: np.ndarray) -> Self:
-        """The usual figure for a complete 3D library, whose bones `tree` (K - 1, 2) lists."""
-        some = library[:: 1 + len(library) // 500]
-        skeleton, sample = Skeleton.of(some), some.positions
+    def of(cls, library: Poses, skeleton: Skeleton) -> Self:
+        """The usual figure for a complete 3D library."""
+        sample = library.positions[:: 1 + len(library) // 500]
         at = dict(zip(skeleton.names, np.eye(len(skeleton)), strict=True))
         parts = list(_person(at, sample) if skeleton.is_human else _hands(at, sample))
-        if not parts:
-            parts = list(
-                _creature(tree if library.edges is None else [*library.edges, *tree], sample)
-            )
+        edges = [*skeleton.tree, *(() if library.edges is None else library.edges)]
+        parts = parts or list(_creature(edges, sample))
         none = np.zeros(len(skeleton))
         return cls(
             np.array([(part.start, part.end) for part in parts], np.float32),
@@ -78,33 +64,28 @@ class Figure(Record):
             np.unique([part.group for part in parts], return_inverse=True)[1],
         )
 
-    @classmethod
-    def from_state(cls, state: State, n_keypoints: int | None = None) -> Self:
-        """The figure whose fields a model file holds, if it has so many keypoints."""
-        self = super().from_state(state)
-        if n_keypoints not in (None, self.ends.shape[2]):
-            raise ValueError("its figure is inconsistent")
-        return self
+    def builds(self, rng: np.random.Generator, n: int, variety: float = 1.0) -> np.ndarray:
+        """Random bodies (n, C, 3): the radii of each capsule's ends, and how far it is extended.
 
-    def builds(self, rng: np.random.Generator, n: int, variety: float = 1.0) -> Builds:
-        """Random bodies from slight to heavy. With `variety` 0, all are the usual one."""
+        They go from slight to heavy. With `variety` 0, all are the usual one.
+        """
         shape = (n, self.groups.max() + 1)
-        girth = rng.normal(CLOTHING, GIRTH_SPREAD, (n, 1, 1)) + rng.normal(
-            0, PART_SPREAD, (*shape, 1)
-        )
+        girth = rng.normal(CLOTHING, GIRTH_SPREAD, (n, 1, 1))
+        girth = girth + rng.normal(0, PART_SPREAD, (*shape, 1))
         girth = girth + rng.normal(0, TAPER_SPREAD, (*shape, 2))
         reach = np.where(rng.random(shape) < BARE, 0, rng.uniform(0.5, 1.4, shape))
-        reach = 1 + min(variety, 1) * (reach - 1)
-        radii = self.radii * np.exp(variety * girth).astype(np.float32)[:, self.groups]
-        return Builds(radii, reach.astype(np.float32)[:, self.groups])
+        builds = np.dstack([np.exp(variety * girth), 1 + min(variety, 1) * (reach - 1)])
+        builds = builds.astype(np.float32)[:, self.groups]
+        builds[..., :2] *= self.radii
+        return builds
 
-    def capsules(self, poses: np.ndarray, builds: Builds) -> np.ndarray:
+    def capsules(self, poses: np.ndarray, builds: np.ndarray) -> np.ndarray:
         """(n, C, 2, 4): position and radius of each end, for poses (n, K, 3)."""
         n, n_keypoints, _ = poses.shape
         capsules = np.empty((n, len(self.ends), 2, 4), np.float32)
         capsules[..., :3] = (self.ends.reshape(-1, n_keypoints) @ poses).reshape(n, -1, 2, 3)
-        capsules[:, :, 1, :3] += builds.reach[..., None] * (self.extensions @ poses)
-        capsules[..., 3] = builds.radii
+        capsules[:, :, 1, :3] += builds[..., 2:] * (self.extensions @ poses)
+        capsules[..., 3] = builds[..., :2]
         return capsules
 
 
@@ -170,7 +151,7 @@ def _hands(at: dict[str, np.ndarray], sample: np.ndarray) -> Iterator[_Part]:
         yield _Part("palm", digits[0][1], (wrist + digits[1][0]) / 2, (11 * mm, 13 * mm))
 
 
-def _creature(edges: np.ndarray | list[np.ndarray], sample: np.ndarray) -> Iterator[_Part]:
+def _creature(edges: list[np.ndarray], sample: np.ndarray) -> Iterator[_Part]:
     size, at = body_size(sample), np.eye(sample.shape[1])
     links = np.unique(np.sort(edges, axis=1), axis=0)
     remoteness = np.array([_length(weights - at.mean(axis=0), sample) for weights in at]) / size

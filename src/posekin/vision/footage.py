@@ -7,7 +7,7 @@ import os
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,13 +16,13 @@ from PIL import Image, ImageOps
 from posekin.errors import InputError
 from posekin.progress import tracked
 from posekin.storage import archive
-from posekin.threads import in_chunks
+from posekin.threads import workers
 from posekin.vision import sources
 from posekin.vision.video import Video as Video
 
 Result = TypeVar("Result")
 
-BATCH = 512  # pictures between two reports of progress
+CHUNK = 32  # pictures that a thread takes at once
 
 
 class Pictures:
@@ -53,17 +53,15 @@ class Pictures:
         self, work: Callable[[int, np.ndarray], Result], doing: str, *, in_order: bool = False
     ) -> list[Result]:
         """`work(number, frame)` for every frame: on all cores, unless it must be `in_order`."""
-        size = 1 if in_order else BATCH
-
-        def batch(numbers: range) -> list[list[Result]]:
-            def some(start: int, stop: int) -> list[Result]:
-                return list(map(work, numbers[start:stop], self.pick(numbers[start:stop])))
-
-            return in_chunks(some, len(numbers), BATCH // 16)
-
-        batches = [range(len(self))[i : i + size] for i in range(0, len(self), size)]
-        done = map(batch, tracked(batches, doing, len(batches)))
-        return [result for parts in done for part in parts for result in part]
+        numbers = range(len(self))
+        if in_order:
+            return [
+                work(*each) for each in tracked(enumerate(self.pick(numbers)), doing, len(self))
+            ]
+        chunks = [numbers[start : start + CHUNK] for start in numbers[::CHUNK]]
+        with workers() as pool:
+            done = pool.map(lambda chunk: list(map(work, chunk, self.pick(chunk))), chunks)
+            return [result for part in tracked(done, doing, len(chunks)) for result in part]
 
 
 Footage = Pictures | Video
@@ -110,6 +108,24 @@ def _opened(source: Source) -> Footage:
         arrays = {name: archive.read_array(stack, f"{name}.npy") for name in present}
         fps = float(arrays["fps"]) if "fps" in arrays else None
         return Pictures(arrays[key], [path], clip=arrays.get("clip"), fps=fps)
+
+
+def numbers_named(footage: Footage, names: np.ndarray) -> np.ndarray:
+    """The picture with each of these names, or -1 for none or several.
+
+    Labels name a picture from some other folder, so either path may start with more folders.
+    """
+    own = {PurePosixPath(name).parts: i for i, name in enumerate(footage.labels["image"])}
+    endings: dict[tuple[str, ...], int] = {}
+    for parts, number in own.items():
+        for start in range(1, len(parts)):
+            endings[parts[start:]] = -1 if parts[start:] in endings else number
+    found = []
+    for name in names:
+        parts = PurePosixPath(str(name).replace("\\", "/")).parts
+        shorter = (own[parts[i:]] for i in range(len(parts)) if parts[i:] in own)
+        found.append(own.get(parts, endings.get(parts, next(shorter, -1))))
+    return np.array(found)
 
 
 def read_picture(path: Path) -> np.ndarray:

@@ -44,9 +44,8 @@ def hand_poses(angles: np.ndarray) -> np.ndarray:
         positions[:, joint] = _BASES[finger]
         for i, flexion in enumerate(flexions):
             frame = frame @ turn(0, flexion)
-            positions[:, joint + i + 1] = (
-                positions[:, joint + i] + _BONES[finger, i] * frame[..., 1]
-            )
+            bone = _BONES[finger, i] * frame[..., 1]
+            positions[:, joint + i + 1] = positions[:, joint + i] + bone
     return positions
 
 

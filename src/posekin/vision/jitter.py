@@ -23,9 +23,8 @@ def jittered(
     """
     n = len(pictures)
     rolls = turn(2, rng.normal(0, ROLL * roll, n))
-    warps = np.eye(2) * np.exp(rng.normal(0, STRETCH, (n, 1, 2))) + rng.normal(
-        0, SHEAR / 2, (n, 2, 2)
-    )
+    stretches = np.eye(2) * np.exp(rng.normal(0, STRETCH, (n, 1, 2)))
+    warps = stretches + rng.normal(0, SHEAR / 2, (n, 2, 2))
     warps, shifts = rolls[:, :2, :2] @ warps, rng.normal(0, SHIFT, (n, 2))
     middle = np.full(2, (CROP - 1) / 2)
     placings = np.dstack([warps, middle - warps @ middle + CROP * shifts])

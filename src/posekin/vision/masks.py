@@ -30,9 +30,8 @@ def subject(mask: np.ndarray) -> tuple[np.ndarray, int, int] | None:
         return None
     x, y = stats[kept, :2].min(axis=0)
     right, bottom = (stats[kept, :2] + stats[kept, 2:4]).max(axis=0)
-    outside = np.pad(
-        np.take(~kept, np.asarray(labels[y:bottom, x:right], np.intp)), 1, constant_values=True
-    )
+    outside = np.take(~kept, labels[y:bottom, x:right].astype(np.intp))
+    outside = np.pad(outside, 1, constant_values=True)
     _, gaps, sizes, _ = cv2.connectedComponentsWithStats(outside.view(np.uint8), connectivity=4)
     solid = sizes[:, 4] <= MAX_HOLE * area
     solid[0], solid[gaps[0, 0]] = True, False

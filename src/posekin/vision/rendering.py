@@ -1,6 +1,5 @@
 """Whole pictures of a library, with the poses that they show."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +8,9 @@ from posekin.body import camera
 from posekin.errors import InputError
 from posekin.poses.poses import Poses
 from posekin.progress import tracked
-from posekin.threads import in_chunks
+from posekin.threads import in_chunks, workers
 from posekin.vision import studio
+from posekin.vision.drawing import draw
 from posekin.vision.opencv import cv2
 
 MARGIN = 1.06  # of the picture's side over the subject's greatest extent
@@ -60,7 +60,7 @@ class Rendering:
             views = camera.view(*np.radians(angles).T)
         far = np.full(n, distance) if distance else body * camera.random_distances(rng, n)
         self._builds, self._distances = scene.figure.builds(rng, n, variety), far[track]
-        self._builds.radii[:] *= scene.growth[tracks.order[tracks.bounds[:-1]]]
+        self._builds[..., :2] *= scene.growth[tracks.order[tracks.bounds[:-1]]]
         self._lamps = studio.lights(rng, n)[track] if shaded else None
         poses = scene.poses[tracks.order]
         poses = scene.reproportioned(poses, scene.proportions(rng, n, variety)[track])
@@ -96,7 +96,7 @@ class Rendering:
         sides = self._sides[rows]
         boxes = np.column_stack([np.zeros((len(sides), 2)), sides])
         lamps = None if self._lamps is None else self._lamps[rows]
-        return studio.draw(studio.framed(self._capsules(rows), boxes, self.size), self.size, lamps)
+        return draw(studio.framed(self._capsules(rows), boxes, self.size), self.size, lamps)
 
     def save(self, folder: Path) -> None:
         """Write each picture as a PNG, under its name in `poses.image`. Silhouettes get one bit."""
@@ -104,17 +104,17 @@ class Rendering:
         for parent in {name.rpartition("/")[0] for name in names}:
             (folder / parent).mkdir(parents=True, exist_ok=True)
         is_mask = self._lamps is None
+        starts = range(0, len(self), min(max(PIXELS_AT_ONCE // self.size**2, 1), ROWS_AT_ONCE))
 
-        def write(first: int, start: int, stop: int) -> None:
-            rows = slice(first + start, first + stop)
+        def write(start: int) -> None:
+            rows = slice(start, start + starts.step)
             pictures = self.pictures(rows) >> (7 if is_mask else 0)
             for name, picture in zip(names[rows], pictures, strict=True):
                 data = cv2.imencode(".png", picture, [cv2.IMWRITE_PNG_BILEVEL, int(is_mask)])[1]
                 (folder / name).write_bytes(data.tobytes())
 
-        firsts, chunk = range(0, len(self), ROWS_AT_ONCE), max(PIXELS_AT_ONCE // self.size**2, 1)
-        for first in tracked(firsts, "Rendering", len(firsts)):
-            in_chunks(partial(write, first), min(ROWS_AT_ONCE, len(self) - first), chunk)
+        with workers() as pool:
+            list(tracked(pool.map(write, starts), "Rendering", len(starts)))
 
     def _capsules(self, rows: slice | np.ndarray) -> np.ndarray:
         capsules = self._figure.capsules(self._poses[rows], self._builds[self._track[rows]])

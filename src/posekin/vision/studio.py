@@ -1,7 +1,5 @@
 """Photograph a library's poses: as cut-outs to learn from, or as whole pictures."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from posekin.body import camera
@@ -9,7 +7,7 @@ from posekin.body.library import FEWEST_POSES
 from posekin.body.skeleton import Skeleton, growth_of
 from posekin.errors import InputError
 from posekin.poses.poses import Poses
-from posekin.vision import drawing
+from posekin.vision.drawing import draw
 from posekin.vision.figure import Figure
 from posekin.vision.masks import CROP, boxes_of
 
@@ -20,24 +18,12 @@ DAMAGED = 0.3  # the share of examples with holes
 N_FLAWS = 4
 
 
-@dataclass(frozen=True)
-class Examples:
-    """Cut-outs (n, CROP, CROP) with their poses (n, K, 3) about the root, as the camera faces it.
-
-    `flat` (n, K, 2) are the keypoints in the cut-out, from -0.5 to 0.5.
-    """
-
-    pictures: np.ndarray
-    poses: np.ndarray
-    flat: np.ndarray
-
-
 class Studio:
     """A complete 3D library with y up, its figure, and the cameras that suit it."""
 
     def __init__(self, library: Poses, elevation: float | None = None) -> None:
         self.skeleton = skeleton = Skeleton.of(library)
-        self.figure, self.elevation = Figure.of(library, skeleton.tree), elevation
+        self.figure, self.elevation = Figure.of(library, skeleton), elevation
         self.poses = skeleton.centred(library.positions).astype(np.float32)
         self.growth = growth_of(library, skeleton.tree).astype(np.float32)[:, None, None]
 
@@ -49,9 +35,12 @@ class Studio:
         yaw = rng.uniform(0, 2 * np.pi, n)
         return camera.view(yaw, elevation + np.radians(self.elevation), roll)
 
-    def examples(self, rows: np.ndarray, rng: np.random.Generator, *, grey: bool) -> Examples:
-        """These rows of the library, each with a random side, build, camera and flaws.
+    def examples(
+        self, rows: np.ndarray, rng: np.random.Generator, *, grey: bool, flat: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Cut-outs of these rows, each with a random side, build, camera and flaws, and its pose.
 
+        That is (n, K, 3) about the root, or if `flat`, (n, K, 2) in the cut-out, from -0.5 to 0.5.
         A picture cannot tell a body's size, so all are brought to the usual one.
         """
         n, poses = len(rows), self.poses[rows] / self.growth[rows]
@@ -65,8 +54,9 @@ class Studio:
         boxes = boxes_around(capsules)
         pictures = draw(framed(capsules, boxes, CROP), CROP, lights(rng, n) if grey else None)
         _damage(pictures, rng)
-        flat = (seen(poses, distances)[..., :2] - boxes[:, None, :2]) / boxes[:, None, 2:]
-        return Examples(pictures, poses, flat)
+        if flat:
+            poses = (seen(poses, distances)[..., :2] - boxes[:, None, :2]) / boxes[:, None, 2:]
+        return pictures, poses
 
     def proportions(self, rng: np.random.Generator, n: int, variety: float = 1.0) -> np.ndarray:
         """Factors (n, K) on the bone that ends at each keypoint, alike on both sides."""
@@ -105,9 +95,7 @@ def seen(points: np.ndarray, distances: np.ndarray) -> np.ndarray:
 
 def bounds(capsules: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The least and greatest x and y (n, 2) that capsules (n, C, 2, 4) reach."""
-    x, y, _, radius = np.ascontiguousarray(
-        capsules.reshape(len(capsules), -1, 4).transpose(2, 1, 0)
-    )
+    x, y, _, radius = capsules.reshape(len(capsules), -1, 4).T.copy()
     places = np.stack([x, y])
     return (places - radius).min(axis=1).T, (places + radius).max(axis=1).T
 
@@ -116,7 +104,7 @@ def boxes_around(capsules: np.ndarray) -> np.ndarray:
     """The boxes (n, 3) that `masks.boxes_of` finds for these capsules, in their own units."""
     low, high = bounds(capsules)
     rough = np.column_stack([(low + high) / 2, (high - low).max(axis=1)])
-    boxes = boxes_of(drawing.silhouettes(framed(capsules, rough, SKETCH), SKETCH))
+    boxes = boxes_of(draw(framed(capsules, rough, SKETCH), SKETCH))
     boxes[:, :2] -= (SKETCH - 1) / 2
     boxes *= rough[:, 2:] / SKETCH
     boxes[:, :2] += rough[:, :2]
@@ -136,13 +124,6 @@ def lights(rng: np.random.Generator, n: int) -> np.ndarray:
     return directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
 
-def draw(capsules: np.ndarray, size: int, lamps: np.ndarray | None) -> np.ndarray:
-    """Silhouettes, or shaded pictures if there are lamps."""
-    if lamps is None:
-        return drawing.silhouettes(capsules, size)
-    return drawing.shaded(capsules, size, lamps)
-
-
 def _damage(pictures: np.ndarray, rng: np.random.Generator) -> None:
     """Bite holes out of some pictures, as segmentation does where clothes match the scene."""
     rows = np.flatnonzero(rng.random(len(pictures)) < DAMAGED)
@@ -150,4 +131,4 @@ def _damage(pictures: np.ndarray, rng: np.random.Generator) -> None:
     centres = rng.normal(CROP / 2, CROP * np.array([0.08, 0.18]), (len(rows), N_FLAWS, 1, 2))
     flaws[..., :2] = centres + rng.normal(0, 0.01 * CROP, (len(rows), N_FLAWS, 2, 2))
     flaws[..., 3] = rng.uniform(0.005, 0.03, (len(rows), N_FLAWS, 1)) * CROP
-    pictures[rows] = np.minimum(pictures[rows], 255 - drawing.silhouettes(flaws, CROP))
+    pictures[rows] = np.minimum(pictures[rows], 255 - draw(flaws, CROP))

@@ -49,13 +49,13 @@ class Video:
     def pick(self, numbers: Iterable[int]) -> Iterator[np.ndarray]:
         """The frames with these rising numbers, as far as the video goes."""
         with self._opened() as stream:
-            frames, show, passed, frame = self._decoded(stream), _Display(stream), 0, None
+            frames, passed = self._decoded(stream), 0
             for number in numbers:
                 while passed <= number:  # seeking is inexact in many formats
-                    frame, passed = next(frames, None), passed + 1
-                    if frame is None:
-                        return
-                yield show(frame)
+                    found, passed = next(frames, None), passed + 1
+                if found is None:
+                    return
+                yield _shown(*found)
 
     def each(
         self, work: Callable[[int, np.ndarray], Result], doing: str, *, in_order: bool = True
@@ -64,8 +64,7 @@ class Video:
         results: list[Result] = []
         stamps = []
         with self._opened() as stream:
-            show = _Display(stream)
-            frames = ((frame.time, show(frame)) for frame in self._decoded(stream))
+            frames = ((frame.time, _shown(frame, graph)) for frame, graph in self._decoded(stream))
             with closing(ahead(frames, _FRAMES_AHEAD)) as coming:
                 for stamp, frame in tracked(coming, doing, len(self)):
                     stamps.append(stamp)
@@ -102,18 +101,18 @@ class Video:
         except av.FFmpegError as error:
             raise self._unreadable() from error
 
-    def _decoded(self, stream: Any) -> Iterator[Any]:
-        """The frames, without any that are damaged."""
+    def _decoded(self, stream: Any) -> Iterator[tuple[Any, Any]]:
+        """The frames, without any that are damaged, each with its `_display`."""
         import av
 
         stream.thread_type, stream.thread_count = "AUTO", min(n_threads(), _MOST_THREADS)
-        is_empty = True
+        graph = None
         for packet in _packets(stream):
             with suppress(av.InvalidDataError):
                 for frame in stream.decode(packet):
-                    is_empty = False
-                    yield frame
-        if is_empty:
+                    graph = graph or _display(stream, frame)  # only a frame tells the rotation
+                    yield frame, graph
+        if graph is None:
             raise self._unreadable()
 
     def _unreadable(self) -> InputError:
@@ -129,26 +128,21 @@ def _packets(stream: Any) -> Iterator[Any]:
     yield None
 
 
-class _Display:
-    """Turns a stream's frames into what a player shows: RGB, upright, with square pixels."""
+def _display(stream: Any, frame: Any) -> Any:
+    """Filters that make frames what a player shows: RGB, upright, with square pixels."""
+    from av.filter import Graph
 
-    def __init__(self, stream: Any) -> None:
-        self.aspect = stream.sample_aspect_ratio or 1
-        self.graph: Any = None
+    graph, width = Graph(), round(frame.width * (stream.sample_aspect_ratio or 1))
+    graph.link_nodes(
+        graph.add_buffer(None, frame.width, frame.height, frame.format, time_base=frame.time_base),
+        graph.add("scale", f"{width}:{frame.height}"),
+        *(graph.add("transpose", "cclock") for _ in range(round(frame.rotation / 90) % 4)),
+        graph.add("format", "rgb24"),
+        graph.add("buffersink"),
+    ).configure()
+    return graph
 
-    def __call__(self, frame: Any) -> np.ndarray:
-        if self.graph is None:  # only a frame tells the rotation
-            from av.filter import Graph
 
-            self.graph = graph = Graph()
-            graph.link_nodes(
-                graph.add_buffer(
-                    None, frame.width, frame.height, frame.format, time_base=frame.time_base
-                ),
-                graph.add("scale", f"{round(frame.width * self.aspect)}:{frame.height}"),
-                *(graph.add("transpose", "cclock") for _ in range(round(frame.rotation / 90) % 4)),
-                graph.add("format", "rgb24"),
-                graph.add("buffersink"),
-            ).configure()
-        self.graph.push(frame)
-        return np.ascontiguousarray(self.graph.pull().to_ndarray())
+def _shown(frame: Any, graph: Any) -> np.ndarray:
+    graph.push(frame)
+    return np.ascontiguousarray(graph.pull().to_ndarray())

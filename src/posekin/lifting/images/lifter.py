@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from posekin.body.fingerprints import fingerprints
-from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
 from posekin.lifting.images import version_1
-from posekin.lifting.images.examples import Sampler, is_before_camera, joined, paired
+from posekin.lifting.images.examples import Sampler, paired
 from posekin.lifting.images.model import ImageModel
 from posekin.lifting.images.settings import Settings
 from posekin.lifting.input.lens import check_camera
+from posekin.poses.joining import merge
 from posekin.poses.poses import Poses
 from posekin.poses.rig import Rig
 from posekin.poses.timeline import USUAL_FPS
@@ -22,10 +22,9 @@ from posekin.storage.archive import Saveable, State
 from posekin.storage.cache import cached
 from posekin.vision import appearance
 from posekin.vision.background import Background, chosen, is_kind
-from posekin.vision.crops import crops_of
-from posekin.vision.figure import Figure
+from posekin.vision.crops import Crops, crops_of
 from posekin.vision.footage import Source, open_footage
-from posekin.vision.studio import Studio, complete
+from posekin.vision.studio import complete
 
 POSES = ("3d", "2d", "angles")
 QUICK_EXAMPLES, SLOW_EXAMPLES, MAX_EXAMPLES = 500_000, 60_000, 5_000_000
@@ -65,7 +64,7 @@ class ImageLifter(Saveable):
         """For people's silhouettes. The first call trains it, in a few minutes, and caches it."""
         from posekin.body.human.library import human_library
 
-        return cached("silhouettes", cls, lambda: cls()._fit_rendered(human_library(HUMAN_FRAMES)))
+        return cached("silhouettes", cls, lambda: cls()._learn(human_library(HUMAN_FRAMES)))
 
     def fit(
         self,
@@ -82,25 +81,16 @@ class ImageLifter(Saveable):
 
         self._check_options()
         if images is None:
-            return self._fit_rendered(complete(prepare_library(library)))
-        poses, footage = joined(library), open_footage(images)
-        pose = self.pose or f"{poses.n_dims}d"
-        if (pose == "2d") != (poses.n_dims == 2):
-            raise InputError(f"The poses are {poses.n_dims}D, so they cannot teach {pose!r}.")
+            return self._learn(complete(prepare_library(library)))
+        parts = [library] if isinstance(library, Poses) else list(library)
+        if not parts or not all(isinstance(part, Poses) for part in parts):
+            raise InputError("The pictures' poses must be Poses. Open a file with posekin.read.")
+        poses, footage = merge(parts) if parts[1:] else parts[0], open_footage(images)
+        if self.pose and (self.pose == "2d") != (poses.n_dims == 2):
+            raise InputError(f"The poses are {poses.n_dims}D, so they cannot teach {self.pose!r}.")
         background = chosen(footage, background, needs_subject=not self.is_grey)
         poses, crops = paired(poses, crops_of(footage, background, grey=self.is_grey), footage)
-        whole, in_camera = is_kind(background, "none"), is_before_camera(poses)
-        skeleton = figure = None
-        if poses.n_dims == 3:
-            skeleton = Skeleton.of(poses)
-            figure = Figure.of(poses, skeleton.tree) if in_camera and not whole else None
-            poses = poses.replace(positions=skeleton.centred(poses.positions))
-        sampler = self._sampler()
-        examples = sampler.photographed(poses, crops, in_camera=in_camera)
-        self.model_ = ImageModel.fit(
-            examples, skeleton, figure, pose, sampler.settings, sampler.rng
-        )
-        return self._remember(poses, rendered=False, whole=whole)
+        return self._learn(poses, crops, whole=is_kind(background, "none"))
 
     def lift(
         self,
@@ -125,7 +115,7 @@ class ImageLifter(Saveable):
         footage = open_footage(images, fps=fps, clip=clip)
         background = "none" if self.whole_ else chosen(footage, background, needs_subject=True)
         crops = crops_of(footage, background, grey=self.is_grey)
-        found, n = crops.found, len(crops.found)
+        found, n, sizes = crops.found, len(crops.found), np.unique(crops.sizes, axis=0)
         if not found.any():
             raise InputError(
                 "No frame shows a subject. Before a fixed camera it has to move about; if it "
@@ -134,9 +124,7 @@ class ImageLifter(Saveable):
         poses = self.like_.replace(
             positions=np.full((n, *model.profile.shape), np.nan, np.float32),
             frame=np.arange(n),
-            image_size=None
-            if np.ptp(crops.sizes, axis=0).any()
-            else tuple(crops.sizes[0].tolist()),
+            image_size=tuple(sizes[0].tolist()) if len(sizes) == 1 else None,
             files=footage.files,
             notes=footage.notes,
             **footage.labels,
@@ -156,8 +144,8 @@ class ImageLifter(Saveable):
 
     def appearances(self, cut_outs: np.ndarray) -> np.ndarray:
         """The vectors (n, d) by which the model compares cut-outs (n, 64, 64)."""
-        function = self.features if callable(self.features) else None
-        return replace(self._model.appearance, function=function)(cut_outs)
+        self._model.appearance.function = self.features if callable(self.features) else None
+        return self.model_.appearance(cut_outs)
 
     def prune(self, *, fraction: float | None = None, threshold: float | None = None) -> Self:
         """A copy without redundant examples: a `fraction`, or those under a KL `threshold`."""
@@ -198,10 +186,8 @@ class ImageLifter(Saveable):
     def from_state(cls, state: State) -> Self:
         model, rig = ImageModel.from_state(state["model"]), state["like"]["rig"]
         self = cls(model.appearance.kind, **state["options"])
-        self.model_, self.like_ = (
-            model,
-            Poses(**state["like"] | {"rig": rig and Rig.from_state(rig)}),
-        )
+        self.model_ = model
+        self.like_ = Poses(**state["like"] | {"rig": rig and Rig.from_state(rig)})
         if self.like_.positions.shape[1:] != model.profile.shape:
             raise ValueError("its keypoints are of another skeleton")
         self.whole_, self.rendered_ = bool(state["whole"]), bool(state["rendered"])
@@ -229,29 +215,25 @@ class ImageLifter(Saveable):
         if self.elevation is not None and not -90 <= self.elevation <= 90:
             raise InputError(f"The elevation is {self.elevation}; give -90 to 90 degrees.")
 
-    def _sampler(self) -> Sampler:
+    def _learn(self, library: Poses, crops: Crops | None = None, *, whole: bool = False) -> Self:
+        """From renderings of complete poses, or from their `crops`, which may be `whole` frames."""
         is_quick = self.features in ("silhouette", "hierarchical")
         n = int(self.n_examples or (QUICK_EXAMPLES if is_quick else SLOW_EXAMPLES))
         rng = np.random.default_rng(self.random_state)
-        return Sampler(self.features, self.is_grey, n, Settings(), rng)
-
-    def _fit_rendered(self, library: Poses) -> Self:
-        sampler, studio, pose = self._sampler(), Studio(library, self.elevation), self.pose or "3d"
-        examples = sampler.rendered(library, studio, flat=pose == "2d")
-        skeleton, figure = (None, None) if pose == "2d" else (studio.skeleton, studio.figure)
-        settings, rng = sampler.settings, sampler.rng
-        self.model_ = ImageModel.fit(examples, skeleton, figure, pose, settings, rng)
-        return self._remember(library, rendered=True, whole=False)
-
-    def _remember(self, library: Poses, *, rendered: bool, whole: bool) -> Self:
-        model, labels = self.model_, {name: getattr(library, name) for name in (*_LABELS, "rig")}
+        sampler = Sampler(self.features, self.is_grey, n, Settings(), rng)
+        if crops is None:
+            examples = sampler.rendered(library, self.elevation, flat=self.pose == "2d")
+        else:
+            examples = sampler.photographed(library, crops, whole=whole)
+        self.model_ = model = ImageModel.fit(examples, self.pose == "angles", rng)
+        labels = {name: getattr(library, name) for name in (*_LABELS, "rig")}
         if model.skeleton is None:
             labels |= {"units": "px", "up": None, "rig": None}
         elif model.figure:
             labels["up"] = None  # the camera's frame has no axis that is up
-        self.like_: Poses = Poses(np.empty((0, *model.profile.shape), np.float32), **labels)
-        self.seen_: np.ndarray | None = fingerprints(library) if rendered else None
-        self.whole_, self.rendered_, self.notes_ = whole, rendered, library.notes
+        self.like_ = Poses(np.empty((0, *model.profile.shape), np.float32), **labels)
+        self.seen_ = fingerprints(library) if crops is None else None
+        self.whole_, self.rendered_, self.notes_ = whole, crops is None, library.notes
         return self
 
 

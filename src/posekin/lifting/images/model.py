@@ -11,8 +11,7 @@ from posekin.gp.mixture import Mixture
 from posekin.lifting.fit.bones import stiffen
 from posekin.lifting.images.angles import JointAngles
 from posekin.lifting.images.examples import Examples
-from posekin.lifting.images.hypotheses import consensus, distances
-from posekin.lifting.images.path import follow
+from posekin.lifting.images.hypotheses import consensus, distances, follow
 from posekin.lifting.images.proposer import ImageProposer, experts_share
 from posekin.lifting.images.settings import Settings
 from posekin.numerics.sequences import smooth
@@ -48,26 +47,19 @@ class ImageModel(Record):
     settings: Settings
 
     @classmethod
-    def fit(
-        cls,
-        examples: Examples,
-        skeleton: Skeleton | None,
-        figure: Figure | None,
-        pose: str,
-        settings: Settings,
-        rng: np.random.Generator,
-    ) -> Self:
+    def fit(cls, examples: Examples, as_angles: bool, rng: np.random.Generator) -> Self:
         """Learn from `examples`, which this overwrites."""
+        skeleton, settings = examples.skeleton, examples.settings
         poses, size = examples.poses, camera.body_size(examples.poses)
         poses /= size
-        angles = JointAngles.of(poses, skeleton) if skeleton and pose == "angles" else None
+        angles = JointAngles.of(poses, skeleton) if skeleton and as_angles else None
         codes = angles.encode(poses) if angles else poses / settings.code_unit
         shares = np.ones(codes.shape[1], np.float32)
         if skeleton and not angles:  # or the many points of a face and feet outweigh the limbs
             shares /= np.exp(-((skeleton.apart / settings.close) ** 2)).sum(axis=1)
         shares /= shares.sum()
-        proposer, rows, tried = ImageProposer.fit(examples, codes, shares, settings, rng)
-        parts = examples.appearance, proposer, skeleton, angles, figure
+        proposer, rows, tried = ImageProposer.fit(examples, codes, shares, rng)
+        parts = examples.appearance, proposer, skeleton, angles, examples.figure
         self = cls(*parts, size, np.ones(poses.shape[1:]), settings)
         tried = replace(tried, means=self.decoded(tried.means))
         return replace(self, profile=_profile(tried, poses[rows], settings))
@@ -99,9 +91,8 @@ class ImageModel(Record):
         seconds = settings.smoothing * within.sum(axis=2).mean(axis=1) ** 0.25
         best = smooth(consensus(mixture, C, settings.agreement), step, seconds)
         # A whole track can follow the wrong reading, so the others keep a part in the error.
-        wary = replace(
-            alone, weights=mixture.weights + settings.doubt * (alone.weights - mixture.weights)
-        )
+        mixed = mixture.weights + settings.doubt * (alone.weights - mixture.weights)
+        wary = replace(alone, weights=mixed)
         error = (wary.variance() + (wary.mean() - best.reshape(n, -1)) ** 2).reshape(n, K, C)
 
         # The answer and its hypotheses become one body.

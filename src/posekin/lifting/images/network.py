@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
-from posekin.lifting.images.settings import Settings
+from posekin.lifting.images.examples import Examples
 from posekin.numerics.network import Loss, Network
 
 N_HEADS = 10
@@ -19,15 +19,11 @@ WEIGHT, SPREAD, POSE = 0, 1, slice(2, None)  # a head's outputs
 
 
 def train(
-    X: np.ndarray,
-    codes: np.ndarray,
-    shares: np.ndarray,
-    rows: np.ndarray,
-    repeats: bool,
-    settings: Settings,
-    rng: np.random.Generator,
+    examples: Examples, codes: np.ndarray, shares: np.ndarray, rng: np.random.Generator
 ) -> Network:
-    """Learn codes (n, G, C) from appearances (n, d) on `rows`, which may be `repeats` of a few."""
+    """Learn codes (n, G, C) from the appearances that are not held out."""
+    X, rows = examples.X, np.flatnonzero(~(examples.far | examples.near))
+    repeats, settings = examples.repeats, examples.settings
     targets = np.ascontiguousarray(codes.transpose(0, 2, 1))
     width, n_blocks = (192, 3) if len(rows) >= LARGE else (96, 2)
     network = Network.untrained(X.shape[1], N_HEADS * (2 + codes[0].size), width, n_blocks, rng)

@@ -18,7 +18,6 @@ from posekin.gp.trust import Trust
 from posekin.lifting.images.examples import Examples
 from posekin.lifting.images.hypotheses import consensus, fewer
 from posekin.lifting.images.network import N_HEADS, proposals, train
-from posekin.lifting.images.settings import Settings
 from posekin.numerics.network import Network
 from posekin.storage.fields import Record, Shape
 from posekin.threads import in_chunks
@@ -48,12 +47,7 @@ class ImageProposer(Record):
 
     @classmethod
     def fit(
-        cls,
-        examples: Examples,
-        codes: np.ndarray,
-        shares: np.ndarray,
-        settings: Settings,
-        rng: np.random.Generator,
+        cls, examples: Examples, codes: np.ndarray, shares: np.ndarray, rng: np.random.Generator
     ) -> tuple[Self, np.ndarray, Mixture]:
         """Learn codes (n, G, C) from the examples' appearances, which this overwrites.
 
@@ -65,8 +59,7 @@ class ImageProposer(Record):
         gain = (spread + 1e-3 * spread.max()) ** -0.5
         gain /= np.sqrt(np.mean((spread * gain) ** 2))
         X *= gain
-        taught = np.flatnonzero(~(far | near))
-        network = train(X, codes, shares, taught, examples.repeats, settings, rng)
+        network = train(examples, codes, shares, rng)
         X, codes, far, near = (a[: examples.n_kept] for a in (X, codes, far, near))
         X = X.astype(np.float32)
         metric = _metric(network, X[:: 1 + len(X) // 5000])
@@ -80,7 +73,7 @@ class ImageProposer(Record):
         mixture, X = rest.predict(inputs[rows]), X[rows] / gain
         trial = cls(gain, network, metric, rest, np.zeros(2), Trust.fit(mixture), n_dims)
         alone = (replace(trial, gate=np.array([odds, 0.0])).propose(X)[0] for odds in (-50, 50))
-        learned, local = (consensus(one, n_dims, settings.agreement) for one in alone)
+        learned, local = (consensus(one, n_dims, examples.settings.agreement) for one in alone)
         trial = replace(trial, gate=_best_gate(learned, local, codes[rows], mixture.gap))
         return replace(trial, engine=engine), rows, trial.propose(X)[0]
 
