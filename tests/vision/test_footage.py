@@ -15,7 +15,7 @@ import posekin
 from posekin.errors import InputError
 from posekin.vision import detectors
 from posekin.vision.background import shows_masks
-from posekin.vision.footage import open_footage
+from posekin.vision.footage import numbers_named, open_footage
 from posekin.vision.sources import is_footage
 
 
@@ -220,3 +220,12 @@ def test_a_damaged_file_is_named(tmp_path, name, content):
 def test_frames_may_come_from_a_generator():
     footage = open_footage(np.full((8, 8), tone, np.uint8) for tone in range(3))
     assert [frame.max() for frame in footage.pick([2, 0])] == [2, 0]
+
+
+def test_a_label_finds_its_picture_from_any_folder_but_not_a_namesake_in_another():
+    footage = open_footage(np.zeros((4, 2, 2)))
+    footage.labels["image"] = np.array(["a.png", "day1/a.png", "day1/b.png", "day2/b.png"])
+    names = ["a.png", "C:\\lab\\day1\\a.png", "lab/day2/b.png", "b.png", "day3/b.png", "c.png", ""]
+    assert numbers_named(footage, np.array(names)).tolist() == [0, 1, 3, -1, -1, -1, -1]
+    footage.labels["image"] = np.array(["day1/b.png"])
+    assert numbers_named(footage, np.array(["b.png", "day2/b.png"])).tolist() == [0, -1]
