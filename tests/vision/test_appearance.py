@@ -80,3 +80,12 @@ def test_keypoints_follow_a_jittered_picture():
     centres = np.array([np.argwhere(picture > 127).mean(axis=0)[::-1] for picture in changed])
     np.testing.assert_allclose(64 * moved[:, 0] + 31.5, centres, atol=0.6)
     assert centres.std(axis=0).min() > 1
+
+
+def test_the_order_of_a_few_landmarks_does_not_matter(movement):
+    pictures = Rendering(movement[:240], size=64).pictures()
+    first, second = (
+        Appearance.fit("chamfer", pictures, np.random.default_rng(seed))(pictures)
+        for seed in (0, 1)
+    )
+    np.testing.assert_allclose(cdist(first, first), cdist(second, second), atol=0.01)

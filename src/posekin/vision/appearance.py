@@ -144,4 +144,5 @@ def _scaling_axes(centred: np.ndarray) -> np.ndarray:
     """Classical scaling of the landmarks' squared distances, less each column's mean."""
     values, vectors = np.linalg.eigh(-0.5 * (centred - centred.mean(axis=1, keepdims=True)))
     kept = np.flatnonzero(values > 1e-5 * values[-1])[::-1][:N_DIMENSIONS]
+    vectors -= vectors.mean(axis=0)  # rounding mixes the constant vector into the weakest ones
     return -0.5 * vectors[:, kept] / np.sqrt(values[kept])
