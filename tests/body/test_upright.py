@@ -41,6 +41,14 @@ def test_a_person_stands_on_the_floor_with_or_without_the_lifters_vertical(perso
     assert standing.up == "y" and "° down" in standing.notes[-1]
 
 
+def test_the_floor_corrects_a_person_who_leans_while_walking(person):
+    points = person.positions[:50]
+    way = (points[-1] - points[0]).mean(axis=0) * [1, 0, 1]
+    lean = 0.1 * points[..., 1:2] * way / np.linalg.norm(way)  # nearly 6 degrees
+    leaning = person[:50].replace(positions=points + lean)
+    assert tilt(stand_upright(seen(leaning, off_by=None)).positions, leaning.positions) < 2
+
+
 def test_a_person_who_lies_down_is_not_stood_up(person):
     lying = person[:30].replace(positions=person.positions[[0] * 30][..., [1, 2, 0]])
     assert tilt(stand_upright(seen(lying)).positions, lying.positions) < 3

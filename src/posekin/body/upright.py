@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from posekin.body.axes import human_scale, to_y_up
-from posekin.body.gravity import find_up
+from posekin.body.axes import feet_of, human_scale, to_y_up
+from posekin.body.camera import body_size
 from posekin.body.rig import rotations as rot
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
@@ -13,6 +13,11 @@ from posekin.poses.tracking import bodies
 # that the skeleton has.
 _CLEARANCES = {"heel": 0.003, "big_toe": 0.003, "toe": 0.03, "ankle": 0.08}
 _STANDING = 0.25  # the quantile of a body's lowest point that is on the floor
+_N_FRAMES = 120  # of a body, from which its vertical is found
+_GUESS = np.radians(4)  # the usual error of a first guess at it
+_LYING = 0.5  # the cosine with the picture's up, below which a person is not standing
+_FOOTING = 0.04  # body sizes by which the lowest point of a standing body wanders
+_LOOKS = 8  # independent ones at the floor, in a track
 
 
 def is_lifted(poses: Poses) -> bool:
@@ -31,12 +36,12 @@ def stand_upright(poses: Poses, up: str = "y") -> Poses:
     positions = poses.positions.copy()
     seen = ~np.isnan(positions[..., 0]).all(axis=1)
     found = [rows[seen[rows]] for _, rows in bodies(poses) if seen[rows].any()]
-    bare = Poses(
-        positions, poses.keypoints, fps=poses.fps, parents=poses.parents, vertical=poses.vertical
-    )
     clearance, tilts = _clearance(poses), []
     for group in [found] if found and is_one_view(poses) else [[rows] for rows in found]:
-        vertical = find_up([bare[rows] for rows in group])
+        if poses.vertical is None:
+            vertical = _find_up(poses[group[0][:: 1 + len(group[0]) // _N_FRAMES]])
+        else:
+            vertical = rot.unit(np.nansum(poses.vertical[np.hstack(group)], axis=0, dtype=float))
         tilts.append(np.degrees([np.arcsin(-vertical[2]), np.arctan2(vertical[0], -vertical[1])]))
         turn = _levelling(vertical).astype(positions.dtype)
         origin = np.nanmean(positions[group[0][0]], axis=0) @ turn
@@ -68,6 +73,42 @@ def is_one_view(poses: Poses) -> bool:
         return False
     who = np.unique(poses.individual, return_inverse=True)[1]
     return poses.is_video and len(np.unique(poses.frame * (who.max() + 1) + who)) == len(poses)
+
+
+def _find_up(body: Poses) -> np.ndarray:
+    """The unit vector (3,) against gravity, where no lifter gave it, as for poses from masks.
+
+    A first guess is tilted until the body's lowest point keeps one height. That says much about a
+    body that travels, and nothing about one that stays.
+    """
+    points = body.positions.astype(float)
+    up = guess = _first_guess(body, points)
+    wander = _FOOTING * body_size(points) + 1e-30
+    for _ in range(8):  # least squares, reweighted so that jumps hardly count
+        lowest = points[np.arange(len(points)), np.nanargmin(points @ up, axis=1)] / wander
+        weights = 1 / (1 + (lowest @ up - np.median(lowest @ up)) ** 2)
+        lowest -= np.average(lowest, axis=0, weights=weights)
+        scatter = _LOOKS * (lowest.T * weights) @ lowest / len(lowest)
+        up = rot.unit(np.linalg.solve(np.eye(3) + _GUESS**2 * scatter, guess))
+    return up
+
+
+def _first_guess(body: Poses, points: np.ndarray) -> np.ndarray:
+    """A person's trunk is over their feet, and paws lie in a plane. Else the camera is level."""
+    whole, is_foot = points[~np.isnan(points).any(axis=(1, 2))], feet_of(body)
+    level = np.array([0.0, -1.0, 0.0])
+    if len(whole) and is_foot.any():
+        about = whole - whole[:, is_foot].mean(axis=1, keepdims=True)
+        if human_scale(body):
+            joints = canonical(body.keypoints, body.parents)
+            is_trunk = [joint.endswith(("_hip", "_shoulder")) for joint in joints]
+            if (up := rot.unit(about[:, is_trunk].sum(axis=(0, 1)))) @ level > _LYING:
+                return up
+        elif is_foot.sum() >= 4:
+            paws = about[:, is_foot].reshape(-1, 3)
+            normal = np.linalg.eigh(paws.T @ paws)[1][:, 0]
+            return np.copysign(1, normal @ about.mean(axis=(0, 1))) * normal
+    return level
 
 
 def _levelling(vertical: np.ndarray) -> np.ndarray:
