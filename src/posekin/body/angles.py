@@ -6,12 +6,11 @@ import numpy as np
 
 from posekin.body import segments
 from posekin.body.rig.rotations import frame_of, inverse, rotate
-from posekin.body.segments import PELVIS, SIDES, TOES, TRUNK, Points, between
+from posekin.body.segments import ARM, LEG, PELVIS, SIDES, TOES, TRUNK, Points, between
 from posekin.poses.names import canonical
 from posekin.poses.poses import Z_90, Poses
 from posekin.threads import in_chunks
 
-_LIMBS = (("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist"))
 # The columns that are coordinates of OpenSim's model, and its names for them.
 _SPINE = [f"{a}_{b}" for a in ("lumbar", "neck") for b in ("extension", "bending", "rotation")]
 _LEG = {"hip_flexion_pelvis": "hip_flexion", "hip_adduction": "hip_adduction",
@@ -69,10 +68,9 @@ def joint_angles(poses: Poses) -> Angles:
         return Angles((), np.empty((len(poses), 0)))
     chosen, ground = [joints.index(name) for name in used], segments.ground_frames(poses)
     template = dict.fromkeys(used, np.zeros((3, 0)))
-    unseen = {
-        name: segments.guessed(template).get(theirs, 0) for name, theirs in _COORDINATES.items()
-    }
-    omitted = {name for name in unseen if unseen[name] and poses.std is None}
+    guessed = segments.guessed(template)
+    unseen = {ours: guessed[name] for ours, name in _COORDINATES.items() if name in guessed}
+    omitted = set(unseen if poses.std is None else ())
     omitted |= set(PELVIS if ground is None else () if poses.is_video else ["pelvis_rotation"])
     names = tuple(name for name in _measure(template) if name not in omitted)
     if not names or not len(poses):
@@ -143,7 +141,7 @@ def _measure(points: Points) -> Points:
     if has_trunk := points.keys() >= set(TRUNK):
         left_hip, right_hip, left_shoulder, right_shoulder = (points[name] for name in TRUNK)
         up = left_shoulder + right_shoulder - left_hip - right_hip
-    for top, hinge, end in _LIMBS:
+    for top, hinge, end in LEG, ARM:
         if has_trunk:
             to_trunk = inverse(frame_of(points[f"left_{top}"] - points[f"right_{top}"], up))
         for side, sign in SIDES.items():

@@ -15,16 +15,14 @@ from posekin.body.human.anatomy import KEYPOINTS
 from posekin.numerics.medians import median, median_within, quantile
 from posekin.poses.names import canonical, mirror_order
 from posekin.poses.poses import Poses
+from posekin.poses.timeline import interpolated
 from posekin.wording import counted, listed
 
 FEWEST_POINTS = 3
 LONGEST_GAP = 0.2  # seconds that a straight line can bridge
 
 _JOINTS = (*KEYPOINTS[:15], "pelvis", "neck")
-_SAME_RATE, _ROUNDING = (
-    0.005,
-    0.15,
-)  # of a rate, and of a step, that written times may be off
+_SAME_RATE, _ROUNDING = 0.005, 0.15  # of a rate, and of a step, that written times may be off
 _SCENERY = re.compile("floor|ground|plate|origin|treadmill|calib")
 # In body sizes, of which a person has 0.55 m:
 _SAME_PLACE, _MOTIONLESS, _LEAP, _SPIKE = 0.002, 0.01, 0.3, 0.35
@@ -54,16 +52,13 @@ def resampled(poses: Poses, fps: float | None = None) -> Poses:
         is_even = rate == own and abs(np.diff(seconds) * rate - 1).max(initial=0) < _ROUNDING
         places.append(np.arange(a, b) if is_even else at.round(4))
     at = np.concatenate(places)
-    before, after = np.floor(at).astype(int), np.ceil(at).astype(int)
-    positions = poses.positions[before]
-    if (before != after).any():
-        share = (at - before).astype(positions.dtype)[:, None, None]
-        positions = positions + share * (poses.positions[after] - positions)
+    rows, is_between = at.astype(int), (at % 1).any()
+    positions = interpolated(poses.positions, at) if is_between else poses.positions[rows]
     if rate != own:
         poses = poses.noting(f"Resampled from {own:.4g} to {rate:.4g} Hz.")
-    elif (before != after).any():
+    elif is_between:
         poses = poses.noting(f"Resampled to even steps of time, at {rate:.4g} Hz.")
-    clip = tracks.track[before]
+    clip = tracks.track[rows]
     return poses.replace(positions=positions, clip=clip, time=None, fps=poses.fps and rate)
 
 

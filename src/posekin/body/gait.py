@@ -13,16 +13,17 @@ from scipy.ndimage import minimum_filter1d
 from posekin.body.angles import T_90, Angles, has_draws, joint_angles
 from posekin.body.axes import guess_up, human_scale, metres_per_unit
 from posekin.body.footfalls import SETTINGS, Feet, runs
-from posekin.body.segments import SIDES, TOES, TRUNK, between, ground_frames
+from posekin.body.segments import LEG, SIDES, TOES, TRUNK, between, ground_frames
 from posekin.numerics.procrustes import best_rotation
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
+from posekin.poses.timeline import interpolated
 
 GRAVITY = 9.81
 MEASURES = {"time": "s", "stride_length": "m", "stride_time": "s", "stance_share": "",
             "flight_time": "s", "jump_height": "m"}  # fmt: skip
 _UNITS = MEASURES | {"cadence": "steps/min", "speed": "m/s"}
-_LEGS = [f"{side}_{joint}" for joint in ("hip", "knee", "ankle") for side in SIDES]
+_LEGS = [f"{side}_{joint}" for joint in LEG for side in SIDES]
 
 Values = dict[str, np.ndarray]  # (1 + T,) by name
 
@@ -96,16 +97,10 @@ class _Stretch:
     def __init__(self, seconds: np.ndarray, points: np.ndarray) -> None:
         """At even times: (1 + T, m, k, 3) `_LEGS`, the left foot and the right, in level metres."""
         legs = points[0, :, :6].reshape(-1, 3, 2, 3)
-        hips, feet = (
-            points[:, :, :2].mean(axis=2),
-            np.stack(np.split(points[:, :, 6:], 2, axis=2), 2),
-        )
-        self.seconds, self.period, self.rng = (
-            seconds,
-            seconds[1] - seconds[0],
-            np.random.default_rng(0),
-        )
         self.leg = np.median(np.linalg.norm(np.diff(legs, axis=1), axis=3).sum(axis=1))
+        self.seconds, self.period = seconds, seconds[1] - seconds[0]
+        self.rng = np.random.default_rng(0)
+        hips, feet = points[:, :, :2].mean(axis=2), np.stack(np.split(points[:, :, 6:], 2, 2), 2)
         self.feet = [
             Feet.of(seconds, *some) for some in zip(feet / self.leg, hips / self.leg, strict=True)
         ]
@@ -130,9 +125,8 @@ class _Stretch:
                 flights[a] = b  # a runner's, from one foot to the other
             elif jump := self._jump(a, b):
                 for kind, used, values in zip(("take_off", "landing"), ends, jump, strict=True):
-                    found.append(
-                        (kind, "both" if used.all() else list(SIDES)[used.argmax()], values)
-                    )
+                    side = "both" if used.all() else list(SIDES)[used.argmax()]
+                    found.append((kind, side, values))
                 self.steps[before.start : after.stop] = 2  # no step, and it ends a stride
         for foot, side in enumerate(SIDES):
             found += [(kind, side, values) for kind, values in self._steps(foot, flights)]
@@ -161,29 +155,23 @@ class _Stretch:
             if own[cycle].tolist() == [-1, 1, -1] and (other[i : cycle[2]] == -1).sum() == 1:
                 start, off, end = times[j : j + 3]
                 x, _, z = self._moved(foot, start[0] + 0.03, foot, end[0] + 0.03)[:, 0].T
-                time, share = end - start, (off - start) / (end - start)
+                length, time, share = np.hypot(x, z), end - start, (off - start) / (end - start)
                 if time[0] < SETTINGS.stride and share[0] < SETTINGS.pause:
-                    values |= {
-                        "stride_length": np.hypot(x, z),
-                        "stride_time": time,
-                        "stance_share": share,
-                    }
+                    values.update(stride_length=length, stride_time=time, stance_share=share)
             elif i in flights and own[i] == 1:
                 values["flight_time"] = np.maximum(self._times(flights[i], 1 - foot) - times[j], 0)
             if own[i] != 2:
                 yield "foot_off" if own[i] == 1 else "foot_strike", values
 
     def _times(self, i: int, foot: int, is_jump: bool = False) -> np.ndarray:
-        times = [
-            feet.crossing(foot, self.seconds[i], self.air[i, foot], is_jump) for feet in self.feet
-        ]
+        near, leaving = self.seconds[i], self.air[i, foot]
+        times = [feet.crossing(foot, near, leaving, is_jump) for feet in self.feet]
         return np.array(times) + np.r_[0, self.rng.normal(0, SETTINGS.timing, len(times) - 1)]
 
     def _moved(self, first: int, start: float, second: int, end: float) -> np.ndarray:
         """(1 + T, k, 3) metres from one foot's place at a time to another's."""
-        return self.leg * np.array(
-            [f.place(second, end) - f.place(first, start) for f in self.feet]
-        )
+        moves = [feet.place(second, end) - feet.place(first, start) for feet in self.feet]
+        return self.leg * np.array(moves)
 
 
 def _stretches(body: Poses, seconds: np.ndarray, metres: float) -> Iterator[_Stretch]:
@@ -202,11 +190,8 @@ def _stretches(body: Poses, seconds: np.ndarray, metres: float) -> Iterator[_Str
     for rows in (rows for rows in seen.split(SETTINGS.gap) if len(rows) > 4):
         start, end = seconds[rows[[0, -1]]]
         even = np.linspace(start, end, max(1 + round((end - start) / seen.period), 3))
-        after = np.searchsorted(seconds[rows], even).clip(1, len(rows) - 1)
-        first, second = rows[after - 1], rows[after]
-        share = ((even - seconds[first]) / (seconds[second] - seconds[first])).astype(points.dtype)
-        between = points[first] + share[:, None, None, None] * (points[second] - points[first])
-        yield _Stretch(even, between.swapaxes(0, 1))
+        places = np.interp(even, seconds[rows], np.arange(len(rows)))
+        yield _Stretch(even, interpolated(points[rows], places).swapaxes(0, 1))
 
 
 def _means(events: list[Values]) -> Values:

@@ -72,9 +72,8 @@ def conform(files: Files, like: Poses) -> Poses:
     Keypoints that the examples lack are NaN.
     """
     notes: _Notes = defaultdict(list)
-    parts = _matched_parts(
-        _cleaned_parts(files, notes), like, like.rig.up if like.rig else "y", notes
-    )
+    usual_up = like.rig.up if like.rig else "y"
+    parts = _matched_parts(_cleaned_parts(files, notes), like, usual_up, notes)
     return _joined(parts, like, like.fps, notes)
 
 
@@ -121,14 +120,12 @@ def _main_part(parts: dict[str, Poses]) -> tuple[str, str | None]:
         totals: dict[Hashable, float] = defaultdict(float)
         for name, kind in kinds.items():
             totals[kind] += seconds[name]
-        most = max(totals, key=totals.__getitem__)
+        most = max(totals, key=totals.__getitem__, default=None)
         return sorted((name for name in kinds if kinds[name] == most), key=lambda n: -seconds[n])
 
     alike = commonest({name: tuple(part.keypoints) for name, part in parts.items()})
     ups = {name: parts[name].up or guess_up(parts[name]) for name in alike[:_N_VOTERS]}
-    main = (
-        commonest({name: up for name, up in ups.items() if up}) if any(ups.values()) else alike
-    )[0]
+    main = (commonest({name: up for name, up in ups.items() if up}) or alike)[0]
     return main, ups[main]
 
 

@@ -139,9 +139,8 @@ class Movements(Record):
             spread = codes[group] - means[i]
             main = _principal(spread, min(detail.rank, len(group) // 4))
             factors[i, : len(main)] = (spread @ main.T).std(axis=0)[:, None] * main
-            seen = (
-                np.sort(labels[following[group[follows[group]]]]) if follows[group].any() else [i]
-            )
+            onward = following[group[follows[group]]]
+            seen = np.sort(labels[onward]) if len(onward) else [i]
             marks = (np.arange(detail.n_successors) + 0.5) / detail.n_successors
             successors[i] = np.take(seen, (marks * len(seen)).astype(int))
         n_frames = min(max(round(CLIP_SECONDS * fps), width), usual)

@@ -5,16 +5,17 @@ Vectors are (3, n) and rotations (3, 3, n), as in `rig.rotations`.
 """
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from posekin.body.axes import to_y_up
 from posekin.body.rig import rotations as rot
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses
 
-Points = dict[str, np.ndarray]  # by standard name
+Points = dict[str, np.ndarray]  # (3, n), by standard name
+Limb = tuple[str, str, str]
 
 SIDES = {"left": -1, "right": 1}  # along z
+LEG, ARM = ("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist")
 TRUNK = ("left_hip", "right_hip", "left_shoulder", "right_shoulder")
 PELVIS = [f"pelvis_{name}" for name in ("tilt", "list", "rotation", "tx", "ty", "tz")]
 TOES = ("big_toe", "small_toe", "toe")  # the last is the ball, which lies above the sole
@@ -31,9 +32,13 @@ _STRAIGHT = 0.1  # the squared sine of the bend (18°) below which a hinge says 
 
 def points_of(poses: Poses, positions: np.ndarray) -> Points:
     """`positions` (n, K, 3) as (3, n) under the standard names of `poses`' keypoints."""
-    return dict(
-        zip(canonical(poses.keypoints, poses.parents), positions.T.swapaxes(0, 1), strict=True)
-    )
+    names = canonical(poses.keypoints, poses.parents)
+    return dict(zip(names, positions.transpose(1, 2, 0), strict=True))
+
+
+def middle(points: Points, part: str) -> np.ndarray:
+    """(3, n) halfway between the left and the right `part`."""
+    return np.add(points[f"left_{part}"], points[f"right_{part}"], dtype=float) / 2
 
 
 def ground_frames(poses: Poses) -> np.ndarray | None:
@@ -43,14 +48,10 @@ def ground_frames(poses: Poses) -> np.ndarray | None:
     one that stays in place or steps sideways, it is the line that it faces along.
     """
     points = points_of(poses, poses.usable())
-    if (
-        (poses.vertical is None and not poses.up)
-        or not points.keys() >= set(TRUNK)
-        or not len(poses)
-    ):
+    up = to_y_up(poses.up)[:, 1] if poses.up else poses.vertical
+    if up is None or not points.keys() >= set(TRUNK) or not len(poses):
         return None
-    up = to_y_up(poses.up)[:, [1]] if poses.up else np.transpose(poses.vertical)  # type: ignore[arg-type]
-    up = rot.unit(np.broadcast_to(up, (3, len(poses))))
+    up = rot.unit(np.broadcast_to(up, (len(poses), 3)).T)
     level = rot.perpendicular(rot.unit(np.nansum(up, axis=1, keepdims=True)))
     east = rot.unit(rot.across(level, up))
     north, tracks = rot.cross(up, east), poses.tracks()
@@ -66,14 +67,12 @@ def ground_frames(poses: Poses) -> np.ndarray | None:
     steps = np.diff(bearing(left + right) / 2, prepend=np.nan)
     travel = total(np.where(np.isinf(tracks.step), 0, steps))
     line = np.sqrt(total(facing**2))  # squared, so that the way there and the way back agree
-    is_far = abs(travel) * np.diff(tracks.bounds) > 2 * total(
-        rot.norm(shoulder - left)[tracks.order]
-    )
-    line = np.where(is_far & ((travel**2 * line.conj() ** 2).real > 0), travel, line)
+    trunk = total(rot.norm(shoulder - left)[tracks.order]) / np.diff(tracks.bounds)
+    travels = (abs(travel) > 2 * trunk) & ((travel**2 * line.conj() ** 2).real > 0)
+    line = np.where(travels, travel, line)
+    line *= np.copysign(1, (total(facing) * line.conj()).real)
     heading = np.empty(len(poses))
-    heading[tracks.order] = np.angle(line * np.copysign(1, (total(facing) * line.conj()).real))[
-        tracks.track
-    ]
+    heading[tracks.order] = np.angle(line)[tracks.track]
     forward = np.cos(heading) * east + np.sin(heading) * north
     return np.array([forward, up, rot.cross(forward, up)]).T
 
@@ -93,7 +92,7 @@ def coordinates(points: Points, *, for_model: bool = False) -> Points:
         return found
 
     def joint(names: str, parent: np.ndarray, child: np.ndarray, side: str = "") -> None:
-        angles = euler(rot.compose(rot.inverse(parent), child), "ZXY")
+        angles = _euler(rot.compose(rot.inverse(parent), child), "ZXY")
         angles[1:] *= SIDES.get(side, 1)
         found.update(zip(names.replace("?", side[:1]).split(), angles, strict=True))
 
@@ -106,7 +105,7 @@ def coordinates(points: Points, *, for_model: bool = False) -> Points:
         for offset in (_LUMBAR_JOINT, _PELVIS_ORIGIN)
     )
     torso = _frame(shoulders - lumbar, right_shoulder - left_shoulder)
-    turns = euler(pelvis, "ZXY") if for_model else euler(pelvis, "YXZ")[::-1]
+    turns = _euler(pelvis, "ZXY") if for_model else _euler(pelvis, "YXZ")[::-1]
     found.update(zip(PELVIS, [*turns, *origin], strict=True))
     joint("lumbar_extension lumbar_bending lumbar_rotation", pelvis, torso)
     if points.keys() >= {"nose", "left_ear", "right_ear"}:
@@ -114,13 +113,13 @@ def coordinates(points: Points, *, for_model: bool = False) -> Points:
         head = _frame(rot.cross(ears, points["nose"] - points["left_ear"]), ears)
         joint("neck_extension neck_bending neck_rotation", torso, head)
     for side, sign in SIDES.items():
-        if leg := _limb(points, side, "hip knee ankle"):
+        if leg := _limb(points, side, LEG):
             foot = _foot(points, side)
             hint = rot.cross(foot[0], leg[1]) if foot else _untwisted(pelvis, leg[0])
             femur, bend = _hinged(*leg, rot.cross(leg[1], leg[0]), hint, _LEAN["thigh"])
             joint("hip_flexion_? hip_adduction_? hip_rotation_?", pelvis, femur, side)
             found[f"knee_angle_{side[0]}"] = np.maximum(_LEAN["shank"] - bend, 0)
-        if for_model and (arm := _limb(points, side, "shoulder elbow wrist")):
+        if for_model and (arm := _limb(points, side, ARM)):
             humerus, bend = _hinged(*arm, rot.cross(*arm), _untwisted(torso, arm[0]), _LEAN["arm"])
             humerus = rot.turned(humerus, "Y", np.array([[-sign * _ELBOW_AXIS]]))
             joint("arm_flex_? arm_add_? arm_rot_?", torso, humerus, side)
@@ -143,13 +142,10 @@ def between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.degrees(np.arctan2(rot.norm(rot.cross(a, b)), rot.dot(a, b)))
 
 
-def euler(rotation: np.ndarray, order: str) -> np.ndarray:
+def _euler(rotation: np.ndarray, order: str) -> np.ndarray:
     """Degrees (3, n), NaN where points were missing or did not span a frame."""
     known = rot.dot(rot.cross(rotation[0], rotation[1]), rotation[2]) > 0.5
-    degrees = np.full(rotation.shape[1:], np.nan)
-    matrices = np.moveaxis(rotation[:, :, known], 2, 0)
-    degrees[:, known] = Rotation.from_matrix(matrices).as_euler(order, degrees=True).T
-    return degrees
+    return np.where(known, rot.euler_angles(np.where(known, rotation, rot.IDENTITY), order), np.nan)
 
 
 def _frame(up: np.ndarray, right: np.ndarray, lean: float = 0.0) -> np.ndarray:
@@ -157,12 +153,10 @@ def _frame(up: np.ndarray, right: np.ndarray, lean: float = 0.0) -> np.ndarray:
     return rot.turned(rot.frame_of(up, right)[:, [2, 0, 1]], "Z", np.array([[-lean]]))
 
 
-def _limb(points: Points, side: str, joints: str) -> tuple[np.ndarray, np.ndarray] | None:
+def _limb(points: Points, side: str, joints: Limb) -> tuple[np.ndarray, np.ndarray] | None:
     """The upward directions of a limb's upper and lower bone."""
-    if not points.keys() >= {f"{side}_{joint}" for joint in joints.split()}:
-        return None
-    top, hinge, end = (points[f"{side}_{joint}"] for joint in joints.split())
-    return rot.unit(top - hinge), rot.unit(hinge - end)
+    at = [points[name] for joint in joints if (name := f"{side}_{joint}") in points]
+    return (rot.unit(at[0] - at[1]), rot.unit(at[1] - at[2])) if len(at) == 3 else None
 
 
 def _foot(points: Points, side: str) -> tuple[np.ndarray, float] | None:

@@ -244,10 +244,8 @@ def _mean(values: np.ndarray) -> np.ndarray:
 def _stature(points: np.ndarray, names: list[str]) -> float:
     """A person's height from the trunk and as much of the leg as the skeleton has."""
     joints = [joint for joint in _HEIGHTS if {f"left_{joint}", f"right_{joint}"} <= set(names)]
-    sides = points[
-        :, [[names.index(f"{s}_{joint}") for s in ("left", "right")] for joint in joints]
-    ]
-    parts = np.diff(sides, axis=1)
+    sides = [[names.index(f"{side}_{joint}") for side in ("left", "right")] for joint in joints]
+    parts = np.diff(points[:, sides], axis=1)
     trunk = quantile(np.linalg.norm(parts[:, 0].mean(axis=1), axis=1), 0.75)
     leg = _mean(np.linalg.norm(parts[:, 1:], axis=3)).mean(axis=1).sum()
     return float(trunk + leg) / (_HEIGHTS["shoulder"] - _HEIGHTS[joints[-1]])

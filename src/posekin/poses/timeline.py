@@ -96,3 +96,11 @@ class Timeline:
         """Only these `places` of `order`, which must rise. Tracks that are left empty go."""
         bounds = np.flatnonzero(np.diff(self.track[places], prepend=-1, append=-2))
         return type(self)(self.order[places], bounds, self.seconds[places])
+
+
+def interpolated(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The rows of `values` (n, ...) at `places` (m,), which may lie between two rows."""
+    before = values[places.astype(int)]
+    step = values[np.ceil(places).astype(int)] - before
+    step *= (places % 1).astype(values.dtype).reshape(-1, *[1] * (values.ndim - 1))
+    return before + step

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from posekin.errors import InputError
+from posekin.numerics.medians import median
 from posekin.poses.poses import Poses
 from posekin.poses.timeline import USUAL_FPS
 
@@ -64,7 +65,7 @@ def follow(points: np.ndarray, frame: np.ndarray, fps: float | None = None) -> F
 
 
 class _Links:
-    """Each detection's predecessor and the cost of that link, for detections in time order."""
+    """The rows before and after each detection, in time order, and the cost of arriving at it."""
 
     def __init__(self, points: np.ndarray, time: np.ndarray) -> None:
         self.points = np.ascontiguousarray(points.transpose(2, 1, 0), np.float32)  # (C, K, n)
@@ -75,20 +76,19 @@ class _Links:
         spared = (n_seen >= 8).astype(int)  # one wild point must not swell a body's box
         self.low, self.high = ranked[:, spared, rows], ranked[:, n_seen - 1 - spared, rows]
         self.size = np.nan_to_num(np.linalg.norm(self.high - self.low, axis=0))
-        self.previous = np.full(len(time), -1)
+        self.previous, self.following = np.full((2, len(time)), -1)
         self.cost = np.full(len(time), np.inf)
         self.arriving, self.leaving = np.zeros((2, *self.low.shape), np.float32)  # velocities
 
     def join(self, within: float) -> None:
         """Link loose ends to loose starts at most `within` steps later, cheapest first."""
         before, after, cost = self._candidates(*self._loose(), within)
-        has_next, left = np.zeros(len(self.time), bool), np.argsort(cost, kind="stable")
+        left, n = np.argsort(cost, kind="stable"), len(self.time)
         while len(left):  # each round takes the pairs that are first choice on both sides
-            n = len(self.time)
             agreed = left[_is_first(before[left], n) & _is_first(after[left], n)]
-            self.previous[after[agreed]], self.cost[after[agreed]] = before[agreed], cost[agreed]
-            has_next[before[agreed]] = True
-            left = left[~has_next[before[left]] & (self.previous[after[left]] < 0)]
+            a, b = before[agreed], after[agreed]
+            self.following[a], self.previous[b], self.cost[b] = b, a, cost[agreed]
+            left = left[(self.following[before[left]] < 0) & (self.previous[after[left]] < 0)]
 
     def undo_mix_ups(self, within: float) -> None:
         """Cut the links made when one body vanished just as another, nearby, came back.
@@ -104,29 +104,26 @@ class _Links:
         _, rows, cost = self._candidates(ends, after, within)
         np.minimum.at(backward, rows, cost)
         mixed_up = after[np.minimum(onward[before], backward[after]) < 0.6 * self.cost[after]]
+        self.following[self.previous[mixed_up]] = -1
         self.previous[mixed_up], self.cost[mixed_up] = -1, np.inf
 
     def measure_velocities(self) -> None:
         """Find how bodies were moving where their tracks end, and where they start."""
-        following, linked = np.full(len(self.time), -1), np.flatnonzero(self.previous >= 0)
-        following[self.previous[linked]] = linked
         for velocity, links, other in (
-            (self.arriving, self.previous, following),
-            (self.leaving, following, self.previous),
+            (self.arriving, self.previous, self.following),
+            (self.leaving, self.following, self.previous),
         ):
             far = rows = np.flatnonzero((other < 0) & (links >= 0))
             for _ in range(_STEPS_FOR_VELOCITY):
                 far = np.where(links[far] >= 0, links[far], far)
-            moved = _middle(self.points.take(rows, axis=2) - self.points.take(far, axis=2))
+            moved = median(self.points.take(rows, axis=2) - self.points.take(far, axis=2), axis=1)
             span = self.time[rows] - self.time[far]
             # Half a step more: what is measured over few steps is largely jitter.
             velocity[:, rows] = np.nan_to_num(moved) / (span + np.sign(span) / 2)
 
     def _loose(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows that end a track, and those that start one."""
-        has_next = np.zeros(len(self.time) + 1, bool)
-        has_next[self.previous] = True
-        return np.flatnonzero(~has_next[:-1]), np.flatnonzero(self.previous < 0)
+        return np.flatnonzero(self.following < 0), np.flatnonzero(self.previous < 0)
 
     def _candidates(self, ends: np.ndarray, starts: np.ndarray, within: float) -> list[np.ndarray]:
         """`_plausible` of each end with each of the `starts` up to `within` steps after it."""
@@ -158,19 +155,13 @@ class _Links:
         shared = (distance >= 0).sum(axis=0)
         # Of two who pass unseen, each comes back where the other left, but going the other way.
         turn = np.linalg.norm((before - after)[:, near], axis=0)
-        typical = _middle(distance) + turn / 2
+        typical = median(distance) + turn / 2  # so that wild points do not count
         keep = typical <= reach
         # A fragment that happens to lie on a body must not take that body's track.
         unshared = 1 - shared / (len(distance) * np.maximum(self.seen[a], self.seen[b]))
         scale = np.minimum(size, 2 * np.minimum(self.size[a], self.size[b]))
         cost = typical / np.maximum(scale, 1e-9) + 0.25 * drift + 0.2 * unshared
         return a[keep], b[keep], cost[keep]
-
-
-def _middle(values: np.ndarray) -> np.ndarray:
-    """The median over the keypoints of (..., K, n), so that missing and wild ones do not count."""
-    middle = (~np.isnan(values)).sum(axis=-2)[..., None] // 2
-    return np.take_along_axis(np.sort(values.swapaxes(-1, -2)), middle, axis=-1)[..., 0]
 
 
 def _is_first(values: np.ndarray, limit: int) -> np.ndarray:

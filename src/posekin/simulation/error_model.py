@@ -152,9 +152,8 @@ class ErrorModel(Record):
         slow = rng.standard_normal((n, K * (C + 1)), np.float32)
         _autoregress(slow, np.exp(-step / self.drift_seconds).astype(np.float32))
         slow = slow.reshape(n, K, C + 1)
-        noise = (
-            self.jitter * rng.standard_normal((n, K, C), np.float32) + self.drift * slow[..., 1:]
-        )
+        white = rng.standard_normal((n, K, C), np.float32)
+        noise = self.jitter * white + self.drift * slow[..., 1:]
         found, fault = points.copy(), np.zeros((n, K), np.int8)
 
         for kind in COINCIDENT, SWAP, JUMP, GAP:

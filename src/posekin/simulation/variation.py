@@ -64,7 +64,8 @@ class Variations:
         twin, index = skeleton.twin, np.arange(len(skeleton))
         self.anchors, middles = _tree(skeleton)
         self.n_inner = inner = 1 + len(middles)
-        self.order = np.argsort(_depths(self.anchors), kind="stable")
+        depths = _depths(self.anchors)
+        self.order = np.argsort(depths, kind="stable")
         self.stretched = np.r_[np.arange(inner), inner + np.minimum(index, twin)]
         paired = np.isin(self.stretched, inner + middles)  # these turn together, about their middle
         self.twisted = np.where(paired, self.stretched, np.arange(len(paired)))
@@ -96,19 +97,15 @@ class Variations:
         reach = np.max(self.below * (out - (out - lengths)[:, None]), axis=1)
         self.twist = variety.twist * np.minimum(reach / _LONG, 1) * np.where(paired, 0.4, 1)
         # Parts grow with those that they hang from, and short ones differ the most among bodies.
-        depths = _depths(self.anchors)
         growth = self.below * variety.shared ** np.abs(depths - depths[:, None])
         growth[0, 1:] = 0
-        self.growth = (
-            growth / np.linalg.norm(growth, axis=0) * np.where(lengths < _SHORT, variety.short, 1)
-        )
+        growth /= np.linalg.norm(growth, axis=0)
+        self.growth = growth * np.where(lengths < _SHORT, variety.short, 1)
         # Free limbs, such as arms: sided parts below a sided keypoint, which seldom rest.
         sided = np.r_[np.zeros(inner, bool), twin != index]
         stands = self.below[:, inner:] @ contact.mean(axis=0) > 0.1
         self.free = sided & sided[self.anchors] & ~stands & contact.any()
-        across = np.concatenate(
-            [(side - side[:, twin])[:, index < twin].sum(axis=1) for side in sides]
-        )
+        across = np.vstack([(side - side[:, twin])[:, index < twin].sum(axis=1) for side in sides])
         self.heading = np.arctan2(across[:, 0], across[:, 2])
 
         counts = np.tile(np.diff(tracks.bounds), len(sides))
@@ -124,9 +121,7 @@ class Variations:
     ) -> Motion:
         """Movements at `offsets` seconds, held beyond `span` (n, 2), and turned by `views`."""
         n, variety = len(views), self.variety
-        rows = self.pool[
-            rng.integers(len(self.pool), size=(2, n))
-        ]  # the body, and a donor of limbs
+        rows = self.pool[rng.integers(len(self.pool), size=(2, n))]  # a body, and a donor of limbs
         speed = rng.normal(0, variety.pace, n)
         speed += (rng.random(n) < variety.mistimed) * rng.uniform(-2.3, 2.3, n)
         pace = self.fps * np.exp(speed)[:, None]
@@ -135,10 +130,8 @@ class Variations:
         places = rows[..., None] + pace * offsets.clip(-span[:, :1], span[:, 1:])
         places = places.clip(self.first[rows, None], self.last[rows, None]) + 1e-6
 
-        chance, contact = (
-            rng.standard_normal((n, len(self.anchors), 4), np.float32),
-            self.contact[rows[0]],
-        )
+        chance = rng.standard_normal((n, len(self.anchors), 4), np.float32)
+        contact = self.contact[rows[0]]
         bears = contact.astype(np.float32) @ self.below[:, self.n_inner :].T > 0
         twist = self.twist * np.where(rng.random((n, 1)) < variety.odd, variety.odd_twist, 1)
         twist *= np.where(bears, variety.bearing, 1)
@@ -176,9 +169,8 @@ def _tree(skeleton: Skeleton) -> tuple[np.ndarray, np.ndarray]:
         return central[k] if k >= 0 else 0
 
     others = [central[k] if twin[k] != k else above(k) for k in range(len(twin))]
-    return np.array(
-        [-1, *map(above, middles.tolist()), *np.where(limb, inner + parents, others)]
-    ), middles
+    anchors = [-1, *map(above, middles.tolist()), *np.where(limb, inner + parents, others)]
+    return np.array(anchors), middles
 
 
 def _depths(parents: np.ndarray) -> np.ndarray:
@@ -228,11 +220,8 @@ def _assemble(
                 late[s, w] = places[s, i, w] - rows[s, w]
         for k in order:
             a, b, c, grow = changes[i, k, 0], changes[i, k, 1], changes[i, k, 2], changes[i, k, 3]
-            share, above, s = (
-                np.float32(4 / (4 + a * a + b * b + c * c)),
-                anchors[k],
-                int(grafts[i, k]),
-            )
+            share = np.float32(4 / (4 + a * a + b * b + c * c))
+            above, s = anchors[k], int(grafts[i, k])
             for r in range(3):
                 x, y, z = views[i, r, 0], views[i, r, 1], views[i, r, 2]
                 if k:
@@ -247,10 +236,8 @@ def _assemble(
                 y = parts[row, k, 1] + after * (parts[row + 1, k, 1] - parts[row, k, 1])
                 z = parts[row, k, 2] + after * (parts[row + 1, k, 2] - parts[row, k, 2])
                 if not k:
-                    x, z = (
-                        (x - parts[rows[0, 0], 0, 0]) * travels[i],
-                        (z - parts[rows[0, 0], 0, 2]) * travels[i],
-                    )
+                    x = (x - parts[rows[0, 0], 0, 0]) * travels[i]
+                    z = (z - parts[rows[0, 0], 0, 2]) * travels[i]
                     y -= parts[rows[0, 0], 0, 1]
                 for r in range(3):
                     part = grow * (turns[k, r, 0] * x + turns[k, r, 1] * y + turns[k, r, 2] * z)

@@ -7,7 +7,8 @@ import numpy as np
 
 from posekin.body.rig import rotations as rot
 from posekin.body.rig.kinematics import mover_of, pose
-from posekin.body.rig.person import LIMBS, SIDES, middle
+from posekin.body.rig.person import LIMBS
+from posekin.body.segments import LEG, middle
 from posekin.errors import InputError
 from posekin.poses.names import canonical
 from posekin.poses.rig import Rig
@@ -102,7 +103,7 @@ class Character:
 
     def foot(self, side: str) -> Foot:
         """Its ball is the toe's joint, or its tip where that is not ahead of the ankle."""
-        hip, _, ankle = (self.joints[name] for name in LIMBS[SIDES.index(side)])
+        hip, _, ankle = (self.joints[f"{side}_{part}"] for part in LEG)
         below = [joint for joint in range(len(self.rest)) if ankle in self.rig.chain(joint)]
         offsets, lean = self.rest[below] - self.rest[ankle], self.rest[hip] - self.rest[ankle]
         up = rot.unit(lean * [[abs(lean[0, 0]) > _SPLAYED], [1], [0]])

@@ -7,18 +7,12 @@ import numpy as np
 
 from posekin.body.human.anatomy import ADULT, KEYPOINTS, PARENTS
 from posekin.body.rig import rotations as rot
+from posekin.body.segments import ARM, LEG, SIDES, Points, middle
 
-Points = dict[str, np.ndarray]  # (3, n), by standard name
-
-SIDES = ("left", "right")
-LIMBS = [
-    (f"{side}_{upper}", f"{side}_{hinge}", f"{side}_{end}")
-    for upper, hinge, end in (("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist"))
-    for side in SIDES
-]
-FACE = ("nose", "left_ear", "right_ear", "left_eye", "right_eye", "head_top")
+LIMBS = [[f"{side}_{joint}" for joint in limb] for limb in (LEG, ARM) for side in SIDES]
+FACE = ["nose", "left_ear", "right_ear", "left_eye", "right_eye", "head_top"]
 SOLE = ("heel", "toe", "big_toe", "small_toe")
-TRUNK = 510  # mm from the hips to the shoulders of the adult below
+T_TRUNK = 510  # mm from the hips to the shoulders of the adult below
 
 # Each joint's parent, and its offset in mm. Legs, face and feet are the built-in human's.
 _TRUNK = {
@@ -43,11 +37,6 @@ _PRIOR = 0.002  # the weight of the neighbouring segment, for what a segment's p
 _ERECT = 0.85  # the cosine of a shank's tilt, above which its foot may be flat on the floor
 
 
-def middle(points: Points, part: str) -> np.ndarray:
-    """(3, n) halfway between the left and the right `part`."""
-    return np.add(points[f"left_{part}"], points[f"right_{part}"], dtype=float) / 2
-
-
 def trunk_turns(points: Points) -> Points:
     """Rotations (3, 3, n) of pelvis, thorax, collars, neck and head, given hips and shoulders."""
     low, high = middle(points, "hip"), middle(points, "shoulder")
@@ -64,7 +53,7 @@ def trunk_turns(points: Points) -> Points:
 
 def foot_turn(points: Points, side: str, pelvis: np.ndarray) -> np.ndarray:
     """The rotation (3, 3, n) of one foot, given its leg in y-up axes."""
-    hip, knee, ankle = (points[f"{side}_{part}"].astype(float) for part in ("hip", "knee", "ankle"))
+    hip, knee, ankle = (points[f"{side}_{part}"].astype(float) for part in LEG)
     hinge = rot.cross(rot.unit(knee - hip), rot.unit(ankle - knee)) + pelvis[:, 0] / 2
     shank = _with_y(rot.frame_of(hinge, knee - ankle), knee - ankle)
     sole = [name for part in SOLE if (name := f"{side}_{part}") in points]
@@ -81,9 +70,7 @@ def _with_y(turn: np.ndarray, direction: np.ndarray) -> np.ndarray:
     return rot.compose(rot.swing(turn[:, 1], rot.unit(direction.astype(float))), turn)
 
 
-def _fitted(
-    points: Points, names: list[str] | tuple[str, ...], prior: np.ndarray, origin: str = ""
-) -> np.ndarray:
+def _fitted(points: Points, names: list[str], prior: np.ndarray, origin: str = "") -> np.ndarray:
     """The rotation that best takes one segment's points from the T pose. `origin` is its joint."""
     found = [name for name in (*names, origin) if name in points]
     if len(found) < 2:

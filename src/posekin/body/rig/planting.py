@@ -6,7 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from posekin.body.rig import rotations as rot
-from posekin.body.rig.person import SIDES, SOLE, Points
+from posekin.body.rig.person import SOLE
+from posekin.body.segments import SIDES, Points
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,6 @@ class Planting:
     slide: float = 0.15  # a foot that would be moved by more is on a treadmill or on skates
     straight: float = 0.12  # a knee is nearly straight within this of the line from hip to ankle
     slack: float = 0.01  # and then ignores changes of about this much in the leg's length
-    crouch: float = 0.05  # the most that the hips sink for a foot to reach the floor
     seconds: float = 0.1  # a foot's speed is taken over this long, and the hips follow over twice
     ankle: float = 0.1  # the highest that a point of a flat foot is above the floor
     grounded: float = 0.15  # the share of frames in which a body is at least on the floor
@@ -60,15 +60,9 @@ def planted(
     feet = legs[:, 2:] + soles
     shifts = np.array([_foot_shift(feet[i], heights[i], down[i]) for i in (0, 1)])
     ankles, window = legs[:, 2] + shifts, 1 + 2 * round(PLANTING.seconds * fps)
-    # The hips follow a flat foot, and sink to reach it. One whose heel is up rolls onto its toes.
-    is_flat = down & (soles[:, 0, 1] - soles[:, 1, 1] < PLANTING.low)
-    follow = np.average(shifts, axis=0, weights=(is_flat + 0.01)[:, None].repeat(3, axis=1))
+    # The hips follow the feet that are down.
+    follow = np.average(shifts, axis=0, weights=(down + 0.01)[:, None].repeat(3, axis=1))
     shift = ndimage.uniform_filter1d(follow, window)
-    x, y, z = (legs[:, 0] + shift - ankles).swapaxes(0, 1)
-    length = np.linalg.norm(np.diff(legs, axis=1), axis=2).sum(axis=1)
-    short = (y - np.sqrt(np.maximum(length**2 - x**2 - z**2, 0))) * is_flat
-    crouch = ndimage.maximum_filter1d(short.max(axis=0).clip(0, PLANTING.crouch), window)
-    shift[1] -= ndimage.uniform_filter1d(crouch, window)
     each = zip(legs, legs[:, 0] + shift, ankles, fronts, heights.clip(0) * ~down, strict=True)
     return np.array([_moved_leg(*leg) for leg in each]), shift
 

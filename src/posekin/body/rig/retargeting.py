@@ -10,9 +10,10 @@ from posekin.body.axes import to_y_up
 from posekin.body.rig import rotations as rot
 from posekin.body.rig.character import TOE_BEND, Character
 from posekin.body.rig.kinematics import mover_of
-from posekin.body.rig.person import LIMBS, SIDES, Points, foot_turn, middle, trunk_turns
+from posekin.body.rig.person import LIMBS, foot_turn, trunk_turns
 from posekin.body.rig.planting import footing, planted
 from posekin.body.rig.posing import Goal, Series
+from posekin.body.segments import SIDES, Points, middle
 from posekin.errors import InputError
 from posekin.poses.names import canonical
 from posekin.poses.poses import Poses

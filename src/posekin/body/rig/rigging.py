@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from posekin.body.rig import rotations as rot
-from posekin.body.rig.person import FACE, SIDES, SOLE, T_POSE, TRUNK, middle, trunk_turns
+from posekin.body.rig.person import FACE, SOLE, T_POSE, T_TRUNK, trunk_turns
 from posekin.body.rig.posing import Series
+from posekin.body.segments import SIDES, TRUNK, middle
 from posekin.body.skeleton import Skeleton, animal_keypoint
 from posekin.poses.names import canonical, mirror_order
 from posekin.poses.poses import Poses
@@ -122,10 +123,9 @@ def rig_for(poses: Poses, places: np.ndarray) -> tuple[Rig, Series]:
 
 
 def _has_trunk(joints: dict[str, int], places: np.ndarray) -> bool:
-    needed = [f"{side}_{part}" for side in SIDES for part in ("hip", "shoulder")]
-    if not set(needed) <= joints.keys():
+    if not set(TRUNK) <= joints.keys():
         return False
-    left_hip, left_shoulder, right_hip, right_shoulder = places[[joints[name] for name in needed]]
+    left_hip, right_hip, left_shoulder, right_shoulder = places[[joints[name] for name in TRUNK]]
     spans = left_hip - right_hip, left_shoulder - right_shoulder, left_shoulder - left_hip
     return all(np.median(rot.norm(span)) > 0 for span in spans)
 
@@ -156,7 +156,8 @@ def _link_person(tree: _Tree, keypoints: dict[str, int]) -> None:
         place = base + rot.rotate(thorax, offset)
         joints[f"{side}_collar"] = tree.add(f"{side.title()}Collar", place)
     if "head" not in points and (face := [name for name in FACE if name in points]):
-        each = [points[n] - rot.rotate(turns["head"], T_POSE[n][1] * trunk / TRUNK) for n in face]
+        scale = trunk / T_TRUNK
+        each = [points[n] - rot.rotate(turns["head"], T_POSE[n][1] * scale) for n in face]
         joints["head"] = tree.add("Head", np.mean(each, axis=0))
     joints["upper_neck"] = joints["neck"]
     if "head" in joints and not {"head", "neck"} <= points.keys():
