@@ -185,9 +185,16 @@ def test_coco_pictures_named_by_text_are_in_natural_order(saved):
     assert read(saved("a.json", json.dumps(content))).frame.tolist() == [1, 0]
 
 
-@pytest.mark.parametrize("long", [0, 2**25])
-def test_json_of_any_length_may_hold_nan_and_null(long, saved, walker, monkeypatch):
-    monkeypatch.setattr("posekin.formats.containers.jsonfile._LONG", long)
+def test_an_edit_keeps_nan_and_infinity_apart_from_null(saved, walker, tmp_path):
+    frames = detector_files(walker())["inferencer"]
+    frames[0]["other"] = [np.nan, None, np.inf, -np.inf, "a, NaN, b"]
+    poses = read(saved("a.json", json.dumps(frames)))
+    poses.positions[2, 0] = frames[2]["instances"][0]["keypoints"][0] = [np.nan, np.nan]
+    write(poses, tmp_path / "b.json")
+    assert json.dumps(json.loads((tmp_path / "b.json").read_text())) == json.dumps(frames)
+
+
+def test_json_may_hold_nan_and_null(saved, walker):
     entries = [{"image_id": i, "keypoints": flat(p, 0.7)} for i, p in enumerate(walker())]
     entries[1]["keypoints"][0], entries[2]["keypoints"][3] = np.nan, None
     entries[3]["remark"] = 'the "keypoints": [1, 2] of a ] joker'

@@ -28,7 +28,7 @@ POSITIONS = np.array([
 @pytest.fixture(params=["short", "long"])
 def any_length(request, monkeypatch):
     if request.param == "long":
-        monkeypatch.setattr("posekin.formats.mocap.numberlines._MANY", 0)
+        monkeypatch.setattr("posekin.formats.blocks._NUMBERS_AT_ONCE", 0)
 
 
 def independently(path):

@@ -2,7 +2,7 @@
 
 A format's module is imported when first used. It has `read(path, options)`, and may have
 `write(poses, path, options)`, which returns notes, and `patch(poses, source, path)`, which copies
-the source's file with the edited points changed.
+the source's file with the edited points changed. `write_chunks(chunks, path)` writes from pieces.
 """
 
 from dataclasses import dataclass
@@ -25,7 +25,6 @@ class Format:
         dims: The numbers of coordinates that a point may have.
         keeps: The optional fields of `Poses` that survive being written.
         one_body: Whether a file holds one body's motion, in seconds.
-        chunked: Whether the module has `write_chunks(chunks, path)`.
         min_confidence: The floor under which this detector's points are not to be believed.
     """
 
@@ -37,7 +36,6 @@ class Format:
     dims: tuple[int, ...] = (2,)
     keeps: tuple[str, ...] = ("confidence",)
     one_body: bool = False
-    chunked: bool = False
     min_confidence: float = 0.0
 
     @property
@@ -55,7 +53,7 @@ class Format:
         n_dims = n_dims or poses.n_dims
         if not self.writable:
             how = (
-                "written only to give back an edited input, whole" if self.editable else "only read"
+                "written only to give back a whole, edited input" if self.editable else "only read"
             )
             return f"{self.title} files are {how}. Choose one of: {', '.join(WRITABLE)}."
         is_its_own = poses.source and poses.source.format == self.name and n_dims == poses.n_dims
@@ -78,9 +76,8 @@ _BOTH = (2, 3)
 FORMATS = {
     entry.name: entry
     for entry in (
-        Format("containers", "npz", "posekin .npz", ".npz", dims=_BOTH, keeps=_EVERYTHING,
-               chunked=True),
-        Format("tables", "csv", "CSV", ".csv", dims=_BOTH, chunked=True, min_confidence=0.1,
+        Format("containers", "npz", "posekin .npz", ".npz", dims=_BOTH, keeps=_EVERYTHING),
+        Format("tables", "csv", "CSV", ".csv", dims=_BOTH, min_confidence=0.1,
                keeps=("confidence", "fps", "time", "units", "std", "unfamiliar", "changed",
                       "suspicion", "contact")),
         Format("mocap", "trc", "TRC", ".trc", dims=(3,), keeps=_MOTION, one_body=True),
@@ -95,7 +92,7 @@ FORMATS = {
                keeps=("confidence", "edges", "fps", "image_size")),
         Format("trackers", "sleap-analysis", "SLEAP analysis H5", ".h5", min_confidence=0.1,
                keeps=("confidence", "edges")),
-        Format("detectors", "coco", "COCO JSON", ".json",
+        Format("detectors", "coco", "COCO JSON", ".json", min_confidence=0.1,
                keeps=("confidence", "edges", "image_size", "fps")),
         Format("detectors", "openpose", "OpenPose JSON", "", dims=_BOTH, min_confidence=0.1),
         Format("detectors", "alphapose", "AlphaPose JSON", ".json", writable=False,
@@ -140,9 +137,8 @@ def target_of(path: FilePath, format: str | None = None, poses: Poses | None = N
         if own.name == "dlc-h5" and suffix == ".csv":
             return FORMATS["dlc-csv"]
         same_kind = suffix == poses.source.path.suffix.lower() and poses.source.path.is_file()
-        if (suffix == own.suffix or same_kind) and (
-            own.writable or (own.editable and poses.source.is_whole)
-        ):
+        can_write = own.writable or (own.editable and poses.source.is_whole)
+        if (suffix == own.suffix or same_kind) and can_write:
             return own
     for entry in FORMATS.values():
         if suffix and entry.suffix == suffix:

@@ -2,12 +2,14 @@
 
 import os
 import re
+import shutil
 import zipfile
 from pathlib import Path
 
 from posekin.errors import InputError
 from posekin.formats.catalogue import FORMATS, Format
 from posekin.formats.text import natural_key
+from posekin.progress import tracked
 from posekin.storage.archive import FilePath, blaming
 
 _HEAD = 2**16  # bytes that are enough to tell text formats apart
@@ -73,8 +75,8 @@ def _recordings(folder: Path, visited: set[Path]) -> list[Path]:
     visited.add(folder.resolve())
     framewise = _folder_format(folder)
     found = [folder] if framewise else []
-    frames = _FRAMEWISE.get(framewise or "", "/")
-    for name in sorted(names_in(folder, ignoring=frames), key=natural_key):
+    frames = names_in(folder, _FRAMEWISE[framewise]) if framewise else []
+    for name in sorted({*names_in(folder)} - {*frames}, key=lambda x: (natural_key(x), x)):
         entry = folder / name
         if entry.is_dir():
             found += _recordings(entry, visited)
@@ -98,11 +100,10 @@ def _holds_poses(path: Path) -> bool:
     return name is not None and path.suffix.lower() != ".npy"
 
 
-def names_in(folder: Path, suffix: str = "", ignoring: str = "/") -> list[str]:
+def names_in(folder: Path, suffix: str | tuple[str, ...] = "") -> list[str]:
     """The visible entries of a folder that end with `suffix`, in no order."""
-    with os.scandir(folder) as entries:
-        names = [entry.name for entry in entries if not entry.name.startswith(".")]
-    return [n for n in names if n.lower().endswith(suffix) and not n.lower().endswith(ignoring)]
+    names = os.listdir(folder)  # noqa: PTH208 (a Path per frame doubles the time)
+    return [name for name in names if name.lower().endswith(suffix) and not name.startswith(".")]
 
 
 def frame_files(path: Path, suffix: str) -> tuple[Path, list[str]]:
@@ -110,6 +111,15 @@ def frame_files(path: Path, suffix: str) -> tuple[Path, list[str]]:
     if path.is_dir():
         return path, sorted(names_in(path, suffix), key=natural_key)
     return path.parent, [path.name]
+
+
+def copied_frames(old: Path, new: Path, suffix: str) -> dict[str, Path]:
+    """Copy a folder's frames, or a single one, and return each copy's path by its name."""
+    folder, names = frame_files(old, suffix)
+    if is_folder := old.is_dir() or not new.suffix:
+        new.mkdir()
+    copying = tracked(names, "Writing", len(names))
+    return {x: shutil.copyfile(folder / x, new / x if is_folder else new) for x in copying}
 
 
 def companions(path: FilePath) -> list[Path]:

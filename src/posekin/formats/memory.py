@@ -5,6 +5,7 @@ Each is known by its attributes, so pandas, MediaPipe and Ultralytics are never 
 
 import itertools
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -17,9 +18,9 @@ from posekin.formats.interpretation import in_pixels
 from posekin.formats.options import ReadOptions
 from posekin.formats.tables import named_columns
 from posekin.formats.tables.column_names import Header
+from posekin.formats.tables.sheet import Body
 from posekin.formats.text import natural_key
 from posekin.formats.trackers import deeplabcut
-from posekin.formats.trackers.grid import in_order_of_appearance
 from posekin.poses.layouts import LAYOUTS
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import moves_smoothly
@@ -63,9 +64,7 @@ def _array(values: Any) -> np.ndarray:
     try:
         return np.ma.array(values, float, copy=True).filled(np.nan)
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"The poses must be one rectangular array of numbers ({error})."
-        ) from error
+        raise InputError(f"The poses must be a rectangular array of numbers ({error}).") from error
 
 
 def coordinates_last(points: np.ndarray) -> np.ndarray:
@@ -78,9 +77,7 @@ def from_array(points: np.ndarray, options: ReadOptions) -> Poses:
     """From (K, C), (frames, K, C) or (frames, individuals, K, C). C may end with a confidence."""
     points = coordinates_last(points)
     if points.ndim not in (2, 3, 4) or points.shape[-1] not in (2, 3, 4) or not points.size:
-        raise InputError(
-            f"The array has shape {points.shape}; (frames, keypoints, 2 or 3) was needed."
-        )
+        raise InputError(f"The array has shape {points.shape}, not (frames, keypoints, 2 or 3).")
     n_individuals = points.shape[1] if points.ndim == 4 else 1
     rows = points.reshape(-1, *points.shape[-2:])
     last = np.nan_to_num(rows[..., -1])
@@ -97,9 +94,8 @@ def from_array(points: np.ndarray, options: ReadOptions) -> Poses:
         poses = unnamed(rows, None, options)
     frame, who = np.divmod(np.arange(len(rows)), n_individuals)
     if points.ndim == 4:
-        poses = poses.replace(
-            frame=frame, individual=np.char.add("individual", (who + 1).astype(str))
-        )
+        names = np.char.add("individual", (who + 1).astype(str))
+        poses = poses.replace(frame=frame, individual=names)
     if options.fps or moves_smoothly(poses.positions[::n_individuals]):
         return poses.replace(clip=who)
     if not frame.any():
@@ -108,12 +104,6 @@ def from_array(points: np.ndarray, options: ReadOptions) -> Poses:
 
 
 def _from_data_frame(table: Any, options: ReadOptions) -> Poses:
-    def numbers(wanted: list[int]) -> np.ndarray:
-        values = np.full((len(table), len(table.columns)), np.nan)
-        for j in wanted:
-            values[:, j] = _array(table.iloc[:, j].to_numpy(na_value=np.nan))
-        return values
-
     if not len(table):
         raise InputError("The DataFrame has no rows.")
     if table.columns.nlevels > 1:
@@ -122,7 +112,7 @@ def _from_data_frame(table: Any, options: ReadOptions) -> Poses:
         parts = [table.index.get_level_values(i).to_numpy() for i in range(table.index.nlevels)]
         is_video = len(parts) == 1 and parts[0].dtype.kind in "iuf"
         index = parts[0] if is_video else deeplabcut.joined_paths(parts)
-        poses = deeplabcut.poses_of(columns, columns.gather(numbers(columns.used)), index)
+        poses = deeplabcut.poses_of(columns, Body.of(table, columns.used, []).numbers, index)
         return poses.replace(min_confidence=FORMATS["dlc-csv"].min_confidence)
     if any(table.index.names):
         table = table.reset_index()
@@ -132,12 +122,8 @@ def _from_data_frame(table: Any, options: ReadOptions) -> Poses:
             "The DataFrame's columns should be called nose_x, nose_y and so on, or frame, "
             "keypoint, x, y."
         )
-    values, texts = numbers(header.numeric), {}
-    for j in header.textual:
-        column = table.iloc[:, j].to_numpy(object, na_value="").astype(str)
-        names, values[:, j] = in_order_of_appearance(column)
-        texts[j] = np.array(names)
-    return named_columns.poses_of(header, header.gather(values), texts, options)[0]
+    body = Body.of(table, header.numeric, header.textual)
+    return named_columns.poses_of(header, body, options)[0]
 
 
 def _field(item: Any, name: str, default: Any = None) -> Any:
@@ -152,14 +138,12 @@ def _people(landmarks: Any) -> list[list[Any]]:
     """Each person's rows of x, y, z and visibility, from the legacy API or from Tasks."""
     found = list(_field(landmarks, "landmark", [] if landmarks is None else landmarks))
     people = [found] if len(found) == len(LAYOUTS["mediapipe"].keypoints) else found
+    return [[_landmark(point) for point in person] for person in people]
+
+
+def _landmark(point: Any) -> Any:
     names = ("x", "y", "z", "visibility")
-    return [
-        [
-            point if _field(point, "x") is None else [_field(point, n) for n in names]
-            for point in one
-        ]
-        for one in people
-    ]
+    return point if _field(point, "x") is None else [_field(point, name) for name in names]
 
 
 def _from_mediapipe(results: Iterable[Any], options: ReadOptions) -> Poses:
@@ -213,7 +197,7 @@ def _from_ultralytics(results: Iterable[Any], options: ReadOptions) -> Poses:
     points, track, place = map(np.concatenate, (arrays, tracks, places))
     positions = points[..., :2].copy()
     confidence = points[..., 2] if points.shape[2] == 3 else None
-    poses = unnamed(positions, confidence, options, FORMATS["yolo"].min_confidence)
+    poses = unnamed(positions, confidence, replace(options, format="ultralytics"))
     poses = poses.replace(frame=place, image_size=sizes.pop() if len(sizes) == 1 else None)
     identity = track.astype(int) if track.min() >= 0 else None
     if len(set(paths)) < len(paths):  # the frames of a video share its name
@@ -221,6 +205,5 @@ def _from_ultralytics(results: Iterable[Any], options: ReadOptions) -> Poses:
         return as_tracks(poses, options, identity, video, certain=paths[0] != "image0.jpg")
     pictures = sorted(paths, key=natural_key)
     rank = {name: i for i, name in enumerate(pictures)}
-    return in_sequence(
-        poses, pictures, np.array([rank[p] for p in paths])[place], options, identity
-    )
+    picture = np.array([rank[name] for name in paths])[place]
+    return in_sequence(poses, pictures, picture, options, identity)

@@ -1,12 +1,12 @@
 """What a file cannot say, and which part of it is wanted."""
 
-import dataclasses
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from posekin.errors import InputError
+from posekin.formats.catalogue import format_named
 from posekin.storage.archive import FilePath
 
 
@@ -43,31 +43,30 @@ class ReadOptions:
     negative_missing: bool = False
     world: bool = False
 
+    @property
+    def floor(self) -> float:
+        """The confidence under which the format's points are not to be believed."""
+        return format_named(self.format).min_confidence if self.format else 0.0
+
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
         """Checked options, from Python's values or the command line's text."""
         values = {name: value for name, value in given.items() if value is not None}
-        known = [field.name for field in dataclasses.fields(cls)]
+        known = cls.__dataclass_fields__
         if unknown := [name for name in values if name not in known]:
-            raise InputError(
-                f"{unknown[0]} is not a reading option. There are: {', '.join(known)}."
-            )
+            raise InputError(f"{unknown[0]} is not a reading option. Use {', '.join(known)}.")
         if "image_size" in values:
             values["image_size"] = _image_size(values["image_size"])
         if isinstance(values.get("map"), str):
-            values["map"] = dict(
-                _couples(values["map"], "=", "--map snout=nose,LSho=left_shoulder")
-            )
+            values["map"] = dict(_couples(values["map"], "=", "--map snout=nose,LHip=left_hip"))
         if isinstance(values.get("pairs"), str):
             values["pairs"] = _couples(values["pairs"], ":", "--pairs paw1:paw2,ear1:ear2")
         if "up" in values:
             values["up"] = str(values["up"]).lower().removeprefix("+")
         if not 0 < values.get("fps", 1) < float("inf"):
             raise InputError(f"--fps is {values['fps']}; it must be a positive number.")
-        if not values.get("min_confidence", 0) >= 0:
-            raise InputError(
-                f"--min-confidence is {values['min_confidence']}; it must be 0 or more."
-            )
+        if not (floor := values.get("min_confidence", 0)) >= 0:
+            raise InputError(f"--min-confidence is {floor}; it must be 0 or more.")
         return cls(**values)
 
 

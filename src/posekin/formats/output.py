@@ -32,14 +32,11 @@ _IN_WORDS = {
 
 def protect(outputs: Iterable[FilePath], inputs: Iterable[FilePath]) -> None:
     """Refuse to write over an input, under any of its names, or over a frame of one."""
-    taken = {_identity(Path(path)): Path(path) for path in inputs if Path(path).exists()}
-    for output in map(Path, outputs):
-        if output.exists():
-            is_frame = output.suffix in (".json", ".txt") and _identity(output.parent) in taken
-            if is_frame or _identity(output) in taken:
-                raise InputError(
-                    f"{output} is an input, which is never overwritten. Choose another."
-                )
+    taken = {_identity(path) for path in map(Path, inputs) if path.exists()}
+    for output in filter(Path.exists, map(Path, outputs)):
+        is_frame = output.suffix in (".json", ".txt") and _identity(output.parent) in taken
+        if is_frame or _identity(output) in taken:
+            raise InputError(f"{output} is an input, which is never overwritten. Choose another.")
 
 
 def _identity(path: Path) -> tuple[int, int]:
@@ -61,12 +58,13 @@ def losses(poses: Poses, target: Format) -> list[str]:
 
 def write_bodies(poses: Poses, path: Path, target: Format, options: WriteOptions) -> list[str]:
     """Write the most prominent body at `path`, and each other beside it under its own name."""
-    from posekin.formats.mocap.placing import is_a_stretch, on_one_floor
+    from posekin.formats.mocap.placing import on_one_floor, refuse_unfamiliar
     from posekin.formats.mocap.resampling import evenly
 
+    if not options.force:
+        refuse_unfamiliar(poses, target.title)
     poses, notes = on_one_floor(poses, target.name)
     poses = poses.replace(hypotheses=None, weights=None)
-    goes_back = poses.source and is_a_stretch(poses.source) and options == WriteOptions()
     everyone, present = bodies(poses), ~np.isnan(poses.positions).all(axis=(1, 2))
     found = [body for body in everyone if present[body[1]].any()] or everyone[:1]
     if len(found) < len(everyone):
@@ -75,7 +73,7 @@ def write_bodies(poses: Poses, path: Path, target: Format, options: WriteOptions
     paths = [path] + [path.with_stem(f"{path.stem}_{label}") for label in labels[1:]]
     for (_, rows), place in tracked(zip(found, paths, strict=True), "Writing", len(found)):
         body = poses if np.array_equal(rows, np.arange(len(poses))) else poses[rows]
-        body, timing = (body, []) if goes_back else evenly(body)
+        body, timing = evenly(body)
         notes += timing + target.module.write(body, place, options)
     if len(found) > 1:
         notes.append(

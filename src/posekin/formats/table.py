@@ -10,14 +10,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from posekin.errors import InputError
 from posekin.formats.catalogue import Format, format_named, target_of
 from posekin.formats.detect import check_readable, format_of, recordings
 from posekin.formats.interpretation import interpreted
-from posekin.formats.mocap.placing import refuse_unfamiliar
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.formats.output import believable, losses, protect, write_bodies
 from posekin.formats.selection import applied
+from posekin.formats.text import not_utf8
 from posekin.poses.joining import concatenate, merge
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
@@ -54,7 +56,6 @@ def read_each(paths: FilePath | Iterable[FilePath], **options: Any) -> Iterator[
     parsed = ReadOptions.parse(options)
     found: list[Path] = []
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        check_readable(path)
         is_one = parsed.format is not None and not format_named(parsed.format).suffix
         found += [path] if is_one else recordings(path)
     for path in tracked(found, "Reading", len(found)) if len(found) > 1 else found:
@@ -69,17 +70,15 @@ def _are_paths(source: object) -> bool:
 def _read_file(path: Path, options: ReadOptions) -> Poses:
     check_readable(path)
     entry = format_named(options.format) if options.format else format_of(path)
+    options = replace(options, format=entry.name)
     with _naming(path, entry):
         poses = entry.module.read(path, options)
         if not poses.positions.size:
             raise InputError(f"{path} holds no poses.")
         poses, scale = interpreted(poses, options)
         source = None if entry.name == "npz" else Source.of(poses, entry.name, path, options, scale)
-        poses = poses.replace(
-            files=(path.absolute(), *poses.files),
-            source=source,
-            min_confidence=poses.min_confidence or entry.min_confidence,
-        )
+        files, floor = (path.absolute(), *poses.files), poses.min_confidence or options.floor
+        poses = poses.replace(files=files, source=source, min_confidence=floor)
         return applied(poses, options)
 
 
@@ -90,6 +89,8 @@ def _naming(path: Path, entry: Format) -> Iterator[None]:
         with blaming(path, f"in the {entry.title} format"):
             try:
                 yield
+            except UnicodeDecodeError as error:
+                raise not_utf8(path) from error
             except (struct.error, OverflowError, OSError) as error:
                 if getattr(error, "filename", None):  # not damage, but a file that will not open
                     raise
@@ -136,7 +137,7 @@ def write_chunks(
     first = next(rest, None)
     if first is None:
         raise InputError(f"There are no poses to write to {path}.")
-    if not target.chunked:
+    if not hasattr(target.module, "write_chunks"):
         return write(concatenate([first, *rest]), path, format=format, inputs=inputs)
 
     def make(place: Path) -> list[str]:
@@ -152,44 +153,32 @@ def _publish(
     protect([path], inputs)
     with staged(path) as place:
         notes = make(place)
-        beside = sorted(
-            path.with_name(made.name) for made in place.parent.iterdir() if made != place
-        )
+        beside = sorted(path.with_name(x.name) for x in place.parent.iterdir() if x != place)
         protect(beside, inputs)
     return Written(target, (path, *beside), tuple(dict.fromkeys(notes)))
 
 
-def _are_alike(format: str, other: str) -> bool:
-    """Whether one format's writer can use what the other's reader kept, such as a scorer."""
-    return format == other or {format, other} == {"dlc-csv", "dlc-h5"}
-
-
 def _write(poses: Poses, path: Path, target: Format, options: WriteOptions) -> list[str]:
     source, notes = poses.source, []
-    if not (source and _are_alike(source.format, target.name) and source.describes(poses)):
+    # DeepLabCut's two formats can use what the other's reader kept, which is the scorer.
+    alike = ("dlc-csv", "dlc-h5") if target.name.startswith("dlc") else (target.name,)
+    if not (source and source.format in alike and source.describes(poses)):
         source = None
     elif not source.is_on_disk():
         notes.append(f"{source.path} has changed since it was read, so its extras were not copied.")
         source = None
-    elif source.positions is None and source.format == target.name:
-        whole = replace(source.options, format=source.format, person=None, start=None, end=None)
-        source = replace(source, positions=_read_file(source.path, whole).positions)
     poses = poses.replace(source=source, keypoints=source.keypoints if source else poses.keypoints)
-    can_patch = source and source.format == target.name and target.editable
-    if source and can_patch and source.is_whole:
-        poses = believable(poses, source.edited(poses), target.min_confidence)
-        if source.scale and source.positions is not None:
-            poses = poses.replace(positions=poses.positions / source.scale)
-            source = replace(source, positions=source.positions / source.scale)
-        return list(target.module.patch(poses, source, path))
+    is_recast = target.one_body and (options.rig or options.marker_names)
+    if source and source.format == target.name and target.editable and not is_recast:
+        # The header of a file of one body fits any stretch of its frames.
+        is_stretch = len(poses) > 0 and (np.diff(source.rows) == 1).all()
+        if source.is_whole or (target.one_body and is_stretch):
+            return _patch(poses, source, path, target)
+        notes.append(f"With only some of its rows, {source.path.name} was written afresh.")
     if refusal := target.refusal(poses):
         raise InputError(refusal)
     if not len(poses):
         raise InputError(f"There are no poses to write to {path.name}.")
-    if target.one_body and not options.force:
-        refuse_unfamiliar(poses, target.title)
-    if source and can_patch:
-        notes.append(f"With only some of its rows, {source.path.name} was written afresh.")
     if poses.changed is not None and target.name != "npz":
         poses = believable(poses, poses.changed, target.min_confidence)
     if target.one_body:
@@ -197,3 +186,16 @@ def _write(poses: Poses, path: Path, target: Format, options: WriteOptions) -> l
     else:
         notes += target.module.write(poses, path, options)
     return notes + losses(poses, target)
+
+
+def _patch(poses: Poses, source: Source, path: Path, target: Format) -> list[str]:
+    """Copy the source's file with the edited points changed, in the units that it has."""
+    if (before := source.positions) is None:
+        whole = replace(source.options, person=None, start=None, end=None)
+        before = _read_file(source.path, whole).positions
+    if source.scale:
+        poses = poses.replace(positions=poses.positions / source.scale)
+        before = before / source.scale
+    source = replace(source, positions=before)
+    poses = believable(poses, source.edited(poses), target.min_confidence)
+    return target.module.patch(poses, source, path) + losses(poses, target) * target.one_body

@@ -1,31 +1,22 @@
 """Names and text, going in and out of files."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TextIO
+from collections.abc import Iterable
 
 from posekin.errors import InputError
+from posekin.storage.archive import FilePath
 
 
-@contextmanager
-def opened_text(path: Path) -> Iterator[TextIO]:
-    """A UTF-8 file, without its byte-order mark and with every line ending as "\\n"."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError as error:
-        raise not_utf8(path) from error
+def read_text(path: FilePath) -> str:
+    """All of a UTF-8 file, but for its byte-order mark."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path per frame doubles the time)
+        try:
+            return file.read().decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise not_utf8(path) from error
 
 
-def read_text(path: Path) -> str:
-    """All the text of `opened_text`."""
-    with opened_text(path) as file:
-        return file.read()
-
-
-def not_utf8(path: Path) -> InputError:
+def not_utf8(path: FilePath) -> InputError:
     """The error for a text file in another encoding."""
     return InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, as “CSV UTF-8”).")
 

@@ -1,13 +1,9 @@
 """JSON files, and the lists of numbers in them."""
 
-import codecs
 import itertools
-import json
-import os
 import re
-from array import array
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,53 +11,49 @@ import numpy as np
 import orjson
 
 from posekin.errors import InputError
-from posekin.formats.text import not_utf8
+from posekin.formats.text import read_text
 from posekin.poses.poses import Poses
+from posekin.storage.archive import FilePath
 
-_NAN = re.compile(rb"(?<=[\s,:\[])-?(NaN|nan|nan\(ind\)|Infinity)(?=\s*[,\]}])")  # from Python or C
-_LONG = 2**25  # bytes
+# Python and C write these, which JSON lacks. While a file is edited, unlikely numbers stand in.
+_NOT_FINITE = re.compile(r"(?<=[\s,:\[])-?(NaN|nan|nan\(ind\)|Infinity)(?=\s*[,\]}])")
+NAN = -1.234567e-301
+_STAND_INS = {"NaN": NAN, "Infinity": -1.234567e-302, "-Infinity": -1.234567e-303}
 
 
-def load(path: str | os.PathLike[str], compact: Sequence[str] = (), editing: bool = False) -> Any:
-    """A file's content.
-
-    orjson is several times as fast as `json`, but takes ten times a file's size in memory and turns
-    NaN into null. So `json` reads for `editing`, and packs a long file's lists under `compact`.
-    """
-
-    def packed(entry: dict[str, Any]) -> dict[str, Any]:
-        for key in compact:
-            with suppress(KeyError, TypeError):
-                entry[key] = array("d", entry[key])
-        return entry
-
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path per frame doubles the time)
-        data = file.read()
-    if not data or data.isspace():
-        raise InputError(f"{path} is empty. Export or copy it again.")
-    is_plain = not editing and not (compact and len(data) > _LONG)
-    if b"nan" in data or (is_plain and (b"NaN" in data or b"Inf" in data)):
-        data = _NAN.sub(b"null" if is_plain else b"NaN", data)
+def parse(text: str, respell: Callable[[re.Match[str]], str] = lambda _: "null") -> Any:
+    """The content of `text`, with None for numbers that are not finite."""
     try:
-        if is_plain:
-            return orjson.loads(data.removeprefix(codecs.BOM_UTF8))
-        return json.loads(data, object_hook=packed if compact else None)
-    except RecursionError as error:
-        raise InputError(f"{path} is nested about 1,000 deep or more, which is refused.") from error
-    except UnicodeDecodeError as error:
-        raise not_utf8(Path(path)) from error
-    except json.JSONDecodeError as error:
-        if "UTF-8" in error.msg or b"\0" in data[:4]:
-            raise not_utf8(Path(path)) from error
-        raise InputError(
-            f"{path} is damaged or cut short at line {error.lineno}, column {error.colno} "
-            f"({error.msg})."
-        ) from error
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return orjson.loads(_NOT_FINITE.sub(respell, text))
 
 
-def dump(content: Any, path: str | os.PathLike[str]) -> None:
+def load(path: FilePath) -> Any:
+    """A file's content."""
+    if not (text := read_text(path)) or text.isspace():
+        raise InputError(f"{path} is empty. Export or copy it again.")
+    try:
+        return parse(text)
+    except orjson.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise InputError(f"{path} is damaged or cut short at {place} ({error.msg}).") from error
+
+
+@contextmanager
+def editing(original: Path, path: Path) -> Iterator[Any]:
+    """A file's content, to be changed and then written at `path`. NaN stays apart from null."""
+    content = parse(read_text(original), lambda found: repr(_STAND_INS.get(found[0], NAN)))
+    yield content
+    data = orjson.dumps(content)
+    for word, number in _STAND_INS.items():
+        data = data.replace(repr(number).encode(), word.encode())
+    path.write_bytes(data)
+
+
+def dump(content: Any, path: FilePath) -> None:
     """Write `content`, which may hold NumPy arrays."""
-    with open(path, "wb") as file:  # noqa: PTH123
+    with open(path, "wb") as file:  # noqa: PTH123 (a Path per frame doubles the time)
         file.write(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY))
 
 
@@ -74,11 +66,6 @@ def dump_in_parts(
         for i, part in enumerate(parts):
             file.write(b"," * (i > 0) + orjson.dumps(part, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1])
         file.write(b"]}")
-
-
-def dump_as_loaded(content: Any, path: Path) -> None:
-    """Write back what `load` gave, with NaN apart from null."""
-    path.write_bytes(json.dumps(content, separators=(",", ":")).encode())
 
 
 def stacked(rows: Sequence[Sequence[Any]], where: Callable[[int], str]) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from posekin.errors import InputError
+from posekin.formats.containers import jsonfile
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.poses.poses import AXES, Poses
 from posekin.poses.rig import Rig
@@ -19,17 +20,7 @@ from posekin.storage.archive import read_array
 
 _SCALARS = {"fps": float, "min_confidence": float, "labelled": bool, "units": str, "up": str}
 _OTHERS = ("keypoints", "edges", "pairs", "parents", "image_size", "notes")
-_NUMBERS = (
-    "positions",
-    "confidence",
-    "time",
-    "hypotheses",
-    "weights",
-    "std",
-    "vertical",
-    "suspicion",
-    "contact",
-)
+_LABELS = ("clip", "individual", "image")  # the arrays by row that may hold text
 _VERSION = 2  # the first, which states none, had no suspicion or contact
 _MOST_LOADED = 2**24  # bytes of hypotheses or std. Few commands use them, so more are mapped
 
@@ -43,17 +34,14 @@ def read(path: Path, options: ReadOptions) -> Poses:
         version = _member(archive, "format_version").item() if "format_version" in keys else 1
         if version > _VERSION:
             raise InputError(f"{path} has format version {version}. Upgrade posekin to read it.")
-        fields: dict[str, Any] = {
-            key: _member(archive, key) for key in (*AXES, *_SCALARS, *_OTHERS) if key in keys
-        }
+        known = [key for key in (*AXES, *_SCALARS, *_OTHERS) if key in keys]
+        fields: dict[str, Any] = {key: _member(archive, key) for key in known}
         if "rig" in keys:
-            fields["rig"] = Rig.from_state(json.loads(_member(archive, "rig").item()))
+            fields["rig"] = Rig.from_state(jsonfile.parse(_member(archive, "rig").item()))
     for key in {"suspicion", "contact"} & fields.keys() if version == 1 else ():
         if fields[key].shape != fields["positions"].shape[:2]:  # the user's own array
             del fields[key]
-    for key, kind in _SCALARS.items():
-        if key in fields:
-            fields[key] = kind(fields[key].item())
+    fields |= {key: kind(fields[key].item()) for key, kind in _SCALARS.items() if key in fields}
     if "image_size" in fields:
         width, height = fields["image_size"].tolist()
         fields["image_size"] = (int(width), int(height))
@@ -79,7 +67,7 @@ def _member(archive: zipfile.ZipFile, key: str) -> np.ndarray:
         raise InputError(
             f"`{key}` holds Python objects, which could run code. Save it as numbers or str."
         ) from error
-    if key in _NUMBERS and array.dtype.kind not in "fiub":
+    if key in AXES and key not in _LABELS and array.dtype.kind not in "fiub":
         raise InputError(f"`{key}` must hold numbers, not {array.dtype}.")
     return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
 
@@ -135,9 +123,8 @@ def _shapes(poses: Poses) -> dict[str, tuple[int, ...]]:
 
 
 def _constants(poses: Poses) -> dict[str, np.ndarray]:
-    values = {key: getattr(poses, key) for key in (*_SCALARS, *_OTHERS)} | {
-        "format_version": _VERSION
-    }
+    values = {key: getattr(poses, key) for key in (*_SCALARS, *_OTHERS)}
+    values["format_version"] = _VERSION
     if poses.rig:
         values["rig"] = json.dumps(poses.rig.state(), default=np.ndarray.tolist)
     said = {key: v for key, v in values.items() if isinstance(v, np.ndarray) or v}

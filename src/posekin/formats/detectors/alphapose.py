@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.catalogue import FORMATS
 from posekin.formats.containers import jsonfile
 from posekin.formats.detectors.detections import identities, in_sequence, split_scores, unnamed
 from posekin.formats.options import ReadOptions
@@ -34,12 +33,12 @@ def _people(content: Any) -> list[tuple[str, list[float], Any]]:
 
 def read(path: Path, options: ReadOptions) -> Poses:
     """Tracks if the pictures are a video's frames, and otherwise stills."""
-    people = _people(jsonfile.load(path, ["keypoints", *_LISTS.values()]))
+    people = _people(jsonfile.load(path))
     if not people:
         raise InputError(f"AlphaPose found nobody in {path}.")
     names, lists, tracks = zip(*people, strict=True)
     values = jsonfile.stacked(lists, lambda i: f"A person in {names[i]}")
-    poses = unnamed(*split_scores(values), options, FORMATS["alphapose"].min_confidence)
+    poses = unnamed(*split_scores(values), options)
     index = {name: i for i, name in enumerate(dict.fromkeys(names))}
     picture = np.array([index[name] for name in names])
     return in_sequence(poses, list(index), picture, options, identities(tracks))
@@ -47,9 +46,9 @@ def read(path: Path, options: ReadOptions) -> Poses:
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Write the file again, changing only the edited points."""
-    content = jsonfile.load(source.path, editing=True)
-    people, points = _people(content), jsonfile.scored_points(poses)
-    for row, k in np.argwhere(source.edited(poses)).tolist():
-        people[row][1][3 * k : 3 * k + 3] = points[row, k].tolist()
-    jsonfile.dump_as_loaded(content, path)
+    points = jsonfile.scored_points(poses)
+    with jsonfile.editing(source.path, path) as content:
+        people = _people(content)
+        for row, k in np.argwhere(source.edited(poses)).tolist():
+            people[row][1][3 * k : 3 * k + 3] = points[row, k].tolist()
     return []

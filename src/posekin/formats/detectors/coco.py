@@ -18,7 +18,6 @@ from posekin.poses.layouts import LAYOUTS
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 
-_FLOOR = 0.1  # where the third number is a detector's confidence
 _VISIBLE = 2
 # COCO-WholeBody's further lists, which follow the body's 17 points, and the points in each.
 _PARTS = {"foot_kpts": 6, "face_kpts": 68, "lefthand_kpts": 21, "righthand_kpts": 21}
@@ -29,14 +28,12 @@ _PLACES = [(key, j) for key, n in {"keypoints": _N_BODY, **_PARTS}.items() for j
 
 def _entries(content: Any) -> list[dict[str, Any]]:
     entries = content.get("annotations", []) if isinstance(content, dict) else content
-    return [
-        entry for entry in entries if (points := entry.get("keypoints")) is not None and len(points)
-    ]
+    return [entry for entry in entries if entry.get("keypoints")]
 
 
 def read(path: Path, options: ReadOptions) -> Poses:
     """A row for each entry that lists keypoints. They are stills unless the file has frames."""
-    content = jsonfile.load(path, ["keypoints", "keypoint_scores", *_PARTS])
+    content = jsonfile.load(path)
     entries = _entries(content)
     if not entries:
         raise InputError(f"{path} has no annotations with keypoints.")
@@ -65,8 +62,9 @@ def _by_category(
     names = {category["id"]: tuple(category.get("keypoints") or ()) for category in categories}
     skeletons = {names[category["id"]]: category.get("skeleton") for category in categories}
     groups: dict[tuple[str, ...], list[int]] = {}
-    for i, entry in enumerate(entries):
-        groups.setdefault(names.get(entry.get("category_id"), ()), []).append(i)
+    kinds = [names.get(entry.get("category_id"), ()) for entry in entries]
+    for i, kind in enumerate(kinds):
+        groups.setdefault(kind, []).append(i)
     parts = [
         _points([entries[i] for i in rows], keypoints, skeletons.get(keypoints), options)
         for keypoints, rows in groups.items()
@@ -74,21 +72,8 @@ def _by_category(
     poses = merge(parts, alike=False)
     if len(parts) > 1:
         poses = poses[np.argsort(np.concatenate(list(groups.values())))]
-    index = {name: k for k, name in enumerate(poses.keypoints)}
-    places = [
-        dict(zip(map(index.get, part.keypoints), _places([entries[i] for i in rows]), strict=True))
-        for part, rows in zip(parts, groups.values(), strict=True)
-    ]
-    by_row = {i: own for own, rows in zip(places, groups.values(), strict=True) for i in rows}
-    return poses.replace(source=Source(by_row))
-
-
-def _places(entries: list[dict[str, Any]]) -> list[tuple[str, int]]:
-    """The list that each of these entries' points is in, and its place there."""
-    n_points = len(entries[0]["keypoints"]) // 3
-    if n_points == _N_BODY and any(not _PARTS.keys().isdisjoint(entry) for entry in entries):
-        return _PLACES
-    return [("keypoints", j) for j in range(n_points)]
+    own = {kind: part.keypoints for kind, part in zip(groups, parts, strict=True)}
+    return poses.replace(source=Source([own[kind] for kind in kinds]))
 
 
 def _points(
@@ -98,13 +83,12 @@ def _points(
         return f"An entry of image {entries[i].get('image_id')}"
 
     def listed(key: str, absent: Any = None) -> np.ndarray:
-        return jsonfile.stacked([e[key] if len(e.get(key, ())) else absent for e in entries], where)
+        return jsonfile.stacked([entry.get(key) or absent for entry in entries], where)
 
-    is_whole_body = _places(entries) is _PLACES
-    parts = [listed(key, [0] * 3 * n) for key, n in _PARTS.items() if is_whole_body]
-    positions, third = split_scores(
-        np.hstack([listed("keypoints"), *parts]) if parts else listed("keypoints")
-    )
+    values = listed("keypoints")
+    if is_whole_body := values.shape[1] == 3 * _N_BODY and any(_PARTS.keys() & e for e in entries):
+        values = np.hstack([values, *(listed(key, [0] * 3 * n) for key, n in _PARTS.items())])
+    positions, third = split_scores(values)
     if names or third.any():  # results may leave the third number at 0 throughout
         positions[third <= 0] = np.nan
     # The flags of a labelled face or hand may be any positive number.
@@ -112,25 +96,18 @@ def _points(
     confidence = None if np.isin(flags, (0, 1, _VISIBLE)).all() else third
     if all("keypoint_scores" in entry for entry in entries) and not is_whole_body:
         confidence = listed("keypoint_scores")
-    floor = 0.0 if confidence is None else _FLOOR
     if not names:
-        return unnamed(positions, confidence, options, floor)
-    ends = [
-        names.index(end) + 1 if end in names else end for edge in skeleton or [] for end in edge
-    ]
+        return unnamed(positions, confidence, options)
+    ends = [names.index(x) + 1 if x in names else x for edge in skeleton or [] for x in edge]
     edges = np.array(ends, int).reshape(-1, 2)
     edges = edges - (edges.min(initial=1) > 0)  # from 1, though some tools count from 0
     edges = edges[((edges >= 0) & (edges < len(names))).all(axis=1)]
     if is_whole_body and len(names) == _N_BODY:
         names += _WHOLE_BODY.keypoints[_N_BODY:]
         edges = np.r_[edges, _WHOLE_BODY.edges[_WHOLE_BODY.edges[:, 1] >= _N_BODY]]
-    if len(names) != positions.shape[1]:
-        raise InputError(
-            f"{where(0)} has {positions.shape[1]} points; its category has {len(names)}."
-        )
-    return Poses(
-        positions, names, confidence=confidence, min_confidence=floor, edges=edges, units="px"
-    )
+    if len(names) != (n_points := positions.shape[1]):
+        raise InputError(f"{where(0)} has {n_points} points; its category has {len(names)}.")
+    return Poses(positions, names, confidence=confidence, edges=edges, units="px")
 
 
 def _with_pictures(poses: Poses, images: list[dict[str, Any]], info: Any) -> Poses:
@@ -149,30 +126,30 @@ def _with_pictures(poses: Poses, images: list[dict[str, Any]], info: Any) -> Pos
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Write the file again, changing only the edited points and their count."""
-    content = jsonfile.load(source.path, editing=True)
-    entries = _entries(content)
-    for row, k in np.argwhere(source.edited(poses)).tolist():
-        if k not in source.kept[row]:  # the entry's category has no such keypoint
-            continue
-        entry, (key, j) = entries[row], source.kept[row][k]
-        numbers = entry[key] = entry.get(key) or [0] * 3 * _PARTS[key]
-        third = numbers[3 * j + 2] or _VISIBLE
-        if poses.confidence is not None and "keypoint_scores" in entry and key not in _PARTS:
-            entry["keypoint_scores"][j] = float(poses.confidence[row, k])
-        elif poses.confidence is not None:
-            third = float(poses.confidence[row, k])
-        elif not any(entry["keypoints"][2::3]) and any(entry["keypoints"]):
-            third = 0
-        point = poses.positions[row, k]
-        numbers[3 * j : 3 * j + 3] = (
-            [0, 0, 0] if np.isnan(point).any() else [*point.tolist(), third]
-        )
-        if (valid := key.replace("_kpts", "_valid")) != key and valid in entry:
-            entry[valid] = any(numbers[2::3])
-        if "num_keypoints" in entry:
-            entry["num_keypoints"] = sum(flag > 0 for flag in entry["keypoints"][2::3])
-    jsonfile.dump_as_loaded(content, path)
+    with jsonfile.editing(source.path, path) as content:
+        entries = _entries(content)
+        for row, k in np.argwhere(source.edited(poses)).tolist():
+            if source.keypoints[k] in (own := source.kept[row]):  # the entry's category has it
+                score = None if poses.confidence is None else float(poses.confidence[row, k])
+                _edit(entries[row], own.index(source.keypoints[k]), poses.positions[row, k], score)
     return []
+
+
+def _edit(entry: dict[str, Any], k: int, point: np.ndarray, score: float | None) -> None:
+    key, j = ("keypoints", k) if 3 * k < len(entry["keypoints"]) else _PLACES[k]
+    numbers = entry[key] = entry.get(key) or [0] * 3 * _PARTS[key]
+    third = numbers[3 * j + 2] or _VISIBLE
+    if score is not None and "keypoint_scores" in entry and key not in _PARTS:
+        entry["keypoint_scores"][j] = score
+    elif score is not None:
+        third = score
+    elif not any(entry["keypoints"][2::3]) and any(entry["keypoints"]):
+        third = 0
+    numbers[3 * j : 3 * j + 3] = [0, 0, 0] if np.isnan(point).any() else [*point.tolist(), third]
+    if (valid := key.replace("_kpts", "_valid")) != key and valid in entry:
+        entry[valid] = any(numbers[2::3])
+    if "num_keypoints" in entry:
+        entry["num_keypoints"] = sum(flag > 0 for flag in entry["keypoints"][2::3])
 
 
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:

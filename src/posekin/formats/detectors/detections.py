@@ -13,7 +13,6 @@ from posekin.poses import layouts
 from posekin.poses.placeholders import placeholders
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import follow, person_names
-from posekin.wording import counted
 
 MAX_KEYPOINTS = 10_000
 _MIN_CONTINUITY = 0.5  # the share of detections that go on in the next picture, in a video
@@ -23,9 +22,7 @@ _NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
 def split_scores(values: np.ndarray, n_dims: int = 2) -> tuple[np.ndarray, np.ndarray]:
     """Rows of x, y, (z,) score as positions and confidence. All zero means missing."""
     if values.shape[1] % (n_dims + 1):
-        raise InputError(
-            f"A pose lists {values.shape[1]} values, which is not {n_dims + 1} for each point."
-        )
+        raise InputError(f"A pose lists {values.shape[1]} values, not {n_dims + 1} for each point.")
     points = values.reshape(len(values), -1, n_dims + 1)
     positions, confidence = points[..., :n_dims].copy(), points[..., n_dims].copy()
     unsure = np.nonzero(confidence <= 0)
@@ -41,12 +38,7 @@ def identities(numbers: Sequence[object]) -> np.ndarray | None:
 
 
 def unnamed(
-    positions: np.ndarray,
-    confidence: np.ndarray | None,
-    options: ReadOptions,
-    floor: float = 0.0,
-    *,
-    insist: bool = True,
+    positions: np.ndarray, confidence: np.ndarray | None, options: ReadOptions, insist: bool = True
 ) -> Poses:
     """Stills, named by the layout that was asked for or that they show.
 
@@ -57,9 +49,8 @@ def unnamed(
         raise InputError(f"A pose has {n_points:,} points; the limit is {MAX_KEYPOINTS:,}.")
     layout = layouts.named("numbered" if options.layout is None else options.layout, n_points)
     units = "px" if positions.shape[2] == 2 else None
-    poses = Poses(
-        positions, layout.keypoints, confidence=confidence, min_confidence=floor, units=units
-    )
+    poses = Poses(positions, layout.keypoints, confidence=confidence, units=units)
+    poses = poses.replace(min_confidence=options.floor)
     if options.layout is not None:
         return poses.replace(edges=layout.edges)
     sample = interpreted(poses[:: 1 + len(poses) // 1000], options)[0].usable()
@@ -132,7 +123,8 @@ def as_tracks(
     frame = poses.frame
     if video.any():  # lay the videos end to end, too far apart to be linked
         frame = frame - frame.min() + video * (int(np.ptp(frame)) + 10**6)
-    floor = poses.min_confidence if options.min_confidence is None else options.min_confidence
+    if (floor := options.min_confidence) is None:
+        floor = poses.min_confidence or options.floor
     points = poses.replace(min_confidence=floor).usable()
     points[placeholders(poses.positions, poses.confidence)] = np.nan
     doubted = np.isnan(points[..., 0]).all(axis=1)  # entirely, yet it is still somewhere
@@ -141,8 +133,6 @@ def as_tracks(
     if not (certain or options.fps or followed.continuity >= _MIN_CONTINUITY):
         return poses
     n_tracks = int(followed.track.max()) + 1
-    note = (
-        f"Detections were followed as {counted(n_tracks, 'track')}; person1 is the most prominent."
-    )
+    note = f"Detections were followed as {n_tracks:,} tracks; person1 is the most prominent."
     tracks = poses.replace(clip=followed.track, individual=person_names(followed.track))
     return tracks.noting(note) if n_tracks > 1 else tracks

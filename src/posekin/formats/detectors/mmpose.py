@@ -1,20 +1,18 @@
 """MMPose: its demo scripts' JSON, which names the points, and its inferencer's, which does not."""
 
 import itertools
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.catalogue import FORMATS
 from posekin.formats.containers import jsonfile
 from posekin.formats.detectors.detections import as_tracks, identities, unnamed
 from posekin.formats.options import ReadOptions
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
-
-_FLOOR = FORMATS["mmpose"].min_confidence
 
 
 def _instances(content: Any) -> list[tuple[int | None, dict[str, Any]]]:
@@ -39,25 +37,17 @@ def read(path: Path, options: ReadOptions) -> Poses:
         return f"An instance in frame {frames[i] or 0}"
 
     lists = [list(itertools.chain.from_iterable(one["keypoints"])) for one in instances]
-    positions = jsonfile.stacked(lists, where).reshape(
-        len(lists), len(instances[0]["keypoints"]), -1
-    )
+    n_points = len(instances[0]["keypoints"])
+    positions = jsonfile.stacked(lists, where).reshape(len(lists), n_points, -1)
     confidence = None
     if all("keypoint_scores" in one for one in instances):
         confidence = jsonfile.stacked([one["keypoint_scores"] for one in instances], where)
     meta = content.get("meta_info", {}) if isinstance(content, dict) else {}
     names = meta.get("keypoint_id2name", {})
-    if len(names) == positions.shape[1] and options.layout is None:
-        poses = Poses(
-            positions,
-            [names[str(k)] for k in range(len(names))],
-            confidence=confidence,
-            min_confidence=_FLOOR,
-            edges=meta.get("skeleton_links"),
-            units="px" if positions.shape[2] == 2 else None,
-        )
-    else:
-        poses = unnamed(positions, confidence, options, _FLOOR)
+    if is_named := len(names) == n_points and options.layout is None:
+        options = replace(options, layout=[names[str(k)] for k in range(n_points)])
+    poses = unnamed(positions, confidence, options)
+    poses = poses.replace(edges=meta.get("skeleton_links")) if is_named else poses
     if None in frames:
         return poses.replace(frame=np.zeros(len(poses), int))
     identity = identities([one.get("track_id") for one in instances])
@@ -66,12 +56,11 @@ def read(path: Path, options: ReadOptions) -> Poses:
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Write the file again, changing only the edited points."""
-    content = jsonfile.load(source.path, editing=True)
-    instances = _instances(content)
-    for row, k in np.argwhere(source.edited(poses)).tolist():
-        instance = instances[row][1]
-        instance["keypoints"][k] = poses.positions[row, k].tolist()
-        if poses.confidence is not None and "keypoint_scores" in instance:
-            instance["keypoint_scores"][k] = float(poses.confidence[row, k])
-    jsonfile.dump_as_loaded(content, path)
+    with jsonfile.editing(source.path, path) as content:
+        instances = _instances(content)
+        for row, k in np.argwhere(source.edited(poses)).tolist():
+            instance, point = instances[row][1], poses.positions[row, k].astype(float)
+            instance["keypoints"][k] = np.nan_to_num(point, nan=jsonfile.NAN).tolist()
+            if poses.confidence is not None and "keypoint_scores" in instance:
+                instance["keypoint_scores"][k] = float(poses.confidence[row, k])
     return []

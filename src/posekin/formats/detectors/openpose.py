@@ -1,17 +1,15 @@
 """OpenPose: a folder with a JSON file for each frame, which lists unnamed people in any order."""
 
+import itertools
 import os
-import shutil
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.catalogue import FORMATS
 from posekin.formats.containers import jsonfile
-from posekin.formats.detect import frame_files
+from posekin.formats.detect import copied_frames, frame_files
 from posekin.formats.detectors.detections import identities, in_sequence, split_scores, unnamed
 from posekin.formats.interpretation import in_pixels
 from posekin.formats.options import ReadOptions, WriteOptions
@@ -31,23 +29,13 @@ _PARTS = {
     "hand_right": layouts.RIGHT_HAND,
     "face": layouts.FACE,
 }
-_FLOOR = FORMATS["openpose"].min_confidence
-
-
-@dataclass(frozen=True)
-class _Kept:
-    """Each row's file and place among its people; each keypoint's list and place in it."""
-
-    files: list[str]
-    rows: list[tuple[int, int]]
-    columns: list[tuple[str, int]]
 
 
 def read(path: Path, options: ReadOptions) -> Poses:
     """Everybody in a folder of frames, or in one frame, in the order of the files."""
     folder, files = frame_files(path, ".json")
     people: list[dict[str, Any]] = []
-    rows: list[tuple[int, int]] = []
+    rows: list[tuple[int, int]] = []  # each person's file, and place among its people
     prefix = f"{folder}{os.sep}"
     for i, name in enumerate(tracked(files, "Reading", len(files))):
         if (found := _people(jsonfile.load(prefix + name))) is None:
@@ -66,19 +54,18 @@ def read(path: Path, options: ReadOptions) -> Poses:
         values = jsonfile.stacked(lists, lambda row: prefix + files[rows[row][0]])
         positions, confidence = split_scores(values, n_dims)
         parts.append((positions, confidence))
-        columns += [(key, k) for k in range(positions.shape[1])]
+        columns += [(key, k) for k in range(positions.shape[1])]  # where each keypoint is
         names += _PARTS[part][: positions.shape[1]]
     positions, confidence = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
     if n_dims == 2 and np.nanmax(np.abs(positions), initial=0) <= 1.5:
         _check_fractions(positions, options)
     if "pose" in keys:
-        body = unnamed(*parts[0], options, _FLOOR)
+        body = unnamed(*parts[0], options)
         names, notes = [*body.keypoints, *names], body.notes
     poses = Poses(
         positions,
         names,
         confidence=confidence,
-        min_confidence=_FLOOR,
         edges=layouts.Layout("openpose", tuple(names)).edges,
         units="px" if n_dims == 2 else None,
         notes=notes,
@@ -89,7 +76,7 @@ def read(path: Path, options: ReadOptions) -> Poses:
         poses, picture = poses[somebody], picture[somebody]
         people, rows = [people[i] for i in somebody], [rows[i] for i in somebody]
     poses = in_sequence(poses, files, picture, options, _identities(people))
-    return poses.replace(image=None, source=Source(_Kept(files, rows, columns)))
+    return poses.replace(image=None, source=Source((files, rows, columns)))
 
 
 def _people(content: Any) -> list[dict[str, Any]] | None:
@@ -129,29 +116,16 @@ def _identities(people: list[dict[str, Any]]) -> np.ndarray | None:
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Copy the frames, and rewrite those that have an edited point."""
-    kept: _Kept = source.kept
-    is_folder = source.path.is_dir()
-    points = jsonfile.scored_points(poses)
-    edits: dict[int, list[tuple[int, int]]] = {}
-    for row, k in np.argwhere(source.edited(poses)).tolist():
-        edits.setdefault(kept.rows[row][0], []).append((row, k))
-    into_folder = is_folder or not path.suffix
-    if into_folder:
-        path.mkdir()
-    for i, name in enumerate(tracked(kept.files, "Writing", len(kept.files))):
-        old = source.path / name if is_folder else source.path
-        new = path / name if into_folder else path
-        if i not in edits:
-            shutil.copyfile(old, new)
-            continue
-        content = jsonfile.load(old, editing=True)
-        for row, k in edits[i]:
-            (key, place), width = kept.columns[k], points.shape[2]
-            person = (_people(content) or [])[kept.rows[row][1]]
-            if not person.get(key):
-                person[key] = [0] * width * sum(other == key for other, _ in kept.columns)
-            person[key][place * width : (place + 1) * width] = points[row, k].tolist()
-        jsonfile.dump_as_loaded(content, new)
+    files, rows, columns = source.kept
+    copies, points = copied_frames(source.path, path, ".json"), jsonfile.scored_points(poses)
+    width, edited = points.shape[2], np.argwhere(source.edited(poses)).tolist()
+    for i, edits in itertools.groupby(edited, lambda edit: rows[edit[0]][0]):
+        with jsonfile.editing(copies[files[i]], copies[files[i]]) as content:
+            for row, k in edits:
+                person, (key, place) = (_people(content) or [])[rows[row][1]], columns[k]
+                if not person.get(key):
+                    person[key] = [0] * width * sum(other == key for other, _ in columns)
+                person[key][place * width : (place + 1) * width] = points[row, k].tolist()
     return []
 
 

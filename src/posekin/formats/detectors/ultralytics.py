@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.catalogue import FORMATS
 from posekin.formats.containers import jsonfile
 from posekin.formats.detect import frame_files
 from posekin.formats.detectors.detections import identities, in_sequence, unnamed
@@ -27,7 +26,6 @@ def read(path: Path, options: ReadOptions) -> Poses:
         for key in ("x", "y", "visible")
         if key in bodies[0]["keypoints"]
     )
-    floor = FORMATS["ultralytics"].min_confidence
-    poses = unnamed(np.dstack([x, y]), scores[0] if scores else None, options, floor)
+    poses = unnamed(np.dstack([x, y]), scores[0] if scores else None, options)
     identity = identities([body.get("track_id") for body in bodies])
     return in_sequence(poses, names, picture, options, identity).replace(image=None)

@@ -4,18 +4,17 @@ A line is class, box (centre and size), points of two or three numbers, then per
 confidence and a track's number. Nothing in the file says which.
 """
 
-import shutil
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.catalogue import FORMATS
-from posekin.formats.detect import frame_files, names_in
+from posekin.formats.detect import copied_frames, frame_files, names_in
 from posekin.formats.detectors.detections import in_sequence, unnamed
 from posekin.formats.interpretation import in_pixels
+from posekin.formats.mocap import numberlines
 from posekin.formats.options import ReadOptions
 from posekin.formats.text import read_text
 from posekin.poses import layouts
@@ -25,17 +24,7 @@ from posekin.progress import tracked
 from posekin.wording import counted
 
 _BOX = 5  # numbers before the points
-_FLOOR = FORMATS["yolo"].min_confidence  # under which Ultralytics does not draw a point
 _PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
-
-
-@dataclass(frozen=True)
-class _Kept:
-    """Each row's file and line, its picture's size (n, 1, 2), and the numbers to a point."""
-
-    places: list[tuple[str, int]]
-    sizes: np.ndarray
-    width: int
 
 
 def descriptions(path: Path) -> list[Path]:
@@ -53,9 +42,8 @@ def _description(path: Path) -> dict[str, Any]:
             try:
                 return dict(yaml.safe_load(data))
             except yaml.YAMLError as error:
-                raise InputError(
-                    f"{file} is not valid YAML: {' '.join(str(error).split())}"
-                ) from error
+                cause = " ".join(str(error).split())
+                raise InputError(f"{file} is not valid YAML: {cause}") from error
     return {}
 
 
@@ -78,10 +66,10 @@ def read(path: Path, options: ReadOptions) -> Poses:
     names = next(iter(names.values()), None) if isinstance(names, dict) else names
     if options.layout is None and names:
         options = replace(options, layout=[str(name) for name in names])
-    poses = unnamed(positions, confidence, options, _FLOOR).replace(
+    poses = unnamed(positions, confidence, options).replace(
         image_size=tuple(sizes[0, 0].tolist()) if (sizes == sizes[0]).all() else None,
         labelled=confidence is None and values.shape[1] == _BOX + n_points * width,
-        source=Source(_Kept(places, sizes, width)),
+        source=Source((places, sizes, width)),
     )
     if n_repeats:
         poses = poses.noting(f"Left out: {counted(n_repeats, 'line')} that a second run repeated.")
@@ -93,29 +81,29 @@ def read(path: Path, options: ReadOptions) -> Poses:
 
 def _lines(folder: Path, files: list[str]) -> tuple[np.ndarray, list[tuple[str, int]], int]:
     """Each distinct line's numbers, its file and index there, and how many were repeats."""
-    rows, places, n_repeats = list[list[float]](), [], 0
+    rows, places, n_repeats = list[bytes](), [], 0
     for name in tracked(files, "Reading", len(files)):
-        seen = set()
-        for i, line in enumerate(read_text(folder / name).split("\n")):
-            n_repeats += line in seen
-            if line.strip() and line not in seen:
-                seen.add(line)
-                try:
-                    rows.append(list(map(float, line.split())))
-                except ValueError as error:
-                    raise InputError(f"{folder / name}, line {i + 1}: {error}.") from error
-                places.append((name, i))
+        lines = read_text(folder / name).encode().splitlines()
+        distinct = {line: i for i, line in enumerate(lines) if line.strip()}
+        n_repeats += sum(line in distinct for line in lines) - len(distinct)
+        rows += distinct
+        places += [(name, i) for i in distinct.values()]
     if not rows:
         raise InputError(f"{folder} has no labels: every file is empty.")
+
+    def where(row: int) -> str:
+        return f"{folder / places[row][0]}, line {places[row][1] + 1},"
+
+    widths = np.array([len(row.split()) for row in rows])
+    longest = int(widths.max())
+    for row in np.flatnonzero(widths == longest - 1):
+        rows[row] += b" nan"
+    values = numberlines.parse(rows, range(len(rows)), longest, where=where)
     # A tracker leaves the number off a body that it has not confirmed yet.
-    longest = max(map(len, rows))
-    is_tracked = _are_track_numbers(np.array([row[-1] for row in rows if len(row) == longest]))
-    for (name, i), row in zip(places, rows, strict=True):
-        if len(row) < longest - is_tracked or len(row) < _BOX + 2:
-            raise InputError(
-                f"{folder / name}, line {i + 1}, has {len(row)} numbers; others have {longest}."
-            )
-    return np.array([row + [np.nan] * (longest - len(row)) for row in rows]), places, n_repeats
+    least = max(_BOX + 2, longest - _are_track_numbers(values[widths == longest, -1]))
+    for row in np.flatnonzero(widths < least)[:1]:
+        raise InputError(f"{where(row)} has {widths[row]} numbers where {least} belong.")
+    return values, places, n_repeats
 
 
 def _are_track_numbers(values: np.ndarray) -> bool:
@@ -130,14 +118,12 @@ def _shape(
     shapes = [((n - rest) // w, w) for w in (3, 2) for rest in range(3) if (n - rest) % w == 0]
     if "kpt_shape" in description:
         if (stated := tuple(description["kpt_shape"])) not in shapes:
-            raise InputError(
-                f"The YAML's kpt_shape is {stated}, but lines have {n + _BOX} numbers."
-            )
+            raise InputError(f"The YAML's kpt_shape is {stated}; lines have {n + _BOX} numbers.")
         return stated
     if options.layout is not None and (layout := layouts.look_up(options.layout)):
         shapes = [shape for shape in shapes if shape[0] == len(layout.keypoints)] or shapes
     if len(shapes) > 1:
-        shapes = [shape for shape in shapes if shape[0] and _is_plausible(values, *shape)]
+        shapes = [(k, w) for k, w in shapes if k and _is_plausible(values, k, w, options.floor)]
     if len(shapes) != 1:
         raise InputError(
             f"Lines have {n + _BOX} numbers, which does not show how many are points. Give "
@@ -146,11 +132,11 @@ def _shape(
     return shapes[0]
 
 
-def _is_plausible(values: np.ndarray, n_points: int, width: int) -> bool:
+def _is_plausible(values: np.ndarray, n_points: int, width: int, floor: float) -> bool:
     """Whether each point is mostly in its box, and what follows is a confidence or a track."""
     points = values[:, _BOX : _BOX + n_points * width].reshape(len(values), n_points, width)
     rest = values[:, _BOX + n_points * width :]
-    placed = points[..., :2].any(axis=2) & (points[..., 2:] >= _FLOOR).all(axis=2)
+    placed = points[..., :2].any(axis=2) & (points[..., 2:] >= floor).all(axis=2)
     reach = 0.75 * values[:, None, 3:5] + 0.01
     strays = placed & ~(np.abs(points[..., :2] - values[:, None, 1:3]) <= reach).all(axis=2)
     return bool(
@@ -166,12 +152,7 @@ def _sizes(folder: Path, files: list[str], picture: np.ndarray, options: ReadOpt
     if "labels" in parts:
         parts[len(parts) - 1 - parts[::-1].index("labels")] = "images"
     homes = [home for home in (folder, Path(*parts)) if home.is_dir() and not options.image_size]
-    found = {
-        Path(name).stem: home / name
-        for home in homes
-        for name in names_in(home)
-        if name.lower().endswith(_PICTURES)
-    }
+    found = {Path(name).stem: home / name for home in homes for name in names_in(home, _PICTURES)}
     used, place = np.unique(picture, return_inverse=True)
     stems = [Path(files[i]).stem for i in used]
     if not all(stem in found for stem in stems):
@@ -189,27 +170,19 @@ def _size_of(picture: Path) -> tuple[int, int]:
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Copy the files, changing only the edited points."""
-    kept: _Kept = source.kept
-    folder = source.path if source.path.is_dir() else source.path.parent
-    if source.path.is_dir():
-        path.mkdir()
-        for name in names_in(folder, ".txt"):
-            shutil.copyfile(folder / name, path / name)
-    else:
-        shutil.copyfile(source.path, path)
-    edited = source.edited(poses)
+    places, sizes, width = source.kept
+    copies, edited = copied_frames(source.path, path, ".txt"), source.edited(poses)
     for row in np.flatnonzero(edited.any(axis=1)):
-        name, i = kept.places[row]
-        file = path / name if source.path.is_dir() else path
-        lines = read_text(file).split("\n")
+        name, i = places[row]
+        lines = read_text(copies[name]).splitlines()
         cells = lines[i].split()
         for k in np.flatnonzero(edited[row]):
-            at = _BOX + k * kept.width
-            point = poses.positions[row, k] / kept.sizes[row, 0]
-            flag = (kept.width == 3 and float(cells[at + 2])) or 2
+            at = _BOX + k * width
+            point = poses.positions[row, k] / sizes[row, 0]
+            flag = (width == 3 and float(cells[at + 2])) or 2
             third = flag if poses.confidence is None else poses.confidence[row, k]
             numbers = [0, 0, 0] if np.isnan(point).any() else [*point, third]
-            cells[at : at + kept.width] = [f"{number:.9g}" for number in numbers[: kept.width]]
+            cells[at : at + width] = [f"{number:.9g}" for number in numbers[:width]]
         lines = [" ".join(cells) if line == lines[i] else line for line in lines]  # repeats too
-        file.write_text("\n".join(lines), encoding="utf-8")
+        copies[name].write_text("\n".join([*lines, ""]), encoding="utf-8")
     return []

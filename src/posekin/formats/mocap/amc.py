@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,23 +22,12 @@ _USUAL_FPS = 120.0
 _METRES_PER_INCH = 0.0254
 
 
-@dataclass(frozen=True)
-class _Bone:
-    """`vector` (3,) is the bone at rest; `axes` (3, 3, 1) are those that `dofs` turn about."""
+class _Bone(NamedTuple):
+    """`vector` (3,) is the bone at rest, or the root's place. `dofs` turn on `axes` (3, 3, 1)."""
 
     vector: np.ndarray
     axes: np.ndarray
     dofs: list[str]
-
-
-@dataclass(frozen=True)
-class _Skeleton:
-    """Bones by name, depth first. The root's vector is its resting place."""
-
-    bones: dict[str, _Bone]
-    parents: dict[str, str]
-    metres: float
-    in_radians: bool
 
 
 def read(path: Path, options: ReadOptions) -> Poses:
@@ -46,18 +35,18 @@ def read(path: Path, options: ReadOptions) -> Poses:
     lines = numberlines.read_lines(path)
     asf = _skeleton_file(path, b"".join(lines[:5]).decode(errors="replace"))
     try:
-        skeleton = _read_skeleton(asf)
+        rig, bones, metres, in_radians = _read_skeleton(asf)
     except (ValueError, LookupError) as error:
         raise InputError(f"Its skeleton, {asf}, is damaged or cut short ({error}).") from error
     frames, rows, flags = _split(lines)
-    if strangers := [name for name in rows if name not in skeleton.bones]:
+    if strangers := [name for name in rows if name not in bones]:
         raise InputError(
             f"Line {rows[strangers[0]][0] + 1:,} moves {strangers[0][:40]!r}, which is no bone of "
             f"{asf.name}. Put the right .asf beside the file."
         )
-    in_radians = b":radians" in flags or (skeleton.in_radians and b":degrees" not in flags)
+    in_radians = b":radians" in flags or (in_radians and b":degrees" not in flags)
     channels = []
-    for name, bone in skeleton.bones.items():
+    for name, bone in bones.items():
         values = np.zeros((len(bone.dofs), len(frames)))
         if name in rows and bone.dofs:
             _check_every_frame(name, rows[name], frames)
@@ -65,12 +54,12 @@ def read(path: Path, options: ReadOptions) -> Poses:
         by_dof = dict(zip(bone.dofs, values, strict=True))
         if name == "root":
             shift = [by_dof.get(f"t{axis}", np.zeros(len(frames))) for axis in "xyz"]
-            channels.append((np.array(shift) + bone.vector[:, None]) * skeleton.metres)
+            channels.append((np.array(shift) + bone.vector[:, None]) * metres)
         order = "".join(dof[1] for dof in bone.dofs if dof[0] == "r")
         angles = np.reshape([by_dof[f"r{axis}"] for axis in order], (len(order), len(frames)))
         turn = rot.compose(_turned(bone.axes, order, angles, in_radians), rot.inverse(bone.axes))
         channels.append(np.broadcast_to(rot.euler_angles(turn, "ZXY"), (3, len(frames))))
-    poses = poses_of(_rig(skeleton), np.concatenate(channels).T, options.fps or _USUAL_FPS)
+    poses = poses_of(rig, np.concatenate(channels).T, options.fps or _USUAL_FPS)
     notes = [f"The skeleton is {asf.name}, whose lengths count in inches times its length unit."]
     if not options.fps:
         notes.append(f"AMC states no frame rate; {_USUAL_FPS:g} was assumed. Give --fps if not.")
@@ -90,7 +79,8 @@ def _skeleton_file(path: Path, head: str) -> Path:
     raise InputError(f"An .amc needs its skeleton, and {state}. Put it beside as {path.stem}.asf.")
 
 
-def _read_skeleton(path: Path) -> _Skeleton:
+def _read_skeleton(path: Path) -> tuple[Rig, dict[str, _Bone], float, bool]:
+    """The rig, its bones depth first, the metres in a unit of length, and whether in radians."""
     text = b"\n".join(line.partition(b"#")[0] for line in numberlines.read_lines(path))
     parts = re.split(r"(?m)^[ \t]*:(\w+)", text.decode(errors="replace"))
     sections = dict(zip(map(str.lower, parts[1::2]), parts[2::2], strict=True))
@@ -117,21 +107,27 @@ def _read_skeleton(path: Path) -> _Skeleton:
     children: dict[str, list[str]] = defaultdict(list)
     for words in filter(None, map(str.split, sections["hierarchy"].splitlines())):
         children[words[0]] += words[1:]
-    parents, stack = {}, [("root", "")]
-    while stack:
-        name, parent = stack.pop()
-        if name in parents or name not in bones:
-            raise ValueError(f"{name} is in :hierarchy twice, or is not in :bonedata")
-        parents[name] = parent
-        stack += [(child, name) for child in reversed(children[name])]
-    if loose := bones.keys() - parents.keys():
-        raise ValueError(f"{min(loose)} is not in :hierarchy")
-    unit = float(units.get("length", ["1"])[0])
-    if not unit > 0:
+    if not (unit := float(units.get("length", ["1"])[0])) > 0:
         raise ValueError("its length unit is not positive")
-    return _Skeleton(
-        {name: bones[name] for name in parents}, parents, _METRES_PER_INCH / unit, in_radians
-    )
+    # A joint at the start of each bone, and an End Site at each tip.
+    joints: list[tuple[str, int, np.ndarray, str]] = []
+    ordered, metres, stack = {}, _METRES_PER_INCH / unit, [("root", -1, np.zeros(3))]
+    while stack:
+        name, parent, offset = stack.pop()
+        if name not in bones:
+            raise ValueError(f"{name} is in :hierarchy twice, or is not in :bonedata")
+        ordered[name], here, is_root = bones.pop(name), len(joints), parent < 0
+        tip = np.zeros(3) if is_root else ordered[name].vector * metres
+        joints.append((name, parent, offset, "xyzZXY" if is_root else "ZXY"))
+        if not children[name] and not is_root:
+            joints.append((f"{name}_End", here, tip, ""))
+        stack += [(child, here, tip) for child in reversed(children[name])]
+    if bones:
+        raise ValueError(f"{min(bones)} is not in :hierarchy")
+    names, parents, offsets, channels = zip(*joints, strict=True)
+    posture = np.zeros(3 + 3 * len(ordered))
+    rig = Rig(tuple(plain_names(names)), np.array(parents), np.array(offsets), channels, posture)
+    return rig, ordered, metres, in_radians
 
 
 def _fields(text: str) -> dict[str, list[str]]:
@@ -140,9 +136,8 @@ def _fields(text: str) -> dict[str, list[str]]:
 
 def _turned(axes: np.ndarray, order: str, angles: np.ndarray, in_radians: bool) -> np.ndarray:
     """Acclaim applies the first axis first, so it is the last factor."""
-    return rot.turned(
-        axes, order[::-1].upper(), (np.degrees(angles) if in_radians else angles)[::-1]
-    )
+    degrees = np.degrees(angles) if in_radians else angles
+    return rot.turned(axes, order[::-1].upper(), degrees[::-1])
 
 
 def _split(lines: list[bytes]) -> tuple[list[int], dict[str, list[int]], set[bytes]]:
@@ -158,7 +153,7 @@ def _split(lines: list[bytes]) -> tuple[list[int], dict[str, list[int]], set[byt
             frames.append(i)
         else:
             rows[words[0]].append(i)
-            lines[i] = words[1] if words[1:] else b"nothing"
+            lines[i] = b"".join(words[1:])
     if not frames or not rows:
         raise InputError("There is no numbered frame: the file is cut short, or is not AMC.")
     return frames, {name.decode(errors="replace"): some for name, some in rows.items()}, flags
@@ -173,18 +168,3 @@ def _check_every_frame(name: str, rows: list[int], frames: list[int]) -> None:
             f"The frame at line {frames[wrong[0]] + 1:,} has {counts[1 + wrong[0]]} lines for "
             f"{name}: the file is damaged or cut short."
         )
-
-
-def _rig(skeleton: _Skeleton) -> Rig:
-    """A joint at the start of each bone, and an End Site at each tip."""
-    joints: list[tuple[str, int, np.ndarray, str]] = [("root", -1, np.zeros(3), "xyzZXY")]
-    index, vectors = {"root": 0}, {"root": np.zeros(3)}
-    forks = set(skeleton.parents.values())
-    for name, parent in list(skeleton.parents.items())[1:]:
-        index[name], vectors[name] = len(joints), skeleton.bones[name].vector * skeleton.metres
-        joints.append((name, index[parent], vectors[parent], "ZXY"))
-        if name not in forks:
-            joints.append((f"{name}_End", index[name], vectors[name], ""))
-    names, parents, offsets, channels = zip(*joints, strict=True)
-    posture = np.zeros(3 + 3 * len(index))
-    return Rig(tuple(plain_names(names)), np.array(parents), np.array(offsets), channels, posture)

@@ -4,9 +4,9 @@ import numpy as np
 
 from posekin.body.angles import joint_angles
 from posekin.errors import InputError
+from posekin.formats.blocks import row_blocks
 from posekin.formats.output import protect
-from posekin.formats.tables.cells import as_cells
-from posekin.formats.tables.numerals import format_rows
+from posekin.formats.tables.cells import csv_lines
 from posekin.poses.poses import Poses
 from posekin.storage.archive import FilePath
 from posekin.storage.atomic import staged
@@ -14,7 +14,6 @@ from posekin.storage.atomic import staged
 Columns = dict[str, np.ndarray]
 
 ENDINGS = ("", "_std", "_low", "_high")
-_CHUNK = 4096  # rows
 
 
 def write_angles(poses: Poses, path: FilePath) -> None:
@@ -58,9 +57,6 @@ def write_table(path: FilePath, labels: Columns, numbers: Columns, decimals: int
     """Write labels as text, and then numbers, with an empty cell for NaN."""
     with staged(path) as place, place.open("w", encoding="utf-8", newline="") as file:
         file.write(",".join([*labels, *numbers]) + "\n")
-        for start in range(0, len(labels["frame"]), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            cells = [as_cells(label[rows]) for label in labels.values()]
-            table = np.column_stack([column[rows] for column in numbers.values()])
-            cells.append(format_rows(table.round(decimals) + 0.0))
-            file.writelines(",".join(row) + "\n" for row in zip(*cells, strict=True))
+        for rows in row_blocks(len(labels["frame"]), len(numbers)):
+            table = np.column_stack([column[rows] for column in numbers.values()]).round(decimals)
+            file.write(csv_lines((label[rows] for label in labels.values()), table + 0.0))

@@ -1,9 +1,8 @@
 """Biovision hierarchy files: a rig, then a line of channel values for each frame."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
@@ -13,11 +12,11 @@ from posekin.body.rig.posing import edit_motion
 from posekin.errors import InputError
 from posekin.formats.mocap import numberlines
 from posekin.formats.mocap.bvh_hierarchy import format_hierarchy, parse_hierarchy
-from posekin.formats.mocap.placing import is_a_stretch, rounded, turned_up
+from posekin.formats.mocap.placing import rounded, turned_up
 from posekin.formats.mocap.rigged import animated, miss_note, poses_of
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.poses.poses import Poses
-from posekin.poses.rig import Rig
+from posekin.poses.source import Source
 from posekin.wording import counted
 
 _COUNTS = re.compile(
@@ -26,32 +25,18 @@ _COUNTS = re.compile(
 )
 
 
-@dataclass(frozen=True)
 class _File:
-    """A file whose header is understood. `count_line` and `rows` are indices of `lines`."""
+    """A file whose hierarchy is understood. `counts` and `rows` are indices of `lines`."""
 
-    lines: list[bytes]
-    rig: Rig
-    count_line: int
-    rows: list[int]
-    fps: float | None
-    notes: list[str]
-
-    @classmethod
-    def open(cls, path: Path) -> Self:
-        lines = numberlines.read_lines(path)
-        start = _motion_line(lines)
-        if start == len(lines):
-            raise InputError(
-                f"There is no MOTION in its {counted(len(lines), 'line')}: the file is cut short, "
-                "or is not BVH."
-            )
-        rig = parse_hierarchy(lines[:start])
-        rows = numberlines.filled_lines(lines, start + 1)
-        if not (counts := _COUNTS.fullmatch(b"".join(lines[i] for i in rows[:2]))):
-            raise InputError(f"Frames and Frame Time must follow MOTION, in line {start + 1:,}.")
-        notes = numberlines.check_count(len(rows[2:]), int(counts[1]), rows[0])
-        return cls(lines, rig, rows[0], rows[2:], _rate(counts[2].replace(b",", b".")), notes)
+    def __init__(self, path: Path, needs_motion: bool = True) -> None:
+        self.lines = lines = numberlines.read_lines(path)
+        titles = (i for i, line in enumerate(lines) if line.strip().upper() == b"MOTION")
+        self.start = next(titles, len(lines))
+        if self.start == len(lines) and needs_motion:
+            raise InputError("There is no MOTION: the file is cut short, or is not BVH in UTF-8.")
+        self.rig = parse_hierarchy(lines[: self.start])
+        filled = numberlines.filled_lines(lines, self.start + 1)
+        self.counts, self.rows = filled[:2], filled[2:]
 
     def motion(self, rows: list[int]) -> np.ndarray:
         """The channels' values (n, C) in some of `self.rows`."""
@@ -75,12 +60,15 @@ class _File:
 
 def read(path: Path, options: ReadOptions) -> Poses:
     """The place of every joint and End Site. BVH states neither units nor the up axis."""
-    file = _File.open(path)
-    motion, notes = file.motion(file.rows), file.notes
+    file = _File(path)
+    if not (counts := _COUNTS.fullmatch(b"".join(file.lines[i] for i in file.counts))):
+        raise InputError(f"Frames and Frame Time must follow MOTION, in line {file.start + 1:,}.")
+    notes = numberlines.check_count(len(file.rows), int(counts[1]), file.counts[0])
+    motion, fps = file.motion(file.rows), _rate(counts[2].replace(b",", b"."))
     if (base := file.base()).any():
         motion += base
         notes.append("The joints' position channels are near zero, so they were added to OFFSET.")
-    return poses_of(file.rig, motion, file.fps, options.up or "y").noting(*notes)
+    return poses_of(file.rig, motion, fps, options.up or "y").noting(*notes)
 
 
 def _character(path: Path) -> Character:
@@ -88,18 +76,11 @@ def _character(path: Path) -> Character:
     try:
         if path.suffix.lower() != ".bvh":
             raise InputError("It must be a .bvh file. Blender exports an armature as one.")
-        lines = numberlines.read_lines(path)
-        rig = parse_hierarchy(lines[: (start := _motion_line(lines))])
-        if first := numberlines.filled_lines(lines, start)[3:4]:
-            posture = numberlines.parse(lines, first, len(rig.posture))[0]
-            rig = replace(rig, posture=np.nan_to_num(posture))
-        return Character.of(rig)
+        file = _File(path, needs_motion=False)
+        posture = np.nan_to_num(file.motion(file.rows[:1])).sum(axis=0)
+        return Character.of(replace(file.rig, posture=posture))
     except InputError as error:
         raise InputError(f"The rig {path}: {error}") from error
-
-
-def _motion_line(lines: list[bytes]) -> int:
-    return next((i for i, x in enumerate(lines) if x.strip().upper() == b"MOTION"), len(lines))
 
 
 def _rate(frame_time: bytes) -> float | None:
@@ -109,16 +90,13 @@ def _rate(frame_time: bytes) -> float | None:
         return None
     slack = min(10.0 ** -len(frame_time.partition(b".")[2].rstrip(b"0")), 0.025 * seconds)
     rates = (round(1 / seconds, -1), float(round(1 / seconds)))
-    return next(
-        (r for r in rates if r and abs(1 / r - seconds) < slack), float(f"{1 / seconds:.7g}")
-    )
+    near = (rate for rate in rates if rate and abs(1 / rate - seconds) < slack)
+    return next(near, float(f"{1 / seconds:.7g}"))
 
 
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
-    """Write onto the rig asked for, or what the poses came from, or else a rig made for them."""
+    """Write onto the rig asked for, or the poses' own, or else one made for them."""
     onto = _character(Path(options.rig)) if options.rig else None
-    if not onto and poses.source and poses.rig and is_a_stretch(poses.source):
-        return _write_back(poses, path)
     poses, notes = turned_up(poses.replace(rig=None) if onto else poses, "bvh")
     if onto and poses.up:  # retargeting turns them again, to the character's up axis
         notes = []
@@ -137,11 +115,11 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     return notes + more
 
 
-def _write_back(poses: Poses, path: Path) -> list[str]:
+def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """The source's own text, but for the channels that must change to reach the edited points."""
-    source = poses.source
-    assert source and poses.rig
-    file, notes = _File.open(source.path), []
+    if not poses.rig:
+        return write(poses, path, WriteOptions())
+    file, notes = _File(source.path), []
     missing = np.isnan(poses.positions).any(axis=2)
     edited = source.edited(poses)
     if n_removed := int((edited & missing).sum()):
@@ -157,9 +135,9 @@ def _write_back(poses: Poses, path: Path) -> list[str]:
         new = np.where(new == old + base, old, (new - base).round(6))
         texts = b"".join(numberlines.formatted(new, " ")).splitlines()
         for row, text in zip(rows, texts, strict=True):
-            file.lines[row] = text + numberlines.ending_of(file.lines[row])
+            numberlines.rewrite(file.lines, row, text)
     if not source.is_whole:
-        line = file.lines[file.count_line]
-        file.lines[file.count_line] = re.sub(rb"\d+", b"%d" % len(poses), line, count=1)
+        line = file.lines[file.counts[0]]
+        file.lines[file.counts[0]] = re.sub(rb"\d+", b"%d" % len(poses), line, count=1)
     numberlines.write_rows(path, file.lines, file.rows, source.rows)
     return notes

@@ -1,20 +1,13 @@
 """C3D: a header block, parameters, then each frame's points and analog samples in binary."""
 
 import struct
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.mocap.c3d_parameters import BLOCK, Parameters, Value, packed
-from posekin.formats.mocap.placing import (
-    in_metric_units,
-    is_a_stretch,
-    on_one_floor,
-    unit_named,
-)
+from posekin.formats.mocap.placing import in_metric_units, unit_named
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.formats.text import plain_names
 from posekin.poses.poses import UP_AXES, Poses
@@ -27,25 +20,18 @@ _SIDEWAYS = {"x": "+Y", "y": "+X", "z": "+X"}
 _LONGEST_LABEL = 100  # bytes: 255 of them must fit in one parameter
 
 
-@dataclass(frozen=True)
 class _File:
-    """A file's bytes, and views of them. A negative `scale` means floats."""
+    """A file's bytes, and views of them. A negative `scale` means floats.
 
-    data: np.ndarray
-    parameters: Parameters
-    scale: float
-    rate: float
-    first: int
-    start: int
-    frames: np.ndarray  # (n, words), the points' four words each and then the analog samples
-    n_points: int
+    `frames` is (n, words): the points' four words each, and then the analog samples. `points` is
+    the former, as (n, points, 4): x, y, z, and the cameras with the residual.
+    """
 
-    @classmethod
-    def open(cls, path: Path) -> Self:
-        data = np.fromfile(path, "u1")
+    def __init__(self, path: Path) -> None:
+        self.data = data = np.fromfile(path, "u1")
         if len(data) < BLOCK or data[1] != 0x50:
             raise InputError("It has no C3D header: the file is cut short, or is not C3D.")
-        parameters = Parameters(data)
+        self.parameters = parameters = Parameters(data)
         processor, number = parameters.processor, parameters.number
         words = data[:24].view(processor.word("u2")).tolist()
         floats = np.nan_to_num(processor.decoded(data[:24].view(processor.word("f4"))))
@@ -62,18 +48,12 @@ class _File:
         if n <= 0:
             raise InputError("It holds no frames.")
         if stride and (room := max(len(data) - start, 0) // stride) < n:
-            raise InputError(
-                f"It is cut short in frame {first + room:,} of {first:,} to {first + n - 1:,}."
-            )
-        frames = data[start : start + n * stride].view(word).reshape(n, stride // word.itemsize)
-        return cls(
-            data, parameters, float(scale), float(f"{rate:.7g}"), first, start, frames, n_points
-        )
-
-    @property
-    def points(self) -> np.ndarray:
-        """(n, points, 4) stored words: x, y, z, and the cameras with the residual."""
-        return self.frames[:, : 4 * self.n_points].reshape(len(self.frames), self.n_points, 4)
+            last = first + n - 1
+            raise InputError(f"It is cut short in frame {first + room:,} of {first:,} to {last:,}.")
+        self.frames = data[start : start + n * stride].view(word).reshape(n, -1 if stride else 0)
+        self.points = self.frames[:, : 4 * n_points].reshape(n, n_points, 4)
+        self.scale, self.rate = float(scale), float(f"{rate:.7g}")
+        self.first, self.start, self.n_points = first, start, n_points
 
     def joints(self) -> tuple[list[str], np.ndarray]:
         """The names of Theia's segments, and their origins (n, J, 4) with a reliability."""
@@ -108,15 +88,13 @@ def _frame_range(
         return first, n
     if last == _FULL and "ROTATION:DATA_START" not in parameters.named:
         padding = len(data[-BLOCK:]) - len(np.trim_zeros(data[-BLOCK:], "b"))
-        return first, max(
-            last - first + 1, min(len(data), len(data) - padding + stride - 1) // stride
-        )
-    return first, max(last - first + 1, 0)
+        last = max(last, first - 1 + min(len(data), len(data) - padding + stride - 1) // stride)
+    return first, last - first + 1
 
 
 def read(path: Path, options: ReadOptions) -> Poses:
     """The markers. A negative residual marks a gap. Angles, forces and the like are left out."""
-    file = _File.open(path)
+    file = _File(path)
     parameters, notes = file.parameters, []
     names, chosen, outputs = file.markers()
     stored = file.points[:, chosen] if outputs else file.points
@@ -133,9 +111,7 @@ def read(path: Path, options: ReadOptions) -> Poses:
         total = positions[..., 0] + positions[..., 1] + positions[..., 2]
     positions[(words[..., 3] < 0) | ~np.isfinite(total)] = np.nan
     if outputs:
-        notes.append(
-            f"These are a model's outputs, not places, and were left out: {listed(outputs)}."
-        )
+        notes.append(f"Left out, as a model's outputs and not places: {listed(outputs)}.")
     if n_analog := int(parameters.number("ANALOG:USED")):
         notes.append(f"Only C3D output keeps the file's {counted(n_analog, 'analog channel')}.")
     frame = file.first + np.arange(len(positions))
@@ -165,20 +141,8 @@ def _up(parameters: Parameters, positions: np.ndarray) -> str | None:
 
 def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     """Write Intel floats. A residual of zero marks the points that were repaired or lifted."""
-    notes = []
-    if poses.source:
-        file = _File.open(poses.source.path)
-        has_rotations = file.parameters.number("ROTATION:USED")
-        is_cut = is_a_stretch(poses.source) and not has_rotations
-        if file.n_points and (poses.source.is_whole or is_cut):
-            _write_back(poses, poses.source, file, path)
-            return []
-        notes.append("The source could not be edited in place, so only its points were kept.")
-    poses, standing = on_one_floor(poses, "c3d")
-    poses, converting = in_metric_units(poses, "C3D")
-    cut = (
-        name.encode()[:_LONGEST_LABEL].decode(errors="ignore").strip() for name in poses.keypoints
-    )
+    poses, notes = in_metric_units(poses, "C3D")
+    cut = (x.encode()[:_LONGEST_LABEL].decode(errors="ignore").strip() for x in poses.keypoints)
     names = plain_names(cut, r"[\x00-\x1f\x7f]")
     if renamed := [name for name in names if name not in poses.keypoints]:
         notes.append(f"{counted(len(renamed), 'point')} renamed, to suit C3D: {listed(renamed)}.")
@@ -198,7 +162,7 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
         output.write(_head(poses, names, first, scale))
         points.tofile(output)
         output.write(bytes(-points.nbytes % BLOCK))
-    return notes + standing + converting
+    return notes
 
 
 def _head(poses: Poses, names: list[str], first: int, scale: float) -> bytes:
@@ -234,8 +198,12 @@ def _short_range(first: int, n: int) -> tuple[int, int]:
     return first, min(first + n - 1, _FULL)
 
 
-def _write_back(poses: Poses, source: Source, file: _File, path: Path) -> None:
+def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """The source's own bytes, but for the edited points and the count of frames."""
+    file = _File(source.path)
+    if not file.n_points or (file.parameters.number("ROTATION:USED") and not source.is_whole):
+        note = "The source could not be edited in place, so only its points were kept."
+        return [note, *write(poses, path, WriteOptions())]
     rows, keypoints = np.nonzero(source.edited(poses))
     places = poses.positions[rows, keypoints] / (file.scale if file.scale > 0 else 1)
     words = np.column_stack([places, np.zeros(len(places))])
@@ -249,7 +217,7 @@ def _write_back(poses: Poses, source: Source, file: _File, path: Path) -> None:
     file.points[source.rows[rows], np.array(file.markers()[1])[keypoints]] = stored
     if source.is_whole:
         file.data.tofile(path)
-        return
+        return []
     first, n = file.first + int(source.rows[0]), len(poses)
     file.data[6:10].view(file.parameters.processor.word("u2"))[:] = _short_range(first, n)
     counts = {"POINT:FRAMES": n, "POINT:LONG_FRAMES": n}
@@ -258,3 +226,4 @@ def _write_back(poses: Poses, source: Source, file: _File, path: Path) -> None:
         file.parameters.recount(name, value)
     frames = file.frames[source.rows].tobytes()
     path.write_bytes(file.data[: file.start].tobytes() + frames + bytes(-len(frames) % BLOCK))
+    return []

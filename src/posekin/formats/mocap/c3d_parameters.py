@@ -2,10 +2,8 @@
 
 import math
 import struct
-from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import IntEnum
-from itertools import count
+from itertools import chain, count, takewhile
 
 import numpy as np
 
@@ -45,67 +43,50 @@ def _exchanged(floats: np.ndarray) -> np.ndarray:
     return (bits << 16 | bits >> 16).view("<f4")
 
 
-@dataclass(frozen=True)
-class Parameter:
-    """One parameter. `data` is a view of the file's bytes."""
-
-    kind: int
-    shape: tuple[int, ...]
-    data: np.ndarray
-
-
 class Parameters:
-    """A file's parameters, by names such as "POINT:RATE"."""
+    """A file's parameters, by names such as "POINT:RATE". Each is a view of the file's bytes."""
 
     def __init__(self, data: np.ndarray) -> None:
-        start = BLOCK * (int(data[0]) - 1)
-        if start < BLOCK or start + 4 > len(data) or data[start + 3] not in list(Processor):
-            raise InputError(
-                "Its parameters are not where the header says: it is cut short or damaged."
-            )
-        self.processor = Processor(data[start + 3])
-        groups, found = {}, []
-        for group, name, parameter in self._records(data, start + 4):
-            if parameter:
-                found.append((group, name, parameter))
-            else:
-                groups[-group] = name
-        self.named = {f"{groups.get(group)}:{name}": value for group, name, value in found}
-
-    def _records(self, data: np.ndarray, at: int) -> Iterator[tuple[int, str, Parameter | None]]:
+        at = BLOCK * (int(data[0]) - 1) + 4
+        if not BLOCK < at <= len(data) or data[at - 1] not in list(Processor):
+            raise InputError("Its parameters are not where the header says: it is cut or damaged.")
+        self.processor = Processor(data[at - 1])
+        word = self.processor.word
+        kinds = {_BYTE: word("u1"), _INTEGER: word("u2"), _FLOAT: word("f4")}
         # The section's stated size is often wrong, so follow the records' links to their end.
-        first_frame = BLOCK * (int(data[16:18].view(self.processor.word("u2"))[0]) - 1)
+        first_frame = BLOCK * (int(data[16:18].view(word("u2"))[0]) - 1)
         end = min(len(data), first_frame if first_frame > at else at + _MOST_BLOCKS * BLOCK)
-        raw, link = data[:end].tobytes(), self.processor.word("u2").str[0] + "H"
+        raw, groups, found = data[:end].tobytes(), {}, []
         while at + 4 < end:
             n_letters, group = struct.unpack_from("bb", raw, at)
             place = at + 2 + abs(n_letters)  # a negative count means locked
             if not n_letters or not group or place + 4 > end:
-                return
+                break
             name = raw[at + 2 : place].decode(errors="replace").strip().upper()
             if group < 0:
-                yield group, name, None
+                groups[-group] = name
             else:
                 kind, n_axes = struct.unpack_from("bB", raw, place + 2)
                 shape, first = tuple(raw[place + 4 : place + 4 + n_axes]), place + 4 + n_axes
                 size = abs(kind) * math.prod(shape)
-                if kind not in (_TEXT, _BYTE, _INTEGER, _FLOAT) or first + size > end:
-                    raise InputError(
-                        f"The parameter {name!r}, at byte {at:,}, is damaged or cut short."
-                    )
-                yield group, name, Parameter(kind, shape, data[first : first + size])
-            (step,) = struct.unpack_from(link, raw, place)
+                if kind not in (_TEXT, *kinds) or first + size > end:
+                    raise InputError(f"The parameter {name!r}, at byte {at:,}, is cut or damaged.")
+                dtype = f"S{max([1, *shape[:1]])}" if kind == _TEXT else kinds[kind]
+                found.append((group, name, data[first : first + size].view(dtype)))
+            (step,) = struct.unpack_from(word("u2").str[0] + "H", raw, place)
             at = place + step if step else end
+        self.named = {f"{groups.get(group)}:{name}": values for group, name, values in found}
+
+    def _stored(self, name: str, kinds: str) -> np.ndarray:
+        """A parameter's values, or none if it is absent or its dtype is not of these `kinds`."""
+        values = self.named.get(name)
+        return values if values is not None and values.dtype.kind in kinds else np.empty(0, "u1")
 
     def numbers(self, name: str) -> np.ndarray:
-        """A parameter's finite numbers, with integers unsigned. None, if it is absent."""
-        found = self.named.get(name)
-        if not found or found.kind == _TEXT:
-            return np.empty(0)
-        if found.kind == _FLOAT:
-            values = self.processor.decoded(found.data.view(self.processor.word("f4")))
-            return values[np.isfinite(values)].astype(float)
-        return found.data.view(self.processor.word(f"u{found.kind}")).astype(float)
+        """A parameter's finite numbers, with integers unsigned."""
+        stored = self._stored(name, "uf")
+        values = self.processor.decoded(stored) if stored.dtype.kind == "f" else stored
+        return values[np.isfinite(values)].astype(float)
 
     def number(self, name: str) -> float:
         """A parameter's first number, or 0."""
@@ -117,23 +98,17 @@ class Parameters:
 
     def recount(self, name: str, value: int) -> None:
         """Overwrite a `count` in the file's bytes, if it is there."""
-        if (found := self.named.get(name)) and found.kind == _FLOAT:
-            found.data[:4] = self.processor.encoded(np.array([value])).view("u1")[: len(found.data)]
-        elif found and found.kind == _INTEGER:
-            words = found.data.view(self.processor.word("u2"))[:2]
-            words[:] = divmod(value, 2**16)[::-1] if len(words) == 2 else min(value, 2**16 - 1)
+        stored = self._stored(name, "uf")
+        if stored.dtype.kind == "f":
+            stored[:1] = self.processor.encoded(np.array([value]))
+        elif stored.itemsize == 2:
+            stored[:2] = divmod(value, 2**16)[::-1] if len(stored) > 1 else min(value, 2**16 - 1)
 
     def texts(self, name: str) -> list[str]:
         """A parameter's strings, with those of its continuations: LABELS, LABELS2..."""
-        texts: list[str] = []
-        for number in count(1):
-            found = self.named.get(name + str(number) * (number > 1))
-            if not found or found.kind != _TEXT:
-                break
-            width, raw = max([1, *found.shape[:1]]), found.data.tobytes()
-            cells = (raw[i : i + width].partition(b"\0")[0] for i in range(0, len(raw), width))
-            texts += [cell.decode(errors="replace").strip() for cell in cells]
-        return texts
+        parts = takewhile(self.named.__contains__, chain([name], (f"{name}{i}" for i in count(2))))
+        cells = [cell for part in parts for cell in self._stored(part, "S").tolist()]
+        return [cell.partition(b"\0")[0].decode(errors="replace").strip() for cell in cells]
 
     def text(self, name: str) -> str:
         """A parameter's first string, or an empty one."""

@@ -2,29 +2,27 @@
 
 import codecs
 import io
-import itertools
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.blocks import row_blocks
-from posekin.formats.tables.numerals import format_rows
-from posekin.formats.text import not_utf8
+from posekin.formats.tables.cells import MISSING, format_rows
 from posekin.wording import counted
 
 MAX_POINTS = 200_000_000
-_MANY = 1_000_000  # numbers, from which pandas repays the time that it takes to load
-_NANS = [s + "".join(n) for s in ("", "-", "+") for n in itertools.product("nN", "aA", "nN")]
+# Each number goes on a line of its own, in lower case: pandas reads one column fastest.
+_AS_COLUMN = bytes.maketrans(b"\t \r,\0", b"\n\n\n.?").lower()
 
 
 def read_lines(path: Path) -> list[bytes]:
     """The file's lines with their endings, so that unedited ones can be written back unchanged."""
     data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-    if b"\0" in data[:16]:
-        raise not_utf8(path)
-    return io.BytesIO(data).readlines() if b"\n" in data[:-1] else data.splitlines(keepends=True)
+    is_split_at_cr = data.find(b"\n", 0, -1) < 0
+    return data.splitlines(keepends=True) if is_split_at_cr else io.BytesIO(data).readlines()
 
 
 def filled_lines(lines: list[bytes], start: int) -> list[int]:
@@ -32,41 +30,51 @@ def filled_lines(lines: list[bytes], start: int) -> list[int]:
     return [i for i in range(start, len(lines)) if not lines[i].isspace()]
 
 
-def parse(lines: Sequence[bytes], chosen: Sequence[int], width: int) -> np.ndarray:
-    """(len(chosen), width) numbers with blanks between them. A comma is a decimal point."""
+def parse(
+    lines: Sequence[bytes],
+    chosen: Sequence[int],
+    width: int,
+    has_gaps: bool = False,
+    where: Callable[[int], str] = lambda i: f"Line {i + 1:,}",
+) -> np.ndarray:
+    """(len(chosen), width) numbers with blanks between them. A comma is a decimal point.
+
+    If the lines have gaps, each tab parts two cells. `where(i)` names `lines[i]` in a message.
+    """
     table = np.empty((len(chosen), width))
-    for block in row_blocks(len(chosen), 1 + width // 8):
-        rows = [lines[i].rstrip().replace(b",", b".") or b"nothing" for i in chosen[block]]
-        if (part := _parsed(rows, width, table.size > _MANY)) is None:
-            bad = next(i for i, row in enumerate(rows) if _parsed([row], width) is None)
-            raise InputError(f"Line {chosen[block][bad] + 1:,} {_fault(rows[bad], width)}.")
+    for block in row_blocks(len(chosen), 1 + width // 4):
+        rows = [lines[i] for i in chosen[block]]
+        if (part := _parsed(rows, width, has_gaps)) is None:
+            ends = range(1, len(rows))
+            bad = bisect_left(ends, True, key=lambda n: _parsed(rows[:n], width, has_gaps) is None)
+            cells = rows[bad].split(b"\t" if has_gaps else None)
+            raise InputError(f"{where(chosen[block][bad])} {_fault(cells, width)}.")
         table[block] = part
     return table
 
 
-def _parsed(rows: list[bytes], width: int, are_many: bool = False) -> np.ndarray | None:
-    try:
-        if are_many:
-            import pandas as pd
+def _parsed(rows: Sequence[bytes], width: int, has_gaps: bool = False) -> np.ndarray | None:
+    """Infinity, which no row may hold, marks the end of each, and so shows its width."""
+    import pandas as pd
 
-            table = pd.read_csv(
-                io.BytesIO(b"\n".join(rows)), sep=r"\s+", header=None, dtype=float,
-                na_values=_NANS, keep_default_na=False, low_memory=False,
-            ).to_numpy()  # fmt: skip
-        else:
-            table = np.loadtxt(rows, ndmin=2, comments=None, encoding="latin-1")
+    column = io.BytesIO(b" inf ".join([*rows, b""]).translate(_AS_COLUMN))
+    try:
+        table = pd.read_csv(
+            column, names=[0], dtype=float, na_values=MISSING, keep_default_na=False,
+            skip_blank_lines=not has_gaps,
+        ).to_numpy().reshape(len(rows), width + 1)  # fmt: skip
     except ValueError:
         return None
-    return table if table.shape == (len(rows), width) and not np.isinf(table).any() else None
+    is_sound = np.isinf(table[:, -1]).all() and np.count_nonzero(np.isinf(table)) == len(rows)
+    return table[:, :-1] if is_sound else None
 
 
-def _fault(row: bytes, width: int) -> str:
-    cells = row.split()
+def _fault(cells: list[bytes], width: int) -> str:
     for cell in cells[: width + 1]:
-        if _parsed([cell], 1) is None:
+        if cell and _parsed([cell], 1) is None:
             return f"has {cell[:40].decode(errors='replace')!r} where a number belongs"
     cause = "is cut short" if len(cells) < width else "is damaged"
-    return f"has {counted(len(cells), 'number')}, and the header calls for {width:,}: it {cause}"
+    return f"has {counted(len(cells), 'number')} where {width:,} belong: it {cause}"
 
 
 def check_count(found: int, stated: int, line: int) -> list[str]:
@@ -90,9 +98,9 @@ def formatted(table: np.ndarray, between: str, counts: bool = False) -> Iterator
         yield "\n".join([*rows, ""]).replace(",", between).encode()
 
 
-def ending_of(line: bytes) -> bytes:
-    """What ends a line."""
-    return line[len(line.rstrip(b"\r\n")) :]
+def rewrite(lines: list[bytes], i: int, text: bytes) -> None:
+    """Put `text` in place of a line, whose ending stays."""
+    lines[i] = text + lines[i][len(lines[i].rstrip(b"\r\n")) :]
 
 
 def write_rows(path: Path, lines: list[bytes], rows: list[int], kept: np.ndarray) -> None:

@@ -8,7 +8,6 @@ from posekin.body.axes import METRES, guess_up, human_scale, sample
 from posekin.body.upright import is_lifted, stand_upright, with_up
 from posekin.errors import InputError
 from posekin.poses.poses import Poses
-from posekin.poses.source import Source
 
 _SPELLINGS = {"meter": "m", "metre": "m", "centimeter": "cm", "centimetre": "cm", "inch": "in",
               "millimeter": "mm", "millimetre": "mm", "inche": "in", "feet": "ft",
@@ -51,8 +50,7 @@ def on_one_floor(poses: Poses, format: str) -> tuple[Poses, list[str]]:
 
 def turned_up(poses: Poses, format: str) -> tuple[Poses, list[str]]:
     """`poses` with the up axis of a format that cannot state another."""
-    poses, notes = on_one_floor(poses, format)
-    wanted = usual_up(poses, format)
+    wanted, notes = usual_up(poses, format), list[str]()
     if not poses.up and poses.rig and format == "bvh":  # they are in that rig's own axes
         return poses, notes
     if not (up := poses.up or _evident_up(poses)):
@@ -98,11 +96,6 @@ def in_metric_units(poses: Poses, title: str) -> tuple[Poses, list[str]]:
         f"{title} states its units, and these poses' are {units or 'unknown'}. {cure} --units "
         f"{', '.join(METRES)}{example}."
     )
-
-
-def is_a_stretch(source: Source) -> bool:
-    """Whether the poses are consecutive rows of their file, so that its header still fits."""
-    return bool((np.diff(source.rows) == 1).all())
 
 
 def rounded(lengths: np.ndarray) -> np.ndarray:

@@ -36,8 +36,8 @@ def read(path: Path, options: ReadOptions) -> Poses:
     rows = list(itertools.takewhile(lambda i: not _TITLE.fullmatch(lines[i]), filled[4:]))
     for i in rows:
         row = cells(i) + [b""] * len(axes)
-        lines[i] = b" ".join([row[j] or b"nan" for j in wanted])
-    table = numberlines.parse(lines, rows, len(wanted))
+        lines[i] = b"\t".join([row[j] for j in wanted])
+    table = numberlines.parse(lines, rows, len(wanted), has_gaps=True)
     return Poses(
         table[:, 1:].reshape(len(rows), len(starts), 3),
         plain_names((names[j] for j in starts), r"[\x00-\x1f]"),

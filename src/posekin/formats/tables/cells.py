@@ -1,15 +1,13 @@
-"""A CSV file's cells: text that stays text, and numbers in the forms that people write."""
+"""Text and numbers as the cells of a table."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 import numpy as np
+import orjson
 
-from posekin.errors import InputError
-
-MISSING = ["", "NaN", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "none", "null"]
+MISSING = ["", "NaN", "nan", "-nan", "+nan", "NA", "na", "n/a", "#n/a", "<na>", "none", "null"]
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
-_COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 def as_cell(text: str) -> str:
@@ -33,46 +31,13 @@ def from_cell(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-@dataclass
-class NumberReader:
-    """Reads one file's numbers, and makes sure that a comma in them can mean only one thing.
-
-    `comma` is the line and the cell where one was first seen.
-    """
-
-    comma_is_decimal: bool
-    comma: tuple[int, str] | None = None
-    has_points: bool = False
-
-    def numbers(self, cells: np.ndarray, lines: np.ndarray, mark: str) -> np.ndarray:
-        """A column's values. Those that would not parse with this decimal `mark` come as text."""
-        if cells.dtype.kind in "fiub" and not np.isinf(cells).any():
-            self.has_points = self.has_points or (mark == "." and bool((cells % 1 > 0).any()))
-            return cells
-        found = list(zip(lines.tolist(), map(str, cells), strict=True))
-        self.has_points |= any("." in cell for _, cell in found)
-        if commas := [(line, cell.strip()) for line, cell in found if "," in cell]:
-            self.comma = self.comma or commas[0]
-            self.comma_is_decimal |= not all(_COULD_BE_THOUSANDS.fullmatch(c) for _, c in commas)
-        return np.array([_number(cell, line) for line, cell in found])
-
-    def check(self) -> None:
-        """Call when the whole file has been read."""
-        if self.comma and (self.has_points or not self.comma_is_decimal):
-            raise InputError(
-                f"On line {self.comma[0]}, {self.comma[1]!r} could have a decimal comma or a "
-                "thousands separator. Save the file with one decimal mark and no separators."
-            )
+def format_rows(values: np.ndarray, missing: str = "") -> list[str]:
+    """Each row of a 2D array as comma-separated numbers that read back exactly."""
+    text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return text[2:-2].replace("null", missing).split("],[") if len(values) else []
 
 
-def _number(cell: str, line: int) -> float:
-    text = cell.strip().lower().replace(",", ".").replace("−", "-")
-    try:
-        number = np.nan if text in MISSING else float(text)
-    except ValueError:
-        number = np.inf
-    if number in (np.inf, -np.inf) or "_" in text:
-        raise InputError(
-            f"On line {line}, {cell[:40]!r} is not a number. Correct it, or remove its column."
-        )
-    return number
+def csv_lines(labels: Iterable[np.ndarray], numbers: np.ndarray) -> str:
+    """A line for each row: the columns of `labels`, then `numbers`, with empty cells for NaN."""
+    rows = zip(*map(as_cells, labels), format_rows(numbers), strict=True)
+    return "\n".join(map(",".join, rows)) + "\n"

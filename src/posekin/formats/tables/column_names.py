@@ -5,9 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
-from posekin.formats.tables.columns import MARKS, Arrays, Columns, Label
+from posekin.formats.tables.columns import MARKS, Columns, Label
 
 # Column names, without case, spaces or punctuation. The first that a table has is used.
 _ROLES = {
@@ -55,10 +53,8 @@ class Header:
     def of(cls, names: Sequence[str]) -> Self | None:
         """None if no two names are the x and y of one point."""
         plain = [re.sub(r"[\W_]", "", name).lower() for name in names]
-        roles = {}
-        for role, spellings in _ROLES.items():
-            for spelling in [word for word in spellings.split() if word in plain][:1]:
-                roles[role] = plain.index(spelling)
+        spelt = [(role, word) for role, words in _ROLES.items() for word in words.split()[::-1]]
+        roles = {role: plain.index(word) for role, word in spelt if word in plain}
         labels = _labels({j: n for j, n in enumerate(names) if j not in roles.values()})
         bare = {j: label for j, label in labels.items() if not label[1]}
         is_long = "keypoint" in roles and {"x", "y"} <= {label[2] for label in bare.values()}
@@ -82,11 +78,6 @@ class Header:
     def textual(self) -> list[int]:
         """The columns to read as text."""
         return [j for role, j in self.roles.items() if role in TEXT_ROLES]
-
-    def gather(self, numbers: np.ndarray) -> Arrays:
-        """The points' arrays and each role's column, from a table's numbers."""
-        about = {role: numbers[:, j].copy() for role, j in self.roles.items()}
-        return self.columns.gather(numbers) | about
 
 
 def _labels(names: dict[int, str]) -> dict[int, Label]:

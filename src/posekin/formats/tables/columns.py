@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -55,9 +55,7 @@ class Columns:
     @property
     def used(self) -> list[int]:
         """The columns that hold anything."""
-        return sorted(
-            {j for columns in self.where.values() for j in columns.ravel().tolist()} - {-1}
-        )
+        return sorted(set(np.ravel(list(self.where.values())).tolist()) - {-1})
 
     @property
     def ends(self) -> set[int]:
@@ -66,58 +64,44 @@ class Columns:
 
     def gather(self, numbers: np.ndarray) -> Arrays:
         """The fields of `Poses` that a table's numbers hold, each (rows × individuals, K, ...)."""
-        groups = {"positions": list(self.axes), "std": [f"std_{axis}" for axis in self.axes]}
-        arrays = {
-            name: self._gather(numbers, quantities)
-            for name, quantities in groups.items()
-            if set(quantities) <= self.where.keys()
-        }
-        for name in {"confidence", *MARKS} & self.where.keys():
-            arrays[name] = self._gather(numbers, [name])[..., 0]
-        return arrays
 
-    def _gather(self, numbers: np.ndarray, quantities: list[str]) -> np.ndarray:
-        values = np.empty((len(numbers), self.where["x"].size, len(quantities)), numbers.dtype)
-        for q, quantity in enumerate(quantities):
-            columns = self.where[quantity].ravel()
-            chosen = _as_slice(columns)
+        def take(*quantities: str) -> np.ndarray:
+            columns = np.stack([self.where[quantity].ravel() for quantity in quantities], axis=1)
+            values = np.empty((len(numbers), *columns.shape), numbers.dtype)
             for rows in row_blocks(*numbers.shape):
-                values[rows, :, q] = numbers[rows, chosen]
-            values[:, columns < 0, q] = np.nan
-        return values.reshape(-1, len(self.keypoints), len(quantities))
+                numbers[rows].take(columns, axis=1, out=values[rows], mode="wrap")
+            values[:, columns < 0] = np.nan
+            return values.reshape(-1, len(self.keypoints), len(quantities))
 
-    def edits(self, poses: Poses, source: Source) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The table's row, its column and the new value, for each cell of an edited point."""
-        rows, keypoints = np.nonzero(source.edited(poses))
-        table_rows, individuals = np.divmod(rows, len(self.individuals))
-        return self.cells(poses, (rows, keypoints), table_rows, (individuals, keypoints))
+        arrays = {name: take(name)[..., 0] for name in {"confidence", *MARKS} & self.where.keys()}
+        if set(deviations := [f"std_{axis}" for axis in self.axes]) <= self.where.keys():
+            arrays["std"] = take(*deviations)
+        return arrays | {"positions": take(*self.axes)}
 
-    def cells(
-        self, poses: Poses, points: tuple[Any, Any], table_rows: np.ndarray, places: tuple[Any, Any]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """As `edits`, for `points` that belong in `table_rows`, at `places` in `where`."""
-        quantities = list(self.axes[: poses.n_dims])
-        values = poses.positions[points]
+    def edits(self, poses: Poses, source: Source, places: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The place, column and new value of each cell of an edited point.
+
+        `places` (n, K or 1) say where in the table each point's row is.
+        """
+        rows, keypoints = np.nonzero(edited := source.edited(poses))
+        quantities, values = list(self.axes[: poses.n_dims]), poses.positions[edited]
         if "confidence" in self.where and poses.confidence is not None:
             quantities.append("confidence")
-            values = np.c_[values, poses.confidence[points]]
-        columns = np.stack([self.where[name][places] for name in quantities], axis=1)
-        exists = columns >= 0
-        return table_rows[np.nonzero(exists)[0]], columns[exists], values[exists]
+            values = np.c_[values, poses.confidence[edited]]
+        whose = rows % len(self.individuals), keypoints % len(self.keypoints)
+        columns = np.stack([self.where[name][whose] for name in quantities], axis=1)
+        exists, places = columns >= 0, np.broadcast_to(places, edited.shape)[edited]
+        return places[np.nonzero(exists)[0]], columns[exists], values[exists]
 
 
-def _as_slice(columns: np.ndarray) -> slice | np.ndarray:
-    """Evenly spaced columns as a slice, which copies several times faster."""
-    steps = set(np.diff(columns).tolist())
-    is_even = len(steps) == 1 and min(steps) > 0 and columns[0] >= 0
-    return slice(columns[0], columns[-1] + 1, steps.pop()) if is_even else columns
+def place_of(row: int, lines: np.ndarray | None) -> str:
+    """A row of a table, as a message names it."""
+    return f"row {row}" if lines is None else f"line {lines[row]}"
 
 
 def frame_numbers(values: np.ndarray, lines: np.ndarray | None = None) -> np.ndarray:
     """A column of frame numbers as integers. `lines` name the rows in a message."""
-    if values.dtype.kind == "f":
-        for row in np.flatnonzero(~(np.abs(values) < 2**53) | (values != np.round(values)))[:1]:
-            place = f"row {row}" if lines is None else f"line {lines[row]}"
-            what = "missing" if np.isnan(values[row]) else f"{values[row]:g}, not a whole number"
-            raise InputError(f"The frame number on {place} is {what}.")
+    for row in np.flatnonzero(~(np.abs(values) < 2**53) | (values != np.round(values)))[:1]:
+        what = "missing" if np.isnan(values[row]) else f"{values[row]:g}, not a whole number"
+        raise InputError(f"The frame number on {place_of(row, lines)} is {what}.")
     return values.astype(np.int64)

@@ -1,7 +1,6 @@
 """Plain CSV with named columns. It is read wide or long, and written wide."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,22 +8,14 @@ import numpy as np
 from posekin.errors import InputError
 from posekin.formats.blocks import row_blocks
 from posekin.formats.options import ReadOptions, WriteOptions
-from posekin.formats.tables.cells import as_cell, as_cells
+from posekin.formats.tables.cells import as_cell, csv_lines
 from posekin.formats.tables.column_names import Header
 from posekin.formats.tables.columns import MARKS
 from posekin.formats.tables.named_columns import poses_of
-from posekin.formats.tables.numerals import format_rows
 from posekin.formats.tables.sheet import Sheet
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 from posekin.poses.tracking import frames_of
-
-
-@dataclass(frozen=True)
-class _Kept:
-    sheet: Sheet[Header]
-    lines: np.ndarray
-    cells: np.ndarray
 
 
 def _header(rows: list[list[str]]) -> tuple[Header, int] | None:
@@ -36,7 +27,7 @@ def has_poses(path: Path) -> bool:
     """Whether this is a table of poses, sound or not, rather than some other text."""
     try:
         return Sheet.find(path, _header) is not None
-    except InputError:
+    except (InputError, UnicodeDecodeError):
         return path.suffix.lower() != ".txt"
 
 
@@ -45,26 +36,24 @@ def read(path: Path, options: ReadOptions) -> Poses:
     sheet = Sheet.find(path, _header)
     if sheet is None:
         raise InputError(
-            f"{path} has no header that names the points. Its columns should be called nose_x, "
+            "It has no header that names the points. Its columns should be called nose_x, "
             "nose_y and so on, or frame, keypoint, x, y."
         )
     header = sheet.header
-    body = sheet.body(header.numeric, header.textual, header.columns.ends, header.gather)
-    poses, cells = poses_of(header, body.arrays, body.texts, options, body.lines)
-    return poses.replace(source=Source(_Kept(sheet, body.lines, cells)))
+    body = sheet.body(header.numeric, header.textual, header.columns.ends)
+    poses, rows = poses_of(header, body, options)
+    assert body.lines is not None
+    return poses.replace(source=Source((sheet, np.append(body.lines, 0)[rows])))
 
 
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Copy the file, changing only the edited points' cells."""
-    kept: _Kept = source.kept
-    rows, keypoints = np.nonzero(source.edited(poses))
-    places = kept.cells[rows, keypoints]
-    if (places < 0).any():
+    sheet, lines = source.kept  # each point's line, or 0 if a long table has none for it
+    edits = sheet.header.columns.edits(poses, source, lines)
+    if not edits[0].all():
         write_chunks([poses], path)
         return [f"{source.path.name} has no rows for some filled points, so it was made wide."]
-    names = keypoints * ("keypoint" not in kept.sheet.header.roles)
-    cells = kept.sheet.header.columns.cells(poses, (rows, keypoints), places, (0, names))
-    kept.sheet.copy_with(path, kept.lines[cells[0]], *cells[1:])
+    sheet.copy_with(path, *edits)
     return []
 
 
@@ -88,9 +77,8 @@ def write_chunks(chunks: Iterable[Poses], path: Path) -> None:
                 raise InputError("A chunk has other keypoints or fields than the first.")
             for rows in row_blocks(len(chunk), len(header)):
                 values = np.stack([array[rows] for array in quantities.values()], axis=2)
-                cells = [as_cells(column[rows]) for column in about.values()]
-                cells.append(format_rows(values.reshape(len(values), -1)))
-                file.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
+                labels = (column[rows] for column in about.values())
+                file.write(csv_lines(labels, values.reshape(len(values), -1)))
             n_rows += len(chunk)
 
 

@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
+from typing import Any
 
 import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.detectors.detections import MAX_KEYPOINTS, as_tracks, named
 from posekin.formats.options import ReadOptions
-from posekin.formats.tables.column_names import TEXT_ROLES, Header
+from posekin.formats.tables.column_names import Header
 from posekin.formats.tables.columns import Arrays, frame_numbers
+from posekin.formats.tables.sheet import Body
 from posekin.formats.timing import frames_at, seconds_at, with_rate
 from posekin.poses.poses import Poses
 from posekin.poses.tracking import moves_smoothly
@@ -20,16 +22,11 @@ _LEAST_RUN = 4  # rows in a recording, on average; shuffled rows rise for two
 _MAX_SPARSENESS = 200  # points that a long table may leave missing for each that it lists
 
 
-def poses_of(
-    header: Header,
-    arrays: Arrays,
-    texts: dict[int, np.ndarray],
-    options: ReadOptions,
-    lines: np.ndarray | None = None,
-) -> tuple[Poses, np.ndarray]:
-    """Poses from a table's columns, as `sheet.Body` holds them, and each point's row (n, K)."""
-    about = {role: arrays.pop(role) for role in header.roles}
-    labels = {role: texts[j] for role, j in header.roles.items() if role in TEXT_ROLES}
+def poses_of(header: Header, body: Body, options: ReadOptions) -> tuple[Poses, np.ndarray]:
+    """A table's poses, and each point's row in it (n, K or 1), or -1."""
+    arrays, lines = header.columns.gather(body.numbers), body.lines
+    about = {role: body.numbers[:, j].copy() for role, j in header.roles.items()}
+    labels = {role: body.texts[j] for role, j in header.roles.items() if j in body.texts}
     about |= {role: about[role].astype(int) for role in labels}
     for role in {"frame", "still"} & about.keys():
         about[role] = frame_numbers(about[role], lines)
@@ -39,10 +36,10 @@ def poses_of(
         index = about.pop("stamp")
         if (seconds := seconds_at(labels["stamp"], index, about.get("frame"))) is not None:
             about.setdefault("time", seconds)
-    lacks_times = "time" in about and np.isnan(about["time"]).any()
-    if lacks_times:
+    names, notes = header.columns.keypoints, []
+    if "time" in about and np.isnan(about["time"]).any():
         del about["time"]
-    names, notes = header.columns.keypoints, tuple[str, ...]()
+        notes.append("The time column has empty cells, so it gives no frame rate. Give --fps.")
     if "keypoint" in about:
         names = labels["keypoint"].tolist()
         cells, first = _pivot(names, about.pop("keypoint"), about, lines)
@@ -53,33 +50,20 @@ def poses_of(
     else:
         kept = np.flatnonzero(~_superseded(arrays, about))
         if n_left := len(arrays["positions"]) - len(kept):
-            notes += (f"Left out: {counted(n_left, 'row')} predicted under a label.",)
+            notes.append(f"Left out: {counted(n_left, 'row')} predicted under a label.")
             arrays, about = ({k: v[kept] for k, v in some.items()} for some in (arrays, about))
-        cells = np.broadcast_to(kept[:, None], (len(kept), len(names)))
-    if lacks_times:
-        notes += ("The time column has empty cells, so it gives no frame rate. Give --fps.",)
+        cells = kept[:, None]
     if header.unused:
-        notes += (f"Columns not used: {listed(header.unused)}.",)
+        notes.append(f"Columns not used: {listed(header.unused)}.")
     who = labels["individual"].tolist() if "individual" in about else []
     if who and who[-1].lower() == "total" and (about["individual"] == len(who) - 1).sum() == 1:
         raise InputError("The last row seems to be a total, and not a pose. Remove it.")
-    notes += tuple(
-        f"{who[a]!r} and {who[b]!r} count as two individuals." for a, b in _lookalikes(who)
-    )
-    poses = Poses(
-        arrays["positions"],
-        names,
-        confidence=arrays.get("confidence"),
-        suspicion=arrays.get("suspicion"),
-        contact=arrays.get("contact"),
-        changed=arrays["changed"] > 0 if "changed" in arrays else None,
-        std=arrays.get("std"),
-        unfamiliar=about["unfamiliar"] > 0 if "unfamiliar" in about else None,
-        image=labels["image"][about["image"]] if "image" in about else None,
-        individual=labels["individual"][about["individual"]] if any(who) else None,
-        units=header.units,
-        notes=notes,
-    )
+    notes += [f"{who[a]!r} and {who[b]!r} count as two individuals." for a, b in _lookalikes(who)]
+    fields: dict[str, Any] = arrays | {k: about[k] for k in {"unfamiliar"} & about.keys()}
+    fields |= {flag: fields[flag] > 0 for flag in {"changed", "unfamiliar"} & fields.keys()}
+    fields["image"] = labels["image"][about["image"]] if "image" in about else None
+    fields["individual"] = labels["individual"][about["individual"]] if any(who) else None
+    poses = Poses(keypoints=names, units=header.units, notes=tuple(notes), **fields)
     if "clip" in about and all(re.fullmatch(_WHOLE_NUMBER, name) for name in labels["clip"]):
         about["clip"] = labels["clip"].astype(np.int64)[about["clip"]]
     return _in_time(named(poses, options), about, options), cells
@@ -102,18 +86,17 @@ def _superseded(arrays: Arrays, about: Arrays) -> np.ndarray:
 
 
 def _pivot(
-    names: list[str], k: np.ndarray, about: dict[str, np.ndarray], lines: np.ndarray | None
+    names: list[str], k: np.ndarray, about: Arrays, lines: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """A long table's row for each point (n, K), and its first row for each pose."""
+    import pandas as pd
+
     moments = [about[role] for role in ("frame", "time", "still", "image") if role in about]
     # Without any, a new pose starts wherever the first keypoint comes round again.
     keys = [moments[0] if moments else np.cumsum(k == 0)]
     keys += [about[role] for role in ("clip", "individual") if role in about]
-    order = np.lexsort(keys)
-    is_new = np.r_[True, np.any([np.diff(key[order]) != 0 for key in keys], axis=0)]
-    first = np.sort(order[is_new])
-    pose = np.empty_like(order)
-    pose[order] = np.searchsorted(first, order[is_new])[np.cumsum(is_new) - 1]
+    pose = pd.Series(k).groupby(keys, sort=False).ngroup().to_numpy()
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(pose), prepend=-1))
     if len(names) > MAX_KEYPOINTS or len(first) * len(names) > _MAX_SPARSENESS * len(k):
         raise InputError(f"The keypoint column has {len(names):,} names, which hardly ever repeat.")
     cells = np.full((len(first), len(names)), -1)
@@ -142,20 +125,17 @@ def _lookalikes(names: list[str]) -> list[tuple[int, int]]:
     return [(first[name], i) for i, name in enumerate(plain) if first.setdefault(name, i) != i]
 
 
-def _in_time(poses: Poses, about: dict[str, np.ndarray], options: ReadOptions) -> Poses:
+def _in_time(poses: Poses, about: Arrays, options: ReadOptions) -> Poses:
     """Add frames, times, tracks and the frame rate, as far as the table shows them."""
     time, frame, clip = about.get("time"), about.get("frame"), about.get("clip")
     if frame is None and time is not None:
         frame = frames_at(time)
     if frame is None and ("still" in about or "image" in about):
         return poses.replace(frame=about.get("still", about.get("image")))
-    if frame is None and clip is None and not options.fps:
-        own = (
-            poses.positions[about["individual"] == 0] if "individual" in about else poses.positions
-        )
-        if not moves_smoothly(own):
-            return poses.noting("The rows were taken for separate stills. For a video, give --fps.")
     who = about.get("individual", np.zeros(len(poses), int))
+    is_timed = frame is not None or clip is not None or options.fps
+    if not (is_timed or moves_smoothly(poses.positions[who == 0])):
+        return poses.noting("The rows were taken for separate stills. For a video, give --fps.")
     poses = poses.replace(frame=frame, time=time, clip=who if clip is None else clip)
     if frame is None or (time is None and (np.diff(frame) > 0).all()):
         return poses

@@ -1,195 +1,236 @@
 """A table in a text file, as programs and spreadsheets save it."""
 
 import csv
-import io
 import itertools
 import re
+import warnings
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.tables.cells import MISSING, NumberReader, from_cell
-from posekin.formats.tables.columns import Arrays
-from posekin.formats.text import opened_text
+from posekin.formats.tables.cells import MISSING, from_cell
+from posekin.formats.tables.columns import place_of
 
 Header = TypeVar("Header")
 
 _HEAD_LINES = 60  # in which the header must be
-_BLOCK = 2**22  # characters parsed at a time
+_BLOCK = 2**18  # bytes counted at a time
+_COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
 class Body:
-    """What was gathered from the rows under a header, and the line of each row.
+    """The rows under a header, and the line of each if they come from a file.
 
-    The numbers from a column of text index `texts[column]`, which are in order of appearance.
+    The `numbers` (rows, columns) of a column of text index `texts[column]`, in order of appearance.
     """
 
-    arrays: Arrays
+    numbers: np.ndarray
     texts: dict[int, np.ndarray]
-    lines: np.ndarray
+    lines: np.ndarray | None
+
+    @classmethod
+    def of(
+        cls, table: Any, numeric: Sequence[int], textual: Sequence[int], lines: Any = None
+    ) -> Self:
+        """From some columns of a DataFrame."""
+        table, texts = table.copy(deep=False), {}
+        for j, dtype in enumerate(table.dtypes):
+            if j in textual:
+                texts[j], codes = _coded(table.iloc[:, j])
+                table.isetitem(j, codes)
+            elif dtype.kind not in "fiub":
+                table.isetitem(j, _respelt(table.iloc[:, j], lines) if j in numeric else np.nan)
+        numbers = table.to_numpy(float, na_value=np.nan)
+        for j in np.intersect1d(np.flatnonzero(np.isinf(numbers).any(axis=0)), numeric)[:1]:
+            _respelt(table.iloc[:, j], lines)  # which refuses it
+        return cls(numbers, texts, lines)
+
+
+def _coded(column: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct texts of a column, and each row's index among them."""
+    index, cells = column.factorize()
+    texts = [from_cell(str(cell)) for cell in cells.tolist()] + [""] * int(index.min() < 0)
+    codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+    return np.array(list(codes), str), np.array([codes[text] for text in texts])[index]
+
+
+def _respelt(column: Any, lines: np.ndarray | None) -> np.ndarray:
+    """The numbers in a column where some are spelt as only people spell them."""
+    import pandas as pd
+
+    text = column.astype("string").fillna("").str.strip().str.lower()
+    text = text.str.replace(",", ".").str.replace("−", "-")
+    values = pd.to_numeric(text.to_numpy(object), errors="coerce")
+    for row in np.flatnonzero(~np.isfinite(values) & ~text.isin(MISSING).to_numpy())[:1]:
+        place, cell = place_of(row, lines), str(column.iloc[row])[:40]
+        raise InputError(f"On {place}, {cell!r} is not a number. Correct it, or remove its column.")
+    return values
 
 
 @dataclass
 class Sheet(Generic[Header]):
-    """A file whose header has been found and understood. `first_row` is the one after it."""
+    """A file whose header is understood.
+
+    Attributes:
+        head: The lines down to the header's end. `n_above` of them stand above its last row.
+        below: The few rows after it.
+    """
 
     path: Path
     delimiter: str
     header: Header
     width: int
-    n_header_lines: int
-    first_row: list[str]
-    has_decimal_commas: bool = False
+    head: list[str]
+    n_above: int
+    below: list[list[str]]
+    decimal: str = "."
 
     @classmethod
     def find(
         cls, path: Path, understand: Callable[[list[list[str]]], tuple[Header, int] | None]
-    ) -> "Sheet[Header] | None":
+    ) -> Self | None:
         """Look for the first rows that `understand` takes for a header of so many rows."""
-        with opened_text(path) as file:
+        with path.open(encoding="utf-8-sig") as file:
             head = list(itertools.islice(file, _HEAD_LINES))
         for start in range(len(head)):
-            for delimiter in sorted(",;\t|", key=head[start].count, reverse=True)[:2]:
-                records = list(itertools.islice(_records(head[start:], delimiter, start + 1), 6))
-                rows = [[from_cell(cell) for cell in row] for _, _, row in records]
+            for mark in sorted(",;\t|", key=head[start].count, reverse=True)[:2]:
+                records = list(itertools.islice(_records(head[start:], mark, start + 1), 6))
+                rows = [[from_cell(cell) for cell in row] for *_, row in records]
                 if rows and (found := understand(rows)):
-                    header, n_rows = found
-                    first_row = rows[n_rows] if len(rows) > n_rows else []
-                    last_line = records[n_rows - 1][1]
-                    return cls(path, delimiter, header, len(rows[n_rows - 1]), last_line, first_row)
+                    header, n = found
+                    _, first, last, row = records[n - 1]
+                    return cls(path, mark, header, len(row), head[:last], first - 1, rows[n:])
         return None
 
-    def body(
-        self,
-        numeric: Sequence[int],
-        textual: Sequence[int],
-        ends: Collection[int],
-        gather: Callable[[np.ndarray], Arrays],
-    ) -> Body:
-        """Read the rows' chosen columns. A row may stop short at a column in `ends`.
+    def body(self, numeric: Sequence[int], textual: Sequence[int], ends: Collection[int]) -> Body:
+        """Read the rows' chosen columns. A row may stop short at a column in `ends`."""
+        cells = (cell for row in self.below for j, cell in enumerate(row) if j in numeric)
+        self.decimal = "," if self.delimiter == ";" and "," in "".join(cells) else "."
+        table, n_full = self._parsed(numeric, textual)
+        lines = len(self.head) + 1 + np.arange(len(table))
+        if len(table) != n_full or table.isna().to_numpy()[:, numeric].all(axis=1).any():
+            rows, lines = np.array(list(self._filled_rows(ends)), int).reshape(-1, 2).T
+            table = table.iloc[rows] if len(rows) < len(table) else table
+        if not len(table):
+            raise InputError("It has a header and no rows.")
+        if worded := [j for j, d in enumerate(table.dtypes) if d.kind == "O" and j in numeric]:
+            self._settle_decimal(table[numeric], worded, lines)
+        return Body.of(table, numeric, textual, lines)
 
-        `gather` takes what is wanted from each block of numbers, so the table is never held whole.
+    def _parsed(self, numeric: Sequence[int], textual: Sequence[int]) -> tuple[Any, int]:
+        """A DataFrame with the empty rows too, and the number of rows if none is short, or else 0.
+
+        pandas fills a short row in silence, but refuses a long one after the first. So a count of
+        the delimiters shows whether the rows need a closer look.
         """
         import pandas as pd
 
-        reader = NumberReader(comma_is_decimal=self.delimiter == ";")
-        codes: dict[int, dict[str, int]] = {j: {} for j in textual}
-        parts = defaultdict(list)
-        for text, lines in self._blocks(ends):
-            mark = "," if self.delimiter == ";" and "," in text and "." not in text else "."
+        n_marks, n_lines, n_quotes, n_spaces = self._counts(f'{self.delimiter}\n" ')
+        is_full = n_marks == n_lines * (self.width - 1) and not n_quotes
+        is_full = is_full and bool(self.below) and len(self.below[0]) == self.width
+        # It is quicker with a path, but miscounts blank lines and quotes among those that it skips.
+        by_path = is_full and all(line.strip() and '"' not in line for line in self.head)
+        with (
+            self.path.open(encoding="utf-8-sig") as file,
+            warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
+        ):
+            list(itertools.islice(file, self.n_above))
             table = pd.read_csv(
-                io.BytesIO(text.encode()), sep=self.delimiter, decimal=mark, header=None,
-                usecols=[*numeric, *textual], dtype=dict.fromkeys(textual, object),
-                na_values=dict.fromkeys(numeric, MISSING), keep_default_na=False,
-                skipinitialspace=True, skip_blank_lines=False, low_memory=False,
+                self.path.absolute() if by_path else file, skiprows=self.n_above * by_path,
+                sep=self.delimiter, decimal=self.decimal, header=0, names=range(self.width),
+                usecols=None if is_full else range(self.width), index_col=False,
+                dtype=dict.fromkeys(textual, "category") or None, keep_default_na=False,
+                na_values=dict.fromkeys(numeric, MISSING) if textual else MISSING,
+                skipinitialspace=n_spaces > 0, skip_blank_lines=False,
             )  # fmt: skip
-            numbers = np.full((len(lines), self.width), np.nan, order="F")
-            for j in numeric:
-                numbers[:, j] = reader.numbers(table[j].to_numpy(), lines, mark)
-            for j, known in codes.items():
-                index, cells = table[j].factorize()
-                found = [known.setdefault(from_cell(cell), len(known)) for cell in cells.tolist()]
-                numbers[:, j] = np.array(found)[index]
-            if mark == ",":
-                reader.comma = reader.comma or (lines[0], mark)
-            for name, part in (gather(numbers) | {"lines": lines}).items():
-                parts[name].append(part)
-        if not parts:
-            raise InputError(f"{self.path} has a header and no rows.")
-        reader.check()
-        self.has_decimal_commas = reader.comma is not None
-        arrays = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
-        lines = arrays.pop("lines")
-        return Body(arrays, {j: np.array(list(codes[j]), str) for j in textual}, lines)
+        return table, n_lines * is_full
 
-    def _blocks(self, ends: Collection[int]) -> Iterator[tuple[str, np.ndarray]]:
-        """Some full rows at a time, and their lines. pandas would take a damaged row silently."""
-        mark, line = self.delimiter, self.n_header_lines + 1
-        empty_row = re.compile(f"\n[{mark} ]*\n")
-        full_row = (mark * (self.width - 1) + "\n").encode()
-        content = bytes(set(range(256)) - set(full_row + b'"'))
-        with opened_text(self.path) as file:
-            list(itertools.islice(file, self.n_header_lines))
-            while text := file.read(_BLOCK) + file.readline():
-                for _ in range(_HEAD_LINES):  # to the end of a quoted cell
-                    if '"' not in text or text.count('"') % 2 == 0:
-                        break
-                    text += file.readline()
-                frame = text.encode().translate(None, content)
-                lines = line + np.arange(n := frame.count(b"\n"))
-                if (
-                    not text.endswith("\n")
-                    or frame != full_row * n
-                    or empty_row.search("\n" + text)
-                ):
-                    text, lines = self._filled(io.StringIO(text).readlines(), line, ends)
-                if len(lines):
-                    yield text, lines
-                line += n
+    def _counts(self, signs: str) -> list[int]:
+        """How often each sign stands under the header, were the last line to have an ending."""
+        counts = -np.array(["".join(self.head).count(sign) for sign in signs])
+        with self.path.open("rb") as file:
+            while block := file.read(_BLOCK):
+                codes = np.frombuffer(block, "u1")
+                counts += [np.count_nonzero(codes == ord(sign)) for sign in signs]
+        counts[signs.index("\n")] += codes[-1] != ord("\n")
+        return counts.tolist()
 
-    def _filled(self, block: list[str], line: int, ends: Collection[int]) -> tuple[str, np.ndarray]:
-        """The rows that are not empty, each as wide as the header, and their lines."""
-        text, lines, width = io.StringIO(), [], self.width
-        writer = csv.writer(text, delimiter=self.delimiter, lineterminator="\n")
-        for first, last, row in _records(block, self.delimiter, line):
-            is_ended = block[last - line].endswith("\n")
-            is_trimmed = is_ended and (len(row) in ends or not row[-1].strip())
-            if (len(row) < width and not is_trimmed) or "".join(row[width:]).strip():
-                raise InputError(
-                    f"{self.path}, line {first}, has {len(row)} cells where the header has "
-                    f"{width}. It may be damaged or cut short."
-                )
-            writer.writerow(row[:width] + [""] * (width - len(row)))
-            lines.append(first)
-        return text.getvalue(), np.array(lines, int)
+    def _filled_rows(self, ends: Collection[int]) -> Iterator[tuple[int, int]]:
+        """The index and the line of each row that is not empty. A damaged one is refused."""
+        with self.path.open(encoding="utf-8-sig") as file:
+            texts = (latest := text for text in itertools.islice(file, len(self.head), None))
+            for index, line, _, row in _records(texts, self.delimiter, len(self.head) + 1):
+                is_trimmed = latest.endswith("\n") and (len(row) in ends or not row[-1].strip())
+                if (len(row) < self.width and not is_trimmed) or "".join(row[self.width :]).strip():
+                    raise InputError(
+                        f"{self.path}, line {line}, has {len(row)} cells where the header has "
+                        f"{self.width}. It may be damaged or cut short."
+                    )
+                yield index, line
+
+    def _settle_decimal(self, table: Any, worded: list[int], lines: np.ndarray) -> None:
+        """Make sure that the cells with the other decimal mark can mean only one thing."""
+        import pandas as pd
+
+        other = "," if self.decimal == "." else "."
+        odd = [
+            (line, cell.strip())
+            for j in worded
+            for line, cell in zip(lines.tolist(), table[j].tolist(), strict=True)
+            if isinstance(cell, str) and other in cell
+        ]
+        if not odd:
+            return
+        fractions = table.apply(pd.to_numeric, errors="coerce").to_numpy(float) % 1
+        is_mixed = other == "." or (fractions > 0).any()
+        are_thousands = all(_COULD_BE_THOUSANDS.fullmatch(cell) for _, cell in odd)
+        if is_mixed or (are_thousands and self.delimiter != ";"):
+            raise InputError(
+                f"On line {odd[0][0]}, {odd[0][1]!r} could have a decimal mark or a thousands "
+                "separator. Save the file with one decimal mark and no separators."
+            )
+        self.decimal = ","
 
     def copy_with(
         self, path: Path, lines: np.ndarray, columns: np.ndarray, values: np.ndarray
     ) -> None:
         """Copy the file, with `values` in the cells at `lines` and `columns`."""
-        edits: dict[int, list[tuple[int, str]]] = {}
-        for line, column, value in zip(
-            lines.tolist(), columns.tolist(), values.tolist(), strict=True
-        ):
-            text = "" if value != value else repr(value)
-            edits.setdefault(line, []).append(
-                (column, text.replace(".", ",") if self.has_decimal_commas else text)
-            )
+        edits = defaultdict(list)
+        for line, j, value in zip(lines.tolist(), columns.tolist(), values.tolist(), strict=True):
+            edits[line].append((j, repr(value).replace(".", self.decimal).replace("nan", "")))
         with (
             self.path.open(encoding="utf-8", newline="") as old,
             path.open("w", encoding="utf-8", newline="") as new,
         ):
-            number = 0
-            for text in old:
-                number += 1
-                if number not in edits:
+            numbered = enumerate(old, 1)
+            for line, text in numbered:
+                if line not in edits:
                     new.write(text)
                     continue
-                reader = csv.reader(itertools.chain([text], old), delimiter=self.delimiter)
-                cells = next(reader)
-                for column, cell in edits[number]:
-                    cells += [""] * (column + 1 - len(cells))
-                    cells[column] = cell
+                rest = (text for _, text in numbered)  # for a quoted cell that goes on
+                cells = next(csv.reader(itertools.chain([text], rest), delimiter=self.delimiter))
+                for j, cell in edits[line]:
+                    cells += [""] * (j + 1 - len(cells))
+                    cells[j] = cell
                 ending = text[len(text.rstrip("\r\n")) :]
                 csv.writer(new, delimiter=self.delimiter, lineterminator=ending).writerow(cells)
-                number += reader.line_num - 1
 
 
 def _records(
-    lines: Sequence[str], delimiter: str, first_line: int
-) -> Iterator[tuple[int, int, list[str]]]:
-    """The first line, last line and cells of each row that is not empty."""
+    lines: Iterable[str], delimiter: str, first_line: int
+) -> Iterator[tuple[int, int, int, list[str]]]:
+    """The index, first line, last line and cells of each row that is not empty."""
     reader, done = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
     try:
-        for row in reader:
+        for index, row in enumerate(reader):
             if "".join(row).strip():
-                yield first_line + done, first_line + reader.line_num - 1, row
+                yield index, first_line + done, first_line + reader.line_num - 1, row
             done = reader.line_num
     except csv.Error as error:
         raise InputError(f"line {first_line + done} is damaged ({error}).") from error

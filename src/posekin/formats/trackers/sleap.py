@@ -1,7 +1,6 @@
 """SLEAP's .slp: HDF5 tables of frames, instances and points, with the skeleton in JSON."""
 
 import itertools
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.blocks import row_blocks
-from posekin.formats.containers import hdf
+from posekin.formats.containers import hdf, jsonfile
 from posekin.formats.detectors.detections import as_tracks
 from posekin.formats.options import ReadOptions
 from posekin.formats.trackers.sleap_project import POINTS
@@ -41,14 +40,14 @@ def _fields(dataset: h5py.Dataset, content: np.ndarray) -> dict[str, np.ndarray]
     """Views of a table's columns. SLEAP's web tools store a matrix, and its names beside it."""
     if content.dtype.names:
         return {name: content[name] for name in content.dtype.names}
-    names = json.loads(dataset.attrs["field_names"])
+    names = jsonfile.parse(hdf.text(dataset.attrs["field_names"]))
     return dict(zip(names, content.reshape(-1, len(names)).T, strict=True))
 
 
 def _rows(dataset: h5py.Dataset, start: int = 0, stop: int | None = None) -> dict[str, np.ndarray]:
     """The columns of some of a table's rows."""
     is_flat = dataset.ndim == 1 and not dataset.dtype.names
-    step = len(json.loads(dataset.attrs["field_names"])) if is_flat else 1
+    step = len(jsonfile.parse(hdf.text(dataset.attrs["field_names"]))) if is_flat else 1
     return _fields(dataset, dataset[start * step : stop and stop * step])
 
 
@@ -56,9 +55,9 @@ def read(path: Path, options: ReadOptions) -> Poses:
     """The instances that SLEAP would show: a person's label replaces the prediction under it."""
     with hdf.opened(path) as file:
         attributes = hdf.member(file, "metadata").attrs
-        metadata = json.loads(hdf.text(attributes["json"]))
+        metadata = jsonfile.parse(hdf.text(attributes["json"]))
         offset = 0.5 if attributes["format_id"] < 1.1 else 0.0
-        names = [str(json.loads(track)[1]) for track in hdf.texts(file, "tracks_json")]
+        names = [str(jsonfile.parse(track)[1]) for track in hdf.texts(file, "tracks_json")]
         videos = hdf.texts(file, "videos_json")
         frames = {n: c.astype(np.int64) for n, c in _rows(hdf.member(file, "frames")).items()}
         instances, notes = _shown(_rows(hdf.member(file, "instances")), frames)
@@ -158,7 +157,7 @@ def _skeletons(
 
 def _footage(videos: list[str]) -> dict[str, Any]:
     """The picture's size and the frame rate, where all the videos state the same."""
-    backends = [json.loads(video).get("backend") or {} for video in videos]
+    backends = [jsonfile.parse(video).get("backend") or {} for video in videos]
     sizes = {tuple((backend.get("shape") or ())[2:0:-1]) or None for backend in backends}
     rates = {backend.get("fps") or None for backend in backends}
     return {name: v.pop() for name, v in (("image_size", sizes), ("fps", rates)) if len(v) == 1}
@@ -166,7 +165,7 @@ def _footage(videos: list[str]) -> dict[str, Any]:
 
 def _pictures(videos: list[str], video: np.ndarray, frame: np.ndarray) -> np.ndarray | None:
     """Each row's picture, if the videos are lists of pictures."""
-    lists = [(json.loads(entry).get("backend") or {}).get("filenames") for entry in videos]
+    lists = [(jsonfile.parse(entry).get("backend") or {}).get("filenames") for entry in videos]
     if not all(lists):
         return None
     return np.array([str(lists[v][f]) for v, f in zip(video, frame, strict=True)])

@@ -1,6 +1,5 @@
 """SLEAP's analysis H5: one dense array of tracks, nodes and frames."""
 
-import json
 from pathlib import Path
 
 import h5py
@@ -8,7 +7,7 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.blocks import row_blocks
-from posekin.formats.containers import hdf
+from posekin.formats.containers import hdf, jsonfile
 from posekin.formats.options import ReadOptions, WriteOptions
 from posekin.formats.trackers.grid import Grid, from_table
 from posekin.formats.trackers.sleap_project import video_beside
@@ -21,7 +20,7 @@ _AXES = {"tracks": ["frame", "track", "node", "xy"], "point_scores": ["frame", "
 def _arranged(file: h5py.File, name: str, content: np.ndarray) -> np.ndarray:
     """A view of a dataset's content with its axes in the order of `_AXES`."""
     if "dims" in file[name].attrs:
-        stored = json.loads(file[name].attrs["dims"])
+        stored = jsonfile.parse(hdf.text(file[name].attrs["dims"]))
     else:
         stored = [axis for axis in ("frame", "node", "xy", "track") if axis in _AXES[name]]
         stored = stored[::-1] if file.attrs.get("transpose", True) else stored
@@ -60,7 +59,7 @@ def patch(poses: Poses, source: Source, path: Path) -> list[str]:
             content = dataset[()]
             is_turned = not file.attrs.get("transpose", True)
             if "dims" in dataset.attrs:
-                is_turned = json.loads(dataset.attrs["dims"])[0] == "track"
+                is_turned = jsonfile.parse(hdf.text(dataset.attrs["dims"]))[0] == "track"
             present = ~np.isnan(poses.positions[rows]).all(axis=(1, 2))
             (content.T if is_turned else content)[frames, tracks] = present
             dataset[...] = content
