@@ -280,3 +280,26 @@ def test_coco_with_named_edges_and_null_tracks(saved):
     entry = {"image_id": 1, "category_id": 1, "keypoints": [1, 2, 2, 3, 4, 2], "track_id": None}
     poses = read(saved("a.json", json.dumps({"categories": [category], "annotations": [entry]})))
     assert poses.edges.tolist() == [[1, 0]] and poses.individual is None
+
+
+@pytest.mark.parametrize("spelt", [int, float, str])
+def test_coco_frames_are_the_images_numbers_however_they_are_spelt(spelt, saved):
+    entries = [{"image_id": spelt(i), "category_id": 1, "keypoints": [i, 1, 2]} for i in (10, 2)]
+    content = {"categories": [{"id": 1, "keypoints": ["a"]}], "annotations": entries}
+    assert read(saved("a.json", json.dumps(content))).frame.tolist() == [10, 2]
+
+
+def test_a_point_filled_in_a_new_coco_file_reads_back_as_present(tmp_path):
+    poses = Poses([[[30, 40], [50, 60]]], "ab", confidence=[[0, 0.9]], changed=[[True, False]])
+    write(poses, tmp_path / "a.json")
+    assert_array_equal(read(tmp_path / "a.json").usable(), poses.positions)
+
+
+@pytest.mark.parametrize(
+    ("tail", "message"), [(" x", "has 'x' where a number"), ("", "is cut short")]
+)
+def test_a_damaged_yolo_line_is_named(tail, message, yolo):
+    file = yolo(2) / "v_4.txt"
+    file.write_text("\n" + file.read_text().rpartition(" ")[0] + tail)
+    with pytest.raises(InputError, match=rf"v_4\.txt, line 2, {message}"):
+        read(file.parent, image_size="1000x800")

@@ -117,6 +117,10 @@ def test_vicons_trajectories_among_its_other_sections(mark, saved):
     assert poses.frame.tolist() == [7, 8, 9]
 
 
+def test_vicons_trajectories_under_a_title(saved):
+    assert len(read(saved("a.csv", "sep=,\nTrial 7\n" + VICON))) == 3
+
+
 def test_label_studio_as_sleap_io_writes_it(points, tmp_path):
     skeleton, video = sleap_io.Skeleton([*NAMES]), sleap_io.Video("v.mp4", open_backend=False)
     frames = [

@@ -27,7 +27,7 @@ _JSON_MARKS = (
     ("mmpose", rb'"keypoint_scores"\s*:'),
 )
 _DEEPLABCUT_ROW = rb'(?im)(?:^|\r)[^\w\n]*(?:scorer|bodyparts|coords)[ "]*[,;\t|]'
-_VICON_TITLE = rb'\W*(Trajectories|Devices|Model Outputs|Joints|Segments|Events)[",;\s]+\d'
+_VICON_TITLE = rb'(?s)(\W*(Devices|Model Outputs|Joints|Segments|Events)|(.*\n)?[^\w\n]*Trajectories)[",;\s]+\d'
 _FRAMEWISE = {"openpose": ".json", "ultralytics": ".json", "yolo": ".txt"}
 _YOLO_LINE = rb"\W*\d+(\.0*)?([ \t]+[-+.\deE]+){6,}\s*$"
 
@@ -61,10 +61,7 @@ def recordings(path: FilePath) -> list[Path]:
     """
     path = Path(path)
     check_readable(path)
-    if not path.is_dir():
-        return [path]
-    found = _recordings(path, set())
-    if not found:
+    if not (found := _recordings(path, set()) if path.is_dir() else [path]):
         raise InputError(f"{path} holds no pose files that posekin can read.")
     return found
 

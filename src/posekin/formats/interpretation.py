@@ -13,7 +13,7 @@ from posekin.wording import counted
 
 _LARGEST_FRACTION = 5  # detectors guess at points outside the picture
 _SMALLEST_BODY = 20  # pixels
-_SAMPLE = 1000  # rows
+_SAMPLE = 40_000  # coordinates
 
 Size = tuple[int, int] | None
 
@@ -40,7 +40,8 @@ def interpreted(poses: Poses, options: ReadOptions) -> tuple[Poses, Size]:
 
 def _in_the_picture(poses: Poses, options: ReadOptions, size: Size) -> tuple[Poses, Size]:
     """Leave out a z that is no measurement, and scale fractions to the picture's `size`."""
-    sample, units = poses.positions[:: 1 + len(poses) // _SAMPLE], options.units or poses.units
+    sample = poses.positions[:: 1 + poses.positions.size // _SAMPLE]
+    units = options.units or poses.units
     sample = sample[(np.abs(sample) > 0).any(axis=2) & ~np.isnan(sample[..., :2]).any(axis=2)]
     if not len(sample) or units not in (None, "px", "m"):
         return poses, None
@@ -92,9 +93,8 @@ def _blanked(poses: Poses, size: Size) -> Poses:
         return poses
     where = "the origin" + " or piled on the picture's edge" * (poses.n_dims == 2)
     note = f"Taken as missing: {counted(int(hidden.sum()), 'point')} at {where}."
-    return poses.replace(positions=np.where(hidden[..., None], np.nan, poses.positions)).noting(
-        note
-    )
+    positions = np.where(hidden[..., None], np.nan, poses.positions)
+    return poses.replace(positions=positions).noting(note)
 
 
 def in_pixels(positions: np.ndarray, size: Size, what: str) -> np.ndarray:

@@ -43,14 +43,10 @@ def adapt(source: Any, options: ReadOptions) -> Poses:
             "read takes a path, an array, a DataFrame, or MediaPipe's or Ultralytics' results; "
             f"it got a {type(source).__name__}."
         )
-    items, skipped = iter([source] if is_result else source), []
-    for first in items:
-        skipped.append(first)
-        if first is not None:
-            break
-    else:
+    ahead, every = itertools.tee([source] if is_result else source)
+    if (first := next((item for item in ahead if item is not None), None)) is None:
         raise InputError("There is nothing to read: the sequence is empty.")
-    every = itertools.chain(skipped, items)
+    del ahead  # or it would hold a stream's every result
     if _is_mediapipe(first):
         return _from_mediapipe(every, options)
     if hasattr(first, "keypoints"):

@@ -46,13 +46,9 @@ def _identity(path: Path) -> tuple[int, int]:
 
 def losses(poses: Poses, target: Format) -> list[str]:
     """A sentence on what `poses` have and a new `target` file cannot keep."""
-    lost = [
-        words
-        for name, words in _IN_WORDS.items()
-        if name not in target.keeps
-        and (value := getattr(poses, name)) is not None
-        and not (name == "units" and value == "px")
-    ]
+    held = (name for name in _IN_WORDS if getattr(poses, name) is not None)
+    implied = ("units",) * (poses.units == "px")
+    lost = [_IN_WORDS[name] for name in held if name not in target.keeps + implied]
     return [f"{target.title} cannot keep {listed(lost, len(lost))}; .npz can."] if lost else []
 
 

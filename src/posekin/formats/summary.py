@@ -16,17 +16,16 @@ from posekin.storage import archive
 from posekin.wording import counted, listed
 
 _MOST_SHOWN = 10
+_MORE = ("confidence", "hypotheses", "std", "unfamiliar", "contact", "changed", "suspicion", "rig")
 
 
 def _n_frames(poses: Poses) -> int:
     """Bodies that share a frame count once; an individual's several clips count apart."""
-    if poses.frame is None:
-        return len(np.unique(frames_of(poses)))
-    if poses.clip is not None and (poses.individual is None or len(poses.files) > 1):
-        return len(
-            np.unique(np.c_[np.unique(poses.clip, return_inverse=True)[1], poses.frame], axis=0)
-        )
-    return len(np.unique(poses.frame))
+    frame = frames_of(poses)
+    are_apart = poses.individual is None or len(poses.files) > 1
+    if poses.frame is not None and poses.clip is not None and are_apart:
+        frame = np.c_[np.unique(poses.clip, return_inverse=True)[1], frame]
+    return len(np.unique(frame, axis=0 if frame.ndim > 1 else None))
 
 
 def headline(poses: Poses) -> str:
@@ -39,19 +38,13 @@ def of_poses(poses: Poses, format: str | None = None) -> dict[str, Any]:
     """The facts that `posekin info` shows of one recording that was just read."""
     entry = format_named(format) if format else format_of(poses.files[0])
     missing = np.isnan(poses.positions).any(axis=2)
-    frame = frames_of(poses)
+    frame = frames_of(poses).tolist()
     pairs = side_pairs(poses.keypoints) if poses.pairs is None else poses.pairs
     names = [] if poses.individual is None else dict.fromkeys(poses.individual.astype(str).tolist())
-    extras = (
-        "confidence",
-        "hypotheses",
-        "std",
-        "unfamiliar",
-        "contact",
-        "changed",
-        "suspicion",
-        "rig",
-    )
+    tracks = [
+        {"name": name, "rows": len(rows), "first": frame[rows[0]], "last": frame[rows[-1]]}
+        for name, rows in (bodies(poses) if poses.is_video else [])
+    ]
     return {
         "file": str(poses.files[0]),
         "format": entry.title,
@@ -66,19 +59,11 @@ def of_poses(poses: Poses, format: str | None = None) -> dict[str, Any]:
         "keypoints": list(poses.keypoints),
         "pairs": [[poses.keypoints[k] for k in pair] for pair in pairs],
         "individuals": list(names),
-        "tracks": [
-            {
-                "name": name,
-                "rows": len(rows),
-                "first": int(frame[rows[0]]),
-                "last": int(frame[rows[-1]]),
-            }
-            for name, rows in (bodies(poses) if poses.is_video else [])
-        ],
+        "tracks": tracks,
         "missing_points": int(missing.sum()),
         "min_confidence": poses.min_confidence if poses.confidence is not None else None,
         "doubted_points": int(np.isnan(poses.usable()[..., 0]).sum() - missing.sum()),
-        "also_holds": [name for name in extras if getattr(poses, name) is not None],
+        "also_holds": [name for name in _MORE if getattr(poses, name) is not None],
         "notes": list(poses.notes),
     }
 
@@ -87,12 +72,8 @@ def of_model(path: Path) -> dict[str, Any]:
     """A model file's kind, size and keypoints."""
     check_readable(path)
     kind, state, _ = archive.load(path)
-    facts = {
-        "file": str(path),
-        "format": "posekin model",
-        "kind": kind,
-        "bytes": path.stat().st_size,
-    }
+    size = path.stat().st_size
+    facts = {"file": str(path), "format": "posekin model", "kind": kind, "bytes": size}
     stated = {name: state.get(name) for name in ("keypoints", "units", "fps")}
     return facts | {name: np.asarray(v).tolist() for name, v in stated.items() if v is not None}
 
@@ -138,8 +119,8 @@ def _lines(name: str, value: Any) -> list[str]:
     if name == "image_size":
         return ["{}x{}".format(*value)]
     if name == "pairs":
-        return [f"{len(value)}: {listed((':'.join(pair) for pair in value), _MOST_SHOWN)}"]
-    if name in ("keypoints", "individuals"):
+        value = [":".join(pair) for pair in value]
+    if name in ("keypoints", "individuals", "pairs"):
         return [f"{len(value)}: {listed(value, 40 if name == 'keypoints' else _MOST_SHOWN)}"]
     if isinstance(value, list):
         return [listed(value)]

@@ -68,9 +68,7 @@ class _Described:
 def _dtype(described: _Described) -> np.dtype:
     code, order = described.arguments[0], described.state[1]
     if not re.fullmatch(r"[biufSUO]\d{1,4}", code):
-        raise InputError(
-            f"A pickle in the file holds an array of {code!r}, which is not plain data."
-        )
+        raise InputError(f"A pickle in the file has an array of {code!r}, which is not plain data.")
     return np.dtype(object) if code[0] == "O" else np.dtype(code).newbyteorder(order)
 
 

@@ -1,5 +1,6 @@
 """COCO keypoints: an annotation file, which names its points, or a bare list of results."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,9 @@ def read(path: Path, options: ReadOptions) -> Poses:
     poses = _by_category(entries, content.get("categories", []), options)
     images = {image["id"]: image for image in content.get("images", [])}
     ids = [entry["image_id"] for entry in entries]
-    if (frame := np.array(ids)).dtype.kind != "i":
+    if all(re.fullmatch(r"-?\d{1,18}", str(key).removesuffix(".0")) for key in set(ids)):
+        frame = np.array(ids, np.int64)  # from 7, 7.0 or "7"
+    else:
         ranks = {key: i for i, key in enumerate(sorted(dict.fromkeys(ids), key=natural_key))}
         frame = np.array([ranks[key] for key in ids])
     poses = poses.replace(frame=frame, labelled=bool(content) and poses.confidence is None)

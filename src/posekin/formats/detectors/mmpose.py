@@ -45,9 +45,10 @@ def read(path: Path, options: ReadOptions) -> Poses:
     meta = content.get("meta_info", {}) if isinstance(content, dict) else {}
     names = meta.get("keypoint_id2name", {})
     if is_named := len(names) == n_points and options.layout is None:
-        options = replace(options, layout=[names[str(k)] for k in range(n_points)])
+        options = replace(options, layout=[str(names[str(k)]) for k in range(n_points)])
     poses = unnamed(positions, confidence, options)
-    poses = poses.replace(edges=meta.get("skeleton_links")) if is_named else poses
+    if is_named:
+        poses = poses.replace(edges=np.array(meta.get("skeleton_links") or [], int))
     if None in frames:
         return poses.replace(frame=np.zeros(len(poses), int))
     identity = identities([one.get("track_id") for one in instances])

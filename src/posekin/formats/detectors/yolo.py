@@ -56,6 +56,8 @@ def read(path: Path, options: ReadOptions) -> Poses:
     n_points, width = _shape(values, description, options)
     points = values[:, _BOX : _BOX + n_points * width].reshape(len(values), n_points, width)
     third = points[..., 2] if width == 3 else np.ones(points.shape[:2])
+    for row in np.flatnonzero(np.isnan(third[:, -1]))[:1]:  # flags can pass for track numbers
+        raise InputError(f"{folder / places[row][0]}, line {places[row][1] + 1}, is cut short.")
     is_missing = (third <= 0) | ~points[..., :2].any(axis=2)
     confidence = None if np.isin(third, (0, 1, 2)).all() else third.copy()
     index = {name: i for i, name in enumerate(files)}

@@ -66,13 +66,8 @@ def parse_hierarchy(lines: list[bytes]) -> Rig:
             channels[-1] = "".join(w[0] if "position" in w else w[0].upper() for w in words)
     if inside or awaited or not any(channels):
         raise InputError("The HIERARCHY is not complete: a brace or the CHANNELS are missing.")
-    return Rig(
-        tuple(plain_names(names, _CONTROL)),
-        np.array(parents),
-        np.array(offsets),
-        tuple(channels),
-        np.zeros(sum(map(len, channels))),
-    )
+    joints, posture = tuple(plain_names(names, _CONTROL)), np.zeros(sum(map(len, channels)))
+    return Rig(joints, np.array(parents), np.array(offsets), tuple(channels), posture)
 
 
 def format_hierarchy(rig: Rig) -> str:

@@ -1,5 +1,7 @@
 """The table of steps and jumps that `posekin lift --events` writes."""
 
+import itertools
+
 import numpy as np
 
 from posekin.body.angles import has_draws
@@ -26,21 +28,15 @@ def write_events(poses: Poses, path: FilePath) -> list[Analysis]:
             "Give --map or --fps, or leave out --events."
         )
     events = [event for analysis in analyses for event in analysis.events]
-    labels = {
-        "event": np.array([e.kind for e in events]),
-        "side": np.array([e.side for e in events]),
-    }
+    kinds, sides = np.array([e.kind for e in events]), np.array([e.side for e in events])
+    labels = {"event": kinds, "side": sides}
     labels |= {name: all_[[e.row for e in events]] for name, all_ in labels_of(poses).items()}
     labels["time"] = np.round([event.time for event in events], 3)
-    numbers = {
-        name + ending: np.array(
-            [getattr(event.measures.get(name), ending[1:] or "value", None) for event in events],
-            float,
-        )
-        for name in MEASURES
-        for ending in (ENDINGS if has_draws(poses) else ENDINGS[:1])
-        if name + ending != "time"
-    }
+    numbers = {}
+    for name, ending in itertools.product(MEASURES, ENDINGS if has_draws(poses) else [""]):
+        values = [getattr(e.measures.get(name), ending[1:] or "value", None) for e in events]
+        numbers[name + ending] = np.array(values, float)
+    numbers.pop("time", None)  # which is among the labels
     protect([path], poses.files)
     write_table(path, labels, numbers, decimals=3)
     return analyses

@@ -32,10 +32,8 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     points = points_of(poses, poses.usable().astype(float) * METRES[str(poses.units)])
     points = {name: xyz for name, xyz in points.items() if np.isfinite(xyz).any()}
     found = coordinates(points, for_model=True)
-    if (
-        not (whole := np.isfinite(list(found.values())).all(axis=0)).any()
-        or "knee_angle_r" not in found
-    ):
+    whole = np.isfinite(list(found.values())).all(axis=0)
+    if not whole.any() or "knee_angle_r" not in found:
         raise InputError(
             "A .mot file needs a person's shoulders, hips, knees and ankles, seen together. "
             "Rename the keypoints with --map, or write .trc."
@@ -52,20 +50,15 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     found |= {f"{name}_beta": np.radians(found[name]) for name in found if "knee" in name}
     header = ["Coordinates", "version=1", f"nRows={len(times)}", f"nColumns={1 + len(found)}",
               "inDegrees=yes", "endheader", "\t".join(["time", *found]), ""]  # fmt: skip
-    with path.open("wb") as file:
-        file.write("\n".join(header).encode())
-        file.writelines(
-            numberlines.formatted(np.column_stack([times, *found.values()]).round(6), "\t")
-        )
+    rows = numberlines.formatted(np.column_stack([times, *found.values()]).round(6), "\t")
+    path.write_bytes(b"".join(["\n".join(header).encode(), *rows]))
     hip, knee, ankle = (points[f"right_{joint}"] for joint in ("hip", "knee", "ankle"))
     leg = np.median(np.linalg.norm([hip - knee, knee - ankle], axis=1).sum(axis=0))
     notes.append(f"The legs are {leg / _LEG:.2f} times as long as the unscaled Rajagopal model's.")
     if weak := guessed(points):
         notes.append(f"No keypoint shows {listed(weak)}, so they are guesses.")
     if np.abs(found["pelvis_tx"]).max() > _REACH:
-        notes.append(
-            f"The path passes {_REACH:.0f} m from the origin: unclamp pelvis_tx in OpenSim."
-        )
+        notes.append(f"The path passes {_REACH:g} m from the origin: unclamp pelvis_tx in OpenSim.")
     return notes + more + turning
 
 

@@ -53,11 +53,10 @@ def animated(poses: Poses, onto: Character | None) -> tuple[Rig, Iterable[np.nda
     if onto:
         return onto.rig, fit_motion(onto.rig, retarget(poses, places, onto), poses.fps), notes
     if rig := poses.rig:
-        joints = match(
-            rig.joints, poses.keypoints, parents=rig.parents, wanted_parents=poses.parents
-        )
-        if set(poses.keypoints) <= set(rig.joints):  # part of a rig could be interpreted otherwise
-            joints = np.array([rig.joints.index(name) for name in poses.keypoints])
+        names = poses.keypoints
+        joints = match(rig.joints, names, parents=rig.parents, wanted_parents=poses.parents)
+        if set(names) <= set(rig.joints):  # part of a rig could be interpreted otherwise
+            joints = np.array([rig.joints.index(name) for name in names])
         if np.count_nonzero(joints >= 0) < min(3, len(rig.joints)):
             notes.append("Too few keypoints are joints of the rig, so a new rig was made.")
             rig = None

@@ -31,16 +31,14 @@ class Grid:
     @classmethod
     def of(cls, poses: Poses) -> Self:
         """The grid of the frames or pictures that have somebody in them."""
-        frame, notes = frames_of(poses), list[str]()
+        frame, notes, who = frames_of(poses), list[str](), poses.individual
         if poses.is_video:
             names, column, frame, notes = _tracks(poses, frame)
-        elif poses.individual is None or len(set(frame)) == len(set(poses.individual)) == len(
-            poses
-        ):
+        elif who is None or len(set(frame)) == len(set(who)) == len(poses):
             column = places_among_equals(frame)
             names = [f"individual{i + 1}" for i in range(column.max() + 1)]
         else:
-            names, column = in_order_of_appearance(poses.individual)
+            names, column = _in_order_of_appearance(who)
         frames, place = np.unique(frame, return_inverse=True)
         order = np.lexsort([column, place])
         place, column = place[order], column[order]
@@ -111,7 +109,7 @@ def from_table(
     )
 
 
-def in_order_of_appearance(labels: np.ndarray) -> tuple[list[str], np.ndarray]:
+def _in_order_of_appearance(labels: np.ndarray) -> tuple[list[str], np.ndarray]:
     """The distinct labels, and each entry's index among them."""
     names, first, codes = np.unique(labels, return_index=True, return_inverse=True)
     order = np.argsort(first)
@@ -120,10 +118,8 @@ def in_order_of_appearance(labels: np.ndarray) -> tuple[list[str], np.ndarray]:
 
 def _tracks(poses: Poses, frame: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray, list[str]]:
     """A column for each individual. Clips that would collide there follow one another."""
-    if poses.individual is None:
-        names, column = ["individual1"], np.zeros(len(poses), int)
-    else:
-        names, column = in_order_of_appearance(poses.individual)
+    who = np.full(len(poses), "") if poses.individual is None else poses.individual
+    names, column = _in_order_of_appearance(who)
     names = [name or f"individual{i + 1}" for i, name in enumerate(names)]
     found = list(poses.tracks())
     if len(found) == len(names):

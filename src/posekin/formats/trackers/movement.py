@@ -17,9 +17,8 @@ _AXES = ("time", "individual", "keypoint", "space")  # some versions name them i
 def read(path: Path, options: ReadOptions) -> Poses:
     """Each individual's track. `time` counts seconds if there is a frame rate, and else frames."""
     with hdf.opened(path) as file:
-        keypoints, names = (
-            hdf.texts(file, axis) or hdf.texts(file, f"{axis}s") for axis in _AXES[2:0:-1]
-        )
+        keypoints = hdf.texts(file, "keypoint") or hdf.texts(file, "keypoints")
+        names = hdf.texts(file, "individual") or hdf.texts(file, "individuals")
         if "position" not in file or not keypoints:
             raise InputError("It has no `position` of keypoints, as movement's poses have.")
         points = _arranged(file, "position")

@@ -60,9 +60,8 @@ def _track(group: h5py.Group) -> tuple[Poses, np.ndarray]:
     confidence = np.full(positions.shape[:2], np.nan)
     for k, name in enumerate(keypoints):
         rows, data = np.searchsorted(time, times[k]), hdf.member(series[name], "data")
-        positions[rows, k] = data[()] * data.attrs.get("conversion", 1) + data.attrs.get(
-            "offset", 0
-        )
+        scale, offset = data.attrs.get("conversion", 1), data.attrs.get("offset", 0)
+        positions[rows, k] = data[()] * scale + offset
         if "confidence" in series[name]:
             confidence[rows, k] = hdf.member(series[name], "confidence")[()]
     return Poses(

@@ -78,12 +78,11 @@ def read(path: Path, options: ReadOptions) -> Poses:
         confidence=confidence if kind.any() else None,
         frame=frame,
         individual=np.array([*names, ""])[track] if (track >= 0).any() else None,
-        image=_pictures(videos, video, frame),
         edges=edges,
         units="px",
         notes=notes,
         source=Source(kept),
-        **_footage(videos),
+        **_footage(videos, video, frame),
     )
     return _in_time(poses, video, options)
 
@@ -113,26 +112,20 @@ def _shown(
     table: dict[str, np.ndarray], frames: dict[str, np.ndarray]
 ) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
     """The instances to use, with the `place` of each among the frames, and notes on the rest."""
-    instances = {
-        name: column.astype(np.int64) for name, column in table.items() if "score" not in name
-    }
     counts = frames["instance_id_end"] - frames["instance_id_start"]
     if not counts.sum():
         raise InputError("It holds no instances. Label some frames or run inference first.")
-    if counts.min() < 0 or counts.sum() > len(instances["track"]):
+    if counts.min() < 0 or counts.sum() > len(table["track"]):
         raise InputError("Its frames claim more instances than it holds.")
     place = np.repeat(np.arange(len(counts)), counts)
     rows = np.arange(len(place)) + (frames["instance_id_start"] - np.cumsum(counts) + counts)[place]
-    instances = {name: column[rows] for name, column in instances.items()} | {"place": place}
+    instances = {name: table[name][rows].astype(np.int64) for name in table if "score" not in name}
+    instances["place"] = place
     by_person, track = instances["instance_type"] == 0, instances["track"]
     slot = place * (track.max() + 2) + track + 1
-    replaced = ~by_person & (
-        np.isin(instances["instance_id"], instances["from_predicted"][by_person])
-        | (
-            np.isin(slot, slot[by_person])
-            & ((track >= 0) | (counts[place] == 2) & (counts.max() == 2))
-        )
-    )
+    is_origin = np.isin(instances["instance_id"], instances["from_predicted"][by_person])
+    is_known = (track >= 0) | (counts[place] == 2) & (counts.max() == 2)  # or there is one animal
+    replaced = ~by_person & (is_origin | (is_known & np.isin(slot, slot[by_person])))
     note = f"Left out: {counted(int(replaced.sum()), 'instance')} predicted under a label."
     shown = {name: column[~replaced] for name, column in instances.items()}
     return shown, (note,) if replaced.any() else ()
@@ -155,20 +148,16 @@ def _skeletons(
     return list(index), nodes, np.array(list(dict.fromkeys(edges)), int).reshape(-1, 2)
 
 
-def _footage(videos: list[str]) -> dict[str, Any]:
-    """The picture's size and the frame rate, where all the videos state the same."""
-    backends = [jsonfile.parse(video).get("backend") or {} for video in videos]
+def _footage(videos: list[str], video: np.ndarray, frame: np.ndarray) -> dict[str, Any]:
+    """The size and frame rate, where all videos agree; each row's picture, if they are lists."""
+    backends = [jsonfile.parse(entry).get("backend") or {} for entry in videos]
     sizes = {tuple((backend.get("shape") or ())[2:0:-1]) or None for backend in backends}
     rates = {backend.get("fps") or None for backend in backends}
-    return {name: v.pop() for name, v in (("image_size", sizes), ("fps", rates)) if len(v) == 1}
-
-
-def _pictures(videos: list[str], video: np.ndarray, frame: np.ndarray) -> np.ndarray | None:
-    """Each row's picture, if the videos are lists of pictures."""
-    lists = [(jsonfile.parse(entry).get("backend") or {}).get("filenames") for entry in videos]
-    if not all(lists):
-        return None
-    return np.array([str(lists[v][f]) for v, f in zip(video, frame, strict=True)])
+    stated: dict[str, set[Any]] = {"image_size": sizes, "fps": rates}
+    fields = {name: values.pop() for name, values in stated.items() if len(values) == 1}
+    if all(lists := [backend.get("filenames") for backend in backends]):
+        fields["image"] = np.array([str(lists[v][f]) for v, f in zip(video, frame, strict=True)])
+    return fields
 
 
 def _in_time(poses: Poses, video: np.ndarray, options: ReadOptions) -> Poses:
@@ -177,9 +166,8 @@ def _in_time(poses: Poses, video: np.ndarray, options: ReadOptions) -> Poses:
     key = video * (int(poses.frame.max()) + 2) + poses.frame
     moments, picture = np.unique(key, return_inverse=True)
     by_people = poses.confidence is None
-    stills = poses.replace(
-        frame=picture if video.any() else poses.frame, fps=None, labelled=by_people
-    )
+    frame = picture if video.any() else poses.frame
+    stills = poses.replace(frame=frame, fps=None, labelled=by_people)
     is_dense = len(moments) > 1 and np.median(np.diff(moments)) == 1
     if by_people and (poses.image is not None or not is_dense):
         return stills
@@ -194,9 +182,8 @@ def _in_time(poses: Poses, video: np.ndarray, options: ReadOptions) -> Poses:
         return as_tracks(poses, options, identity.astype(str), video)
     is_certain = is_footage and not by_people
     if len(moments) == len(poses):  # a single-animal model has no tracks
-        return (
-            poses.replace(clip=video) if is_certain or moves_smoothly(poses.positions) else stills
-        )
+        is_track = is_certain or moves_smoothly(poses.positions)
+        return poses.replace(clip=video) if is_track else stills
     followed = as_tracks(poses, options, video=video, certain=is_certain)
     return stills if followed.clip is None else followed
 

@@ -14,17 +14,22 @@ from posekin.formats.trackers.sleap_project import video_beside
 from posekin.poses.poses import Poses
 from posekin.poses.source import Source
 
-_AXES = {"tracks": ["frame", "track", "node", "xy"], "point_scores": ["frame", "track", "node"]}
+_AXES = ("frame", "track", "node", "xy")
+_TRANSPOSED = {  # the datasets' axes, as SLEAP usually stores them
+    "tracks": ["track", "xy", "node", "frame"],
+    "point_scores": ["track", "node", "frame"],
+    "track_occupancy": ["frame", "track"],
+}
 
 
-def _arranged(file: h5py.File, name: str, content: np.ndarray) -> np.ndarray:
-    """A view of a dataset's content with its axes in the order of `_AXES`."""
-    if "dims" in file[name].attrs:
-        stored = jsonfile.parse(hdf.text(file[name].attrs["dims"]))
-    else:
-        stored = [axis for axis in ("frame", "node", "xy", "track") if axis in _AXES[name]]
-        stored = stored[::-1] if file.attrs.get("transpose", True) else stored
-    return content.transpose([stored.index(axis) for axis in _AXES[name]])
+def _arranged(dataset: h5py.Dataset, content: np.ndarray) -> np.ndarray:
+    """A view of a dataset's content, with those of `_AXES` that it has in their order."""
+    stored = _TRANSPOSED[dataset.name.strip("/")]
+    if "dims" in dataset.attrs:
+        stored = jsonfile.parse(hdf.text(dataset.attrs["dims"]))
+    elif not dataset.file.attrs.get("transpose", True):
+        stored = stored[::-1]
+    return content.transpose([stored.index(axis) for axis in _AXES if axis in stored])
 
 
 def read(path: Path, options: ReadOptions) -> Poses:
@@ -32,14 +37,12 @@ def read(path: Path, options: ReadOptions) -> Poses:
     with hdf.opened(path) as file:
         keypoints, names = hdf.texts(file, "node_names"), hdf.texts(file, "track_names")
         edges = hdf.member(file, "edge_inds")[()] if "edge_inds" in file else None
-        points = _arranged(file, "tracks", hdf.member(file, "tracks")[()])
-        if points.shape[2:] != (len(keypoints), 2):
-            raise InputError(
-                f"`tracks` has shape {points.shape}, but there are {len(keypoints)} nodes."
-            )
+        points = _arranged(tracks := hdf.member(file, "tracks"), tracks[()])
         scores = None
-        if (name := "point_scores") in file:
-            scores = _arranged(file, name, hdf.member(file, name)[()])
+        if "point_scores" in file:
+            scores = _arranged(stored := hdf.member(file, "point_scores"), stored[()])
+    if points.shape[2:] != (len(keypoints), 2):
+        raise InputError(f"`tracks` has shape {points.shape}, for {len(keypoints)} nodes.")
     poses = from_table(points, scores, keypoints, names)
     return poses.replace(edges=edges, source=Source((poses.frame, poses.clip)))
 
@@ -47,21 +50,15 @@ def read(path: Path, options: ReadOptions) -> Poses:
 def patch(poses: Poses, source: Source, path: Path) -> list[str]:
     """Copy the file, changing only the edited points."""
     rows, nodes = np.nonzero(source.edited(poses))
-    frames, tracks = (cells[rows] for cells in source.kept)
+    places = (*(cells[rows] for cells in source.kept), nodes)
+    edits = {"tracks": poses.positions[rows, nodes]}
+    edits["track_occupancy"] = ~np.isnan(poses.positions[rows]).all(axis=(1, 2))
+    if poses.confidence is not None:
+        edits["point_scores"] = poses.confidence[rows, nodes]
     with hdf.writing(path, source.path) as file:
-        for name, values in (("tracks", poses.positions), ("point_scores", poses.confidence)):
-            if name in file and values is not None and len(rows):
-                content = file[name][()]
-                _arranged(file, name, content)[frames, tracks, nodes] = values[rows, nodes]
-                file[name][...] = content
-        if "track_occupancy" in file:
-            dataset = hdf.member(file, "track_occupancy")
-            content = dataset[()]
-            is_turned = not file.attrs.get("transpose", True)
-            if "dims" in dataset.attrs:
-                is_turned = jsonfile.parse(hdf.text(dataset.attrs["dims"]))[0] == "track"
-            present = ~np.isnan(poses.positions[rows]).all(axis=(1, 2))
-            (content.T if is_turned else content)[frames, tracks] = present
+        for name in edits.keys() & file.keys():
+            content = (dataset := hdf.member(file, name))[()]
+            _arranged(dataset, content)[places[: content.ndim]] = edits[name]
             dataset[...] = content
     return []
 
@@ -73,9 +70,7 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     edges = np.empty((0, 2), int) if poses.edges is None else poses.edges
     nodes = hdf.encoded(list(poses.keypoints))
     # Coordinates hardly compress, and slowly; the room that absent tracks take does.
-    packing = (
-        {"compression": "gzip", "compression_opts": 1} if len(poses) < 0.7 * np.prod(size) else {}
-    )
+    gzip = 1 if len(poses) < 0.7 * np.prod(size) else None
     with hdf.writing(path) as file:
         occupied = np.empty(size, np.uint8)
         for frames in row_blocks(size[0], len(grid.individuals) * len(nodes)):
@@ -83,10 +78,10 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
             for name, array in arrays.items():
                 if name not in file:
                     shape = (*array.shape[:-1], size[0])
-                    file.create_dataset(name, shape, float, chunks=array.shape, **packing)
+                    file.create_dataset(name, shape, float, chunks=array.shape, compression=gzip)
                 file[name][..., frames] = array
             occupied[frames] = ~np.isnan(arrays["instance_scores"].T)
-        file.create_dataset("track_occupancy", data=occupied, **packing)
+        file.create_dataset("track_occupancy", data=occupied, compression=gzip)
         file.update(node_names=nodes, edge_inds=edges, edge_names=nodes[edges])
         file.update(track_names=hdf.encoded(grid.individuals), provenance="{}")
         file.update(labels_path="", video_path=video_beside(path), video_ind=0)

@@ -39,9 +39,14 @@ def write(poses: Poses, path: Path, options: WriteOptions) -> list[str]:
     kind, n_nodes = int(not poses.labelled), len(poses.keypoints)
     has_tracks = poses.is_video or (poses.individual is not None and poses.labelled)
     starts, ends = np.arange(len(rows)) * n_nodes, np.cumsum(counts)
-    videos, notes = _videos(poses, path)
-    frames = np.arange(len(used)) if videos is None else grid.frames[used]
-    videos = videos or _video(poses, grid.pictures(poses)[used].tolist())
+    frames, notes = grid.frames[used], []
+    if poses.source and len(poses.source.kept.videos) == 1:
+        videos = poses.source.kept.videos[0]
+    elif poses.is_video:
+        videos = _video(poses, name := video_beside(path))
+        notes.append(f"The project names its video {name}; SLEAP will ask where it is.")
+    else:
+        frames, videos = np.arange(len(used)), _video(poses, grid.pictures(poses)[used].tolist())
     with hdf.writing(path) as file:
         for name, length in ((POINTS[kind], len(rows) * n_nodes), (POINTS[1 - kind], 0)):
             file.create_dataset(name, (length,), _TABLES[name], maxshape=(None,))
@@ -84,16 +89,6 @@ def _records(columns: list[Any], dtype: Any) -> np.ndarray:
     return table
 
 
-def _videos(poses: Poses, path: Path) -> tuple[str | None, list[str]]:
-    """The video's entry, or None for a list of pictures."""
-    if poses.source and len(poses.source.kept.videos) == 1:
-        return poses.source.kept.videos[0], []
-    if not poses.is_video:
-        return None, []
-    name = video_beside(path)
-    return _video(poses, name), [f"The project names its video {name}; SLEAP will ask where it is."]
-
-
 def video_beside(path: Path) -> str:
     """The likely name of the video that a file's tracks belong to."""
     return f"{path.stem.removesuffix('.analysis')}.mp4".encode(errors="replace").decode()
@@ -113,14 +108,9 @@ def _video(poses: Poses, filename: str | list[str]) -> str:
 def _metadata(poses: Poses) -> dict[str, Any]:
     edges = [] if poses.edges is None else poses.edges.tolist()
     bone = {"py/reduce": [{"py/type": "sleap.skeleton.EdgeType"}, {"py/tuple": [1]}]}
+    kinds = [bone, *[{"py/id": 1}] * len(edges)]  # the others refer to the first
     links = [
-        {
-            "edge_insert_idx": i,
-            "key": 0,
-            "source": a,
-            "target": b,
-            "type": {"py/id": 1} if i else bone,
-        }
+        {"edge_insert_idx": i, "key": 0, "source": a, "target": b, "type": kinds[i]}
         for i, (a, b) in enumerate(edges)
     ]
     skeleton = {
@@ -131,11 +121,6 @@ def _metadata(poses: Poses) -> dict[str, Any]:
         "nodes": [{"id": k} for k in range(len(poses.keypoints))],
     }
     nodes = [{"name": name, "weight": 1.0} for name in poses.keypoints]
-    empty: dict[str, Any] = {
-        "videos": [],
-        "tracks": [],
-        "suggestions": [],
-        "negative_anchors": {},
-        "provenance": {},
-    }
-    return {"version": "2.0.0", "skeletons": [skeleton], "nodes": nodes, **empty}
+    content: dict[str, Any] = {"version": "2.0.0", "skeletons": [skeleton], "nodes": nodes}
+    content |= {name: [] for name in ("videos", "tracks", "suggestions")}
+    return content | {"negative_anchors": {}, "provenance": {}}
