@@ -37,6 +37,7 @@ SAVED_AS = {
 
 @pytest.fixture(params=["short", "long"])
 def any_block_size(request, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1" if request.param == "short" else "999")
     if request.param == "long":
         monkeypatch.setattr(sheet, "_BLOCK", 8)
 

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import os
 import re
 import warnings
 from collections import defaultdict
@@ -15,6 +16,7 @@ import numpy as np
 from posekin.errors import InputError
 from posekin.formats.tables.cells import MISSING, from_cell
 from posekin.formats.tables.columns import place_of
+from posekin.threads import n_threads
 
 Header = TypeVar("Header")
 
@@ -134,8 +136,9 @@ class Sheet(Generic[Header]):
         n_marks, n_lines, n_quotes, n_spaces = self._counts(f'{self.delimiter}\n" ')
         is_full = n_marks == n_lines * (self.width - 1) and not n_quotes
         is_full = is_full and bool(self.below) and len(self.below[0]) == self.width
-        # It is quicker with a path, but miscounts blank lines and quotes among those that it skips.
-        by_path = is_full and all(line.strip() and '"' not in line for line in self.head)
+        # Given a path it works on all cores, and miscounts any blank lines or quotes that it skips.
+        is_plain = is_full and all(line.strip() and '"' not in line for line in self.head)
+        by_path = is_plain and n_threads() >= (os.cpu_count() or 1)
         with (
             self.path.open(encoding="utf-8-sig") as file,
             warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
