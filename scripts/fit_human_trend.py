@@ -46,7 +46,7 @@ def main():
     library, _ = widened_library(options.library, 0)
     training = Training(library, options.effort, np.random.default_rng(0), FILMING)
     # A larger network, trained for longer, does better on simulated footage and worse on real.
-    ship(*training.trend(Skeleton.of(library), 128, 6), read(options.library))
+    ship(*training.trend(Skeleton.of(library), (128, 6)), read(options.library))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import numpy as np
 
 from posekin.body.camera import random_distances, random_views
 from posekin.body.skeleton import Skeleton
-from posekin.lifting.features import Windows, hint
+from posekin.lifting.features import Windows, hint, unit
 from posekin.poses.layouts import LAYOUTS
 from posekin.poses.names import match
 from posekin.poses.poses import Poses
@@ -102,8 +102,7 @@ class Examples:
 
         noise = self.noise[table] * (level / _LEVEL * rng.lognormal(0, 0.2, n))[:, None]
         up, error = views[:, :, 1], np.radians(rng.uniform(0.5, 6, n))
-        told = up + error[:, None] * rng.normal(size=(n, 3))
-        told /= np.linalg.norm(told, axis=1, keepdims=True)
+        told = unit(up + error[:, None] * rng.normal(size=(n, 3)))
         told = hint(told, error) * (rng.random((n, 1)) < filming.told_up)
         moving, zoom = rng.random(n) < 0.05, rng.lognormal(0, filming.focal_spread, n)
         offset *= rng.lognormal(0, 0.25, n)

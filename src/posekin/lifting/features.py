@@ -1,6 +1,6 @@
 """What the trend sees: a window of frames, as a camera turned onto the subject would see them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,6 @@ from posekin.storage.compiled import compiled
 
 _STEPS = {36: (1, 3, 6, 10, 16, 25), 70: (2, 10)}  # by the most keypoints
 _ONE = np.float32(1)
-_ENOUGH = 10  # keypoints
 N_WHOLE = 9
 
 
@@ -26,7 +25,6 @@ class Windows:
         moving: (n,) whether the camera moves, so that travel in the picture means nothing.
         offset: (n,) the usual size of the detector's steady offsets, in body sizes.
         up: (n, 3) what is known of the vertical, from `hint`. Zero if nothing.
-        withheld: Keypoints of a detector that the trend is not shown, if it has enough others.
         roll: Radians by which the picture is known to be turned.
         zoom: (n,) the assumed focal length over the true one. Only training knows it.
     """
@@ -39,7 +37,14 @@ class Windows:
     up: np.ndarray
     zoom: np.ndarray | float = 1.0
     roll: float = 0.0
-    withheld: tuple[str, ...] = ()
+
+    def without(self, hidden: np.ndarray) -> Self:
+        """With a detector's `hidden` (K,) keypoints unseen, in frames that show ten others."""
+        if not (hidden.any() and self.offset.any()):
+            return self
+        rays, others = self.rays.copy(), np.isfinite(self.rays[:, 0, ~hidden, 0]).sum(axis=1)
+        rays[:, 0][hidden & (others >= 10)[:, None]] = np.nan
+        return replace(self, rays=rays)
 
 
 @dataclass(frozen=True)
@@ -67,13 +72,6 @@ class Features:
         """Describe windows whose longest offset is `reach` seconds."""
         (n, width, n_keypoints, _), rays = windows.rays.shape, windows.rays
         seen = ~np.isnan(rays[:, 0, :, 0])
-        if windows.withheld and windows.offset.any():
-            others = seen & [name not in windows.withheld for name in skeleton.names]
-            seen, rays = (
-                np.where(others.sum(axis=1, keepdims=True) >= _ENOUGH, others, seen),
-                rays.copy(),
-            )
-            rays[:, 0][~seen] = np.nan
         now = np.where(seen[..., None], rays[:, 0], 0)
         centre = np.ones((n, 3))
         centre[:, :2] = np.einsum("nkc->nc", now) / seen.sum(axis=1)[:, None]
@@ -113,6 +111,11 @@ def mirror_of_features(twin: np.ndarray, width: int) -> tuple[np.ndarray, np.nda
     signs[shape[::2]] = signs[whole[6]] = -1
     shape, each = shape.reshape(width, -1, 2)[:, np.append(twin, K)], each.reshape(2, K)[:, twin]
     return np.concatenate([shape.ravel(), each.ravel(), whole]), signs
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Vectors (n, 3) at length 1, or 0 if they have none."""
+    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
 
 
 def hint(up: np.ndarray, error: np.ndarray) -> np.ndarray:

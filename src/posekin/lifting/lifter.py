@@ -18,7 +18,7 @@ from posekin.lifting.adaptation.correction import Adaptation, Corrector
 from posekin.lifting.answer import Answer
 from posekin.lifting.fit.scene import Scene
 from posekin.lifting.fit.tracks import lift_tracks
-from posekin.lifting.input.lens import Lens, described, pixels_per_unit
+from posekin.lifting.input.lens import Camera, Lens, pixels_per_unit
 from posekin.lifting.input.matching import Matching
 from posekin.lifting.input.observations import Rays, main_tracks, sight
 from posekin.lifting.input.reading import reread
@@ -144,7 +144,7 @@ class Lifter(Saveable):
         from posekin.lifting.adaptation.pairing import paired
 
         adapted, skeleton, like = copy.copy(self), self._model.skeleton, self.memory_.like
-        lift = partial(self._lift, hypotheses=False, height=None, **options)
+        lift = partial(self._lift, **options)
         force = options.get("force", False)
         examples, notes = paired(keypoints, truth, lift, skeleton, like.units, force)
         learned = learn(examples, self.adaptation_, skeleton, like.units, self.random_state)
@@ -156,7 +156,7 @@ class Lifter(Saveable):
         """Up to `n` rows of 2D `poses` that an adapted model most needs examples of, in order."""
         if not self.adaptation_:
             raise InputError("This model has no examples of yours yet. Adapt it first (--truth).")
-        lifted = self._lift(poses, hypotheses=False, height=None, **options)[0]
+        lifted = self._lift(poses, **options)[0]
         return self.adaptation_.neediest(lifted.positions, self._model.skeleton, n)
 
     @property
@@ -204,8 +204,8 @@ class Lifter(Saveable):
             calibration: A Pose2Sim or Anipose TOML file, or `FILE.toml:CAMERA`.
             force: Take the input as it is, even if it seems turned, misnamed or mistimed.
         """
-        options = focal_length, mirrored, camera, tilt, calibration, force
-        lifted, seen, _ = self._lift(poses, hypotheses, height, repair, *options)
+        viewing = focal_length, mirrored, camera, tilt, calibration
+        lifted, seen, _ = self._lift(poses, hypotheses, height, repair, force, *viewing)
         if seen and (corrector := self._corrector(height)):
             return corrector.tracks(lifted, seen.runs)
         return lifted
@@ -213,48 +213,43 @@ class Lifter(Saveable):
     def _lift(
         self,
         poses: Poses,
-        hypotheses: bool,
-        height: float | None,
+        hypotheses: bool = False,
+        height: float | None = None,
         repair: bool = True,
-        focal_length: float | None = None,
-        mirrored: bool = False,
-        camera: str = "fixed",
-        tilt: float | None = None,
-        calibration: FilePath | None = None,
         force: bool = False,
+        *viewing: Any,
+        **named: Any,
     ) -> tuple[Poses, Rays | None, Lens | None]:
         """The answer before any adaptation, and the rays and lens that it came from."""
         model, skeleton = self._model, self._model.skeleton
         self._check(poses)
-        lens, known = described(
-            poses.image_size, focal_length, camera, tilt, calibration, poses.files
-        )
+        camera = Camera.described(poses.image_size, poses.files, *viewing, **named)
         answer = Answer(skeleton, self.memory_, height)
         labels = {name: getattr(poses, name) for name in _ROW_LABELS}
         if not len(poses):
-            return answer.like.replace(**answer.blank(0, hypotheses), **labels), None, lens
+            return answer.like.replace(**answer.blank(0, hypotheses), **labels), None, None
 
-        size = poses.image_size if lens is None else lens.size
-        if (unit := pixels_per_unit(poses.positions, size)) is not None:
+        if (unit := pixels_per_unit(poses.positions, camera.size)) is not None:
             poses = poses.replace(positions=poses.positions * unit)
             poses = poses.noting("Took the points as fractions of the picture.")
-        observe = partial(self._observe, repair, lens, focal_length, mirrored)
-        seen, lens, notes = observe(poses)
-        better, known = reread(model, poses, seen, known, force)
+        seen, lens, notes = self._observe(poses, camera, repair)
+        better, camera = reread(model, poses, seen, camera, force)
         if better is not None:
             poses = better
-            seen, lens, notes = observe(poses)
+            seen, lens, notes = self._observe(poses, camera, repair)
         main = main_tracks(seen, is_one_view(poses))
-        scene = Scene.measure(model, seen, main, known)
+        scene = Scene.measure(model, seen, main, camera)
         arrays = answer.blank(len(poses), hypotheses)
-        lift_tracks(model, seen, scene, known, answer.g, partial(answer.fill, arrays))
+        lift_tracks(model, seen, scene, camera, answer.g, partial(answer.fill, arrays))
 
         if height is not None or not self.adaptation_:
             notes.append(answer.note)
         if (scene.size != 1).any():
             notes.append("The others in the picture were sized by the floor that they share.")
-        if poses.is_video:
-            notes.append(_CAMERA_NOTES[camera])
+        if poses.is_video and camera.moving:
+            notes.append("The camera moves, so the path is relative to it, not to the room.")
+        elif poses.is_video:
+            notes.append("Assumed a fixed camera (--camera moving).")
         return answer.like.replace(**arrays, **labels, notes=tuple(notes)), seen, lens
 
     def _corrector(self, height: float | None) -> Corrector | None:
@@ -279,20 +274,20 @@ class Lifter(Saveable):
             notes += (f"Repaired {counted(count, 'point')} first (--no-repair).",)
         return replace(found, poses=found.poses.replace(notes=notes))
 
-    def _observe(
-        self, repair: bool, lens: Lens | None, focal: float | None, mirrored: bool, poses: Poses
-    ) -> tuple[Rays, Lens, list[str]]:
+    def _observe(self, poses: Poses, camera: Camera, repair: bool) -> tuple[Rays, Lens, list[str]]:
         """The rays of `poses` after any repair, their lens, and all the notes so far."""
-        matching = Matching.of(self._model.skeleton, poses.keypoints, poses.parents, mirrored)
+        matching = Matching.of(
+            self._model.skeleton, poses.keypoints, poses.parents, camera.mirrored
+        )
         notes, observed = list(poses.notes), None
         if repair and (found := self._repair(poses)):
             notes, observed = list(found.poses.notes), found.observations
             del found
         elif repair:
             notes.append(_NO_REPAIR)
-        seen, lens = sight(observed, poses, matching, lens, focal, mirrored, self._model)
+        seen, lens = sight(observed, poses, matching, camera, self._model)
         notes += [*matching.notes, *lens.notes]
-        if mirrored:
+        if camera.mirrored:
             notes.append("Undid the picture's mirroring.")
         if poses.is_video and poses.fps is None:
             notes.append(f"Assumed {USUAL_FPS:g} frames per second (--fps).")
@@ -317,12 +312,10 @@ class Lifter(Saveable):
         `keypoints` names the points that you will push; by default they are `keypoints_`. `up` is
         the picture's axis that points up, such as "-y"; by default it is told from the body.
         """
-        model = self._model
-        lens, known = described(image_size, focal_length, camera, tilt, calibration)
-        answer = Answer(model.skeleton, self.memory_, height)
+        known = Camera.described(image_size, (), focal_length, mirrored, camera, tilt, calibration)
+        answer = Answer(self._model.skeleton, self.memory_, height)
         keypoints = self.keypoints_ if keypoints is None else keypoints
-        viewing = lens, image_size, focal_length, mirrored, known, up
-        return Stream(model, answer, self._corrector(height), keypoints, fps, *viewing)
+        return Stream(self._model, answer, self._corrector(height), keypoints, fps, known, up)
 
     def prune(self, *, fraction: float | None = None, threshold: float | None = None) -> Self:
         """A smaller model, without the most redundant `fraction` of the experts' examples.
@@ -355,10 +348,8 @@ class Lifter(Saveable):
     @classmethod
     def from_state(cls, state: State) -> Self:
         self = cls(**state["options"])
-        self.model_, self.repairer_ = (
-            Model.from_state(state["model"]),
-            Repairer.from_state(state["repairer"]),
-        )
+        self.model_ = Model.from_state(state["model"])
+        self.repairer_ = Repairer.from_state(state["repairer"])
         self.memory_ = Memory.from_state(state["library"])
         if list(self.memory_.like.keypoints) != list(self.keypoints_):
             raise ValueError("its library is of another skeleton")
@@ -373,9 +364,8 @@ class Lifter(Saveable):
     def from_version_1(cls, state: State, **functions: Any) -> Self:
         repairer = Repairer.from_version_1(state["repairer"]).state()
         model = version_1.upgraded(state["model"])
-        library = state["library"] | {
-            "keypoints": model["proposer"]["trend"]["skeleton"]["keypoints"]
-        }
+        keypoints = state["model"]["trend"]["skeleton"]["keypoints"]
+        library = state["library"] | {"keypoints": keypoints}
         self = cls.from_state(state | {"model": model, "repairer": repairer, "library": library})
         self.seen_ = fingerprints(self.library_)
         return self
@@ -393,18 +383,9 @@ class Lifter(Saveable):
             )
         if poses.n_dims != 2:
             raise InputError("These poses are 3D already, and lifting takes 2D keypoints.")
-        if (
-            self._model.skeleton.is_human
-            and animal_keypoint(poses.keypoints)
-            and not animal_keypoint(self.keypoints_)
-        ):
+        is_of_people = self._model.skeleton.is_human and not animal_keypoint(self.keypoints_)
+        if is_of_people and animal_keypoint(poses.keypoints):
             raise InputError(
                 "These keypoints are an animal's, and the model is of people. Make one for this "
                 "skeleton with `posekin train`, and give it as --model."
             )
-
-
-_CAMERA_NOTES = {
-    "fixed": "Assumed a fixed camera (--camera moving).",
-    "moving": "The camera moves, so the path is relative to it, not to the room.",
-}

@@ -61,9 +61,8 @@ class Memory:
         if library.is_video:
             old, new = (np.diff(part.tracks().split().bounds) for part in (library, more))
             clip = np.arange(len(old) + len(new)).repeat(np.r_[old, new])
-        return self.of(
-            library.replace(positions=np.r_[library.positions, more.usable()], clip=clip)
-        )
+        positions = np.r_[library.positions, more.usable()]
+        return self.of(library.replace(positions=positions, clip=clip))
 
     def state(self, skeleton: Skeleton) -> State:
         """For a model file."""
@@ -71,10 +70,8 @@ class Memory:
         if isinstance(movements, Poses):
             movements = Movements.fit(movements, skeleton, np.random.default_rng(0))
         labels = {name: getattr(like, name) for name in _LABELS}
-        sizes = {"metres": self.metres, "n_poses": self.n_poses}
-        return (
-            labels | sizes | {"rig": like.rig and like.rig.state(), "movements": movements.state()}
-        )
+        nested = {"rig": like.rig and like.rig.state(), "movements": movements.state()}
+        return labels | nested | {"metres": self.metres, "n_poses": self.n_poses}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -82,9 +79,8 @@ class Memory:
         labels = {name: state[name] for name in _LABELS}
         like = _like(labels, Rig.from_state(state["rig"]) if state["rig"] else None)
         if "positions" in state:
-            return cls.of(
-                like.replace(**{name: state[name] for name in ("positions", "clip", "fps")})
-            )
+            rows = {name: state[name] for name in ("positions", "clip", "fps")}
+            return cls.of(like.replace(**rows))
         movements = Movements.from_state(state["movements"])
         return cls(like, state["metres"], int(state["n_poses"]), movements)
 

@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 import numpy as np
 
 from posekin.body.skeleton import Skeleton
+from posekin.lifting.features import Windows
 from posekin.lifting.fit.bones import stiffen
 from posekin.lifting.fit.fitting import Fit, fit
 from posekin.lifting.proposer import Proposer
@@ -41,6 +42,14 @@ class Model(Record):
     @property
     def skeleton(self) -> Skeleton:
         return self.proposer.trend.skeleton
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return self.proposer.trend.offsets
+
+    def guess(self, windows: Windows, mirrored: np.ndarray | None = None) -> Guess:
+        """The trend's, from the keypoints that it is shown."""
+        return self.proposer.trend.guess(windows, mirrored, self.settings.withheld)
 
     def fit(self, guess: Guess, lengths: np.ndarray, errors: np.ndarray | None = None) -> Fit:
         """Fit a guess, and its hypotheses if `errors` are given, to its rays and to `lengths`."""
@@ -81,9 +90,8 @@ class Model(Record):
         if self.hinges is None:
             return
         near = self.hinges.scores(points[::every, 0]) > self.hinges.threshold_ / every
-        wrong = np.flatnonzero(
-            (near | np.roll(near, -1) & (every > 1)).repeat(every)[: len(points)]
-        )
+        near |= np.roll(near, -1) & (every > 1)
+        wrong = np.flatnonzero(near.repeat(every)[: len(points)])
         for _ in range(3 if len(wrong) else 0):  # each step undoes a little of the other
             wrong = wrong[self.hinges.scores(points[wrong, 0]) > self.hinges.threshold_]
             if not len(wrong):

@@ -71,15 +71,13 @@ class Proposer(Record):
         draws, turn = self._draws, (np.pi / 2 * (place % 1)).astype(np.float32)[:, None, None]
         old, new = (draws[1 + (place.astype(int) + i) % _N_DRAWS] for i in (0, 1))
         passing = np.cos(turn) * old + np.sin(turn) * new
-        ways = (
-            settings.lasting_error**0.5 * draws[0] + (1 - settings.lasting_error) ** 0.5 * passing
-        )
+        lasting = settings.lasting_error
+        ways = lasting**0.5 * draws[0] + (1 - lasting) ** 0.5 * passing
 
         weights = mixture.weights[:, None].astype(np.float32)
         modes = mixture.means - weights @ mixture.means
-        along = ways @ (modes / (np.linalg.norm(modes, axis=2, keepdims=True) + 1e-9)).swapaxes(
-            1, 2
-        )
+        directions = modes / (np.linalg.norm(modes, axis=2, keepdims=True) + 1e-9)
+        along = ways @ directions.swapaxes(1, 2)
         shares = (weights + 1e-12) * np.exp(1.5 * (along - along.max(axis=2, keepdims=True)))
         within = np.sqrt(weights @ mixture.variances)
         errors = shares / shares.sum(axis=2, keepdims=True) @ modes + _RADII * within * ways

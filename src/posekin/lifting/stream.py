@@ -8,17 +8,16 @@ import numpy as np
 from posekin.errors import InputError
 from posekin.lifting.adaptation.correction import Corrector
 from posekin.lifting.answer import Answer, Lifted, deviations
-from posekin.lifting.features import Windows, hint
+from posekin.lifting.features import Windows, hint, unit
 from posekin.lifting.fit.bones import revised
 from posekin.lifting.fit.scene import MOST_SAMPLES
-from posekin.lifting.input.lens import Camera, Lens, pixels_per_unit
+from posekin.lifting.input.lens import Camera, pixels_per_unit
 from posekin.lifting.input.matching import Matching
 from posekin.lifting.input.observations import apparent_sizes, interpolated, jitters
 from posekin.lifting.input.reading import N_SAMPLES, costs, likeliest, readings
 from posekin.lifting.model import Model
 from posekin.poses.placeholders import placeholders
 from posekin.poses.poses import Poses
-from posekin.simulation.error_model import ErrorModel
 
 _MOST_PLACES = 200  # frames from which a lens is assumed, where the picture's size is unknown
 
@@ -33,10 +32,6 @@ class Stream:
         corrector: Corrector | None,
         keypoints: Sequence[str],
         fps: float,
-        lens: Lens | None,
-        image_size: tuple[int, int] | None,
-        focal: float | None,
-        mirrored: bool,
         camera: Camera,
         up: str | None,
     ) -> None:
@@ -44,11 +39,9 @@ class Stream:
             raise InputError(f"fps is {fps}; it must be a positive number.")
         self._model, self._answer, self._n_keypoints = model, answer, len(keypoints)
         self._corrector = corrector
-        self._matching = Matching.of(model.skeleton, list(keypoints), None, mirrored)
-        self._fps, self._lens, self._focal, self._camera = fps, lens, focal, camera
-        self._size = image_size if lens is None else lens.size
-        self._mirrored, self._detector = mirrored, ErrorModel.typical()
-        self._offsets = np.minimum(model.proposer.trend.offsets, 0)
+        self._matching = Matching.of(model.skeleton, list(keypoints), None, camera.mirrored)
+        self._fps, self._lens, self._camera = fps, camera.calibrated, camera
+        self._offsets = np.minimum(model.offsets, 0)
         reach = max(int(-self._offsets.min() * fps) + 2, 5)
         self._times, self._points = deque[float](maxlen=reach), deque[np.ndarray](maxlen=reach)
         self._jitters, self._places = deque[float](maxlen=25), list[np.ndarray]()
@@ -66,11 +59,8 @@ class Stream:
         model, answer, settings = self._model, self._answer, self._model.settings
         confidence = None if confidence is None else np.asarray(confidence, float)[None]
         found, extra = self._matching.points(self._checked(points, confidence))
-        size, arrays, now = (
-            apparent_sizes(found, model.skeleton),
-            answer.blank(1),
-            self._count / self._fps,
-        )
+        size, arrays = apparent_sizes(found, model.skeleton), answer.blank(1)
+        now = self._count / self._fps
         self._count += 1
         if not size[0]:
             return answer.like.replace(**arrays)
@@ -78,12 +68,8 @@ class Stream:
             self._next_sample = now + settings.sample_seconds
             self._look_around(found)
         detected = confidence is not None or self._matching.has_eyes
-        level = np.array(
-            [max(self._remember(now, found, size), detected * settings.detector_noise)]
-        )
-        doubts = extra**2
-        if confidence is not None:
-            doubts = self._matching.doubts(self._detector.variances(confidence), extra, np.ones(1))
+        level = np.maximum([self._remember(now, found, size)], detected * settings.detector_noise)
+        doubts = self._matching.stated_doubts(confidence, extra)
         noise = np.minimum(np.sqrt(level**2 + doubts), settings.most_noise)
         offset = detected * settings.detector_offset
 
@@ -91,28 +77,27 @@ class Stream:
         if is_sample and len(self._readings) > 1 and len(self._costs) < N_SAMPLES:
             self._costs.append(costs(model, windows, self._readings))
             self._reading = likeliest(model, np.hstack(self._costs), self._readings, force=False)
-        guess = model.proposer.trend.guess(self._reading.of_windows(windows, model.skeleton.twin))
+        guess = model.guess(self._reading.of_windows(windows, model.skeleton.twin))
         mixture = model.proposer.propose(guess.hidden)
         errors = model.proposer.errors(mixture, np.array([now]), settings)
         fitted = model.fit(guess, self._lengths, errors)
         variances, unfamiliar = model.doubts(fitted, level, offset)
         unfamiliar |= model.proposer.engine.trust(mixture) < settings.least_trust
-        poses = (
-            fitted.points[:, :1] + deviations(fitted, variances, model.skeleton) * variances**0.5
-        )
+        poses = deviations(fitted, variances, model.skeleton) * variances**0.5
+        poses += fitted.points[:, :1]
         model.make_real(poses, variances, self._lengths, np.zeros((1, 4)))
         if is_sample:
             self._measure_body(fitted.pull, fitted.stiffness)
         kept = np.exp(-1 / self._fps / (1 if self._camera.moving else 30))  # seconds of memory
         self._up = kept * self._up + guess.up / guess.up_error**2
-        up = self._camera.vertical(self._up / np.linalg.norm(self._up), guess.up_error)[0]
+        up = self._camera.vertical(unit(self._up), guess.up_error)[0]
         rest = guess.contact, fitted.misfit, unfamiliar, np.ones(1), np.zeros(1)
         answer.fill(arrays, np.zeros(1, int), Lifted(poses, variances, up, *rest))
         lifted = answer.like.replace(**arrays)
         return self._corrector.frame(lifted) if self._corrector else lifted
 
     def _checked(self, points: np.ndarray, confidence: np.ndarray | None) -> np.ndarray:
-        points, K = np.array(points, float)[None], self._n_keypoints
+        points, K, size = np.array(points, float)[None], self._n_keypoints, self._camera.size
         if points.shape != (1, K, 2) or (confidence is not None and confidence.shape != (1, K)):
             got = [given.shape[1:] for given in (points, confidence) if given is not None]
             raise InputError(
@@ -121,9 +106,9 @@ class Stream:
             )
         if np.isinf(points).any():
             raise InputError("points holds infinite values. Mark a missing point with NaN.")
-        if (unit := pixels_per_unit(points, self._size)) is not None:
-            points *= unit
-        points[np.isnan(points).any(axis=2) | placeholders(points, confidence, self._size)] = np.nan
+        if (pixels := pixels_per_unit(points, size)) is not None:
+            points *= pixels
+        points[np.isnan(points).any(axis=2) | placeholders(points, confidence, size)] = np.nan
         if confidence is not None:
             points[confidence <= 0] = np.nan
         return points
@@ -132,7 +117,7 @@ class Stream:
         """Assume a lens. Where the picture's size is unknown, each place seen tells more of it."""
         if (self._lens is None or self._lens.size is None) and len(self._places) < _MOST_PLACES:
             self._places.append(points[0])
-            self._lens = Lens.assumed(np.array(self._places), self._size, self._focal)
+            self._lens = self._camera.lens(np.array(self._places))
 
     def _remember(self, now: float, points: np.ndarray, size: np.ndarray) -> float:
         """Add a frame to the past, and return the noise that the past shows."""
@@ -154,26 +139,15 @@ class Stream:
         times, skeleton = np.array(self._times), self._model.skeleton
         wanted = np.maximum(times[-1] + self._offsets, times[0])[None]
         rays = self._lens.rays(interpolated(np.array(self._points), times, wanted))
-        if self._mirrored:
+        if self._camera.mirrored:
             rays, noise = skeleton.mirrored(rays), noise[:, skeleton.twin]
-        up = self._up / (np.linalg.norm(self._up) + 1e-12)
-        told = hint(*self._camera.vertical(up, np.full(1, np.inf))) * up.any()
+        told = hint(*self._camera.vertical(unit(self._up), np.full(1, np.inf))) * self._up.any()
         span, moving = np.array([[np.ptp(times), 0]]), np.array([self._camera.moving])
-        return Windows(
-            rays,
-            noise,
-            span,
-            moving,
-            np.array([offset]),
-            told,
-            withheld=self._model.settings.withheld,
-        )
+        return Windows(rays, noise, span, moving, np.array([offset]), told)
 
     def _measure_body(self, pull: np.ndarray, stiffness: np.ndarray) -> None:
         """Revise the bones. Earlier samples and the prior hold them in place."""
         skeleton, settings, lengths = self._model.skeleton, self._model.settings, self._lengths
         self._stiffness += settings.sample_weight * stiffness - self._stiffness / MOST_SAMPLES
         pull = settings.sample_weight * pull
-        self._lengths = revised(
-            skeleton, lengths, pull, self._stiffness, lengths, settings.build_spread
-        )
+        self._lengths = revised(skeleton, lengths, pull, self._stiffness, lengths, settings)

@@ -40,13 +40,13 @@ class Training:
     filming: Filming = field(default_factory=Filming)
     detector: ErrorModel = field(default_factory=ErrorModel.typical)
 
-    def trend(self, skeleton: Skeleton, width: int = 128, n_blocks: int = 8) -> tuple[Trend, float]:
+    def trend(self, skeleton: Skeleton, shape: tuple[int, int] = (128, 8)) -> tuple[Trend, float]:
         """A trend of the whole library, and its `Model.surprise` on clips held out until late."""
         library, rng, (steps, _) = self.library, self.rng, self._budget(len(self.library))
         offsets, runs = window_offsets(len(skeleton), library.is_video), library.tracks().split()
         pieces = stretches(runs.order, runs.bounds, HELD_OUT * len(library) / 3)
         held, first = folds(pieces, HELD_OUT, rng) == 0, round(FIRST_PART * steps)
-        trend = Trend.untrained(skeleton, offsets, width, n_blocks, rng)
+        trend = Trend.untrained(skeleton, offsets, shape, rng)
         trend = trend.trained(self._examples(trend, ~held), rng, first)
         errors = tried(trend, self._examples(trend, held), min(N_TRIALS, 20 * steps), rng)[1]
         trend = trend.trained(self._examples(trend, 1 + 2 * held), rng, steps - first, RATE / 6)
@@ -90,12 +90,8 @@ class Training:
         starts = self.rng.integers(len(library), size=max(n_frames // take, 4))
         places = starts[:, None] + np.arange(take)
         inside = places < runs.bounds[runs.track[starts] + 1, None]
-        takes = Poses(
-            library.positions[runs.order[places[inside]]],
-            library.keypoints,
-            fps=library.fps,
-            clip=np.nonzero(inside)[0] if library.is_video else None,
-        )
+        clip = np.nonzero(inside)[0] if library.is_video else None
+        takes = library[runs.order[places[inside]]].replace(clip=clip)
         widening, misfits = [], []
         for noise in NOISE_LEVELS:
             footage = film(takes, self.rng, noise=noise, take=take, upright=skeleton.upright)

@@ -8,7 +8,7 @@ import numpy as np
 
 from posekin.body.skeleton import Skeleton
 from posekin.lifting.examples import Batch, Examples
-from posekin.lifting.features import Features, Windows, mirror_of_features, n_features
+from posekin.lifting.features import Features, Windows, mirror_of_features, n_features, unit
 from posekin.numerics.network import Loss, Network
 from posekin.storage.fields import Record, Shape
 
@@ -66,12 +66,12 @@ class Trend(Record):
         cls,
         skeleton: Skeleton,
         offsets: np.ndarray,
-        width: int,
-        n_blocks: int,
+        shape: tuple[int, int],
         rng: np.random.Generator,
     ) -> Self:
+        """`shape` is the network's width and its number of blocks."""
         sizes = n_features(len(skeleton), len(offsets)), 7 * len(skeleton) + 5
-        return cls(skeleton, offsets, Network.untrained(*sizes, width, n_blocks, rng))
+        return cls(skeleton, offsets, Network.untrained(*sizes, *shape, rng))
 
     def trained(
         self, examples: Examples, rng: np.random.Generator, steps: int, rate: float = RATE
@@ -89,14 +89,17 @@ class Trend(Record):
         network.train(draw, rng, steps=steps, rate=rate, decay=DECAY)
         return replace(self, network=network)
 
-    def guess(self, windows: Windows, mirrored: np.ndarray | None = None) -> Guess:
+    def guess(
+        self, windows: Windows, mirrored: np.ndarray | None = None, withheld: tuple[str, ...] = ()
+    ) -> Guess:
         """For a symmetric body, the mean of the guesses for the scene and for its mirror image.
 
         Where neighbouring frames will be averaged anyway, each needs only the one that `mirrored`
-        (n,) says, which halves the work.
+        (n,) says, which halves the work. The network is not shown the `withheld` keypoints.
         """
         skeleton, K = self.skeleton, len(self.skeleton)
-        features = Features.of(windows, skeleton, self.offsets.max())
+        shown = windows.without(np.array([name in withheld for name in skeleton.names]))
+        features = Features.of(shown, skeleton, self.offsets.max())
         vectors, n = features.vectors(), len(features.turns)
         if not skeleton.symmetric:
             mirrored = np.zeros(n, bool)
@@ -111,8 +114,7 @@ class Trend(Record):
             output = (output[:n] + output[n:]) / 2
         vectors, scales, contact, up_error, pace = _parts(output, K)
         turns = features.turns
-        up = (vectors[:, K, None] @ turns)[:, 0]
-        up /= np.linalg.norm(up, axis=1, keepdims=True) + 1e-12
+        up = unit((vectors[:, K, None] @ turns)[:, 0])
         rays = windows.rays[:, 0] @ turns[:, :, :2].transpose(0, 2, 1) + turns[:, None, :, 2]
         rays = rays[..., :2] / np.maximum(rays[..., 2:], np.float32(0.05))
         noise = np.hypot(windows.noise, windows.offset[:, None], dtype=np.float32)
@@ -124,10 +126,8 @@ class Trend(Record):
         """For the inputs and for the outputs, the order and the signs of a mirror image's."""
         twin, K = self.skeleton.twin, len(self.skeleton)
         triples = 3 * np.r_[twin, K, K + 1 + twin][:, None] + np.arange(3)
-        order, signs = (
-            np.r_[triples.ravel(), 6 * K + 3 + twin, -2, -1],
-            np.ones(7 * K + 5, np.float32),
-        )
+        order = np.r_[triples.ravel(), 6 * K + 3 + twin, -2, -1]
+        signs = np.ones(len(order), np.float32)
         signs[: 3 * K + 3 : 3] = -1
         return mirror_of_features(twin, len(self.offsets)), (order, signs)
 
@@ -141,9 +141,8 @@ class Trend(Record):
 def _parts(output: np.ndarray, K: int) -> tuple[np.ndarray, ...]:
     """The pose with the vertical (n, K + 1, 3), then the others as in `Guess`."""
     triples = output[:, : 6 * K + 3].reshape(len(output), -1, 3)
-    scales, up_error = (
-        _USUAL_ERROR * np.exp(logs.clip(-4, 4)) for logs in (triples[:, K + 1 :], output[:, -2])
-    )
+    scales = _USUAL_ERROR * np.exp(triples[:, K + 1 :].clip(-4, 4))
+    up_error = _USUAL_ERROR * np.exp(output[:, -2].clip(-4, 4))
     contact = (1 + np.tanh(output[:, 6 * K + 3 : -2] - 2)) / 2
     return triples[:, : K + 1], scales, contact, up_error, output[:, -1]
 

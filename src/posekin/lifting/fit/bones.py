@@ -7,6 +7,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from posekin.body.skeleton import Skeleton
+from posekin.lifting.settings import Settings
 from posekin.numerics.simd import WIDTH, aligned, load, sqrt, store
 from posekin.storage.compiled import compiled
 
@@ -20,14 +21,14 @@ def revised(
     pull: np.ndarray,
     stiffness: np.ndarray,
     usual: np.ndarray,
-    spread: float,
+    settings: Settings,
 ) -> np.ndarray:
     """A Newton step on each body's `lengths` (m, B), from the summed evidence of its frames.
 
-    The prior draws them to `usual`, within a relative `spread`. Links of a kind grow alike. One
-    camera cannot see size, so the lengths keep their sum.
+    The prior draws them to `usual`, and links of a kind grow alike. One camera cannot see size, so
+    the lengths keep their sum.
     """
-    mean = skeleton.lengths + 1e-9
+    mean, spread = skeleton.lengths + 1e-9, settings.build_spread
     same = skeleton.kinds[:, None] == skeleton.kinds
     give = 1 / ((_COUPLING * stiffness * mean**2) @ same + spread**-2)
     growth = give * ((pull * mean) @ same + (usual - lengths) / mean * spread**-2)
@@ -106,22 +107,9 @@ def _stiffen(
                 soft = u * u * (give[p] + give[q]) + v * v * (give[p + 1] + give[q + 1])
                 soft = soft + w * w * (give[p + 2] + give[q + 2]) + square * (first + second)
                 force = (load(factors, b, 0) * lengths[i, b] * sqrt(square) - square) / soft
-                _push(
-                    x,
-                    p,
-                    force,
-                    u * (give[p] + first),
-                    v * (give[p + 1] + first),
-                    w * (give[p + 2] + first),
-                )
-                _push(
-                    x,
-                    q,
-                    0 - force,
-                    u * (give[q] + second),
-                    v * (give[q + 1] + second),
-                    w * (give[q + 2] + second),
-                )
+                for d, amount, even in ((p, force, first), (q, 0 - force, second)):
+                    a, c, e = give[d] + even, give[d + 1] + even, give[d + 2] + even
+                    _push(x, d, amount, u * a, v * c, w * e)
             for d in range(0, size if up[3] else 0, 3):
                 height = load(x, d, 0) * up[0] + load(x, d + 1, 0) * up[1]
                 height = height + load(x, d + 2, 0) * up[2] + up[3]

@@ -56,19 +56,16 @@ def fit(
     noise = guess.noise**2 + settings.least_noise**2
     given = guess.poses, guess.scales, errors, guess.turns, guess.rays, noise, lengths, slack
     arrays = [np.ascontiguousarray(array, np.float32) for array in given]
-    points, variances = (
-        np.empty((n, 1 + errors.shape[1], K, 3), np.float32),
-        np.empty_like(arrays[0]),
-    )
+    points = np.empty((n, 1 + errors.shape[1], K, 3), np.float32)
+    variances = np.empty_like(arrays[0])
     misfit, pulls = np.zeros(n, np.float32), np.zeros((2, n, B), np.float32)
     for group in _groups(skeleton):
         values, size = (3 * group[:, None] + np.arange(3)).ravel(), 3 * len(group) + 3
         joint = aligned(size, size, np.float32)
         joint[:-3, : size - 3] = covariance[values[:, None], values]
         # The root may move across and in depth, unless that would part the groups.
-        joint[-3:, size - 3 : size] = np.diag([0.3, 0.3, 0.15]) ** 2 * (
-            1 if len(group) == K else 1e-3
-        )
+        freedom = 1 if len(group) == K else 1e-3
+        joint[-3:, size - 3 : size] = freedom * np.diag([0.3, 0.3, 0.15]) ** 2
         place = np.full(K, -1)
         place[group] = np.arange(len(group))
         inside = np.flatnonzero((place[skeleton.links] >= 0).all(axis=1))
@@ -172,15 +169,11 @@ def _meet_ray(
     root, misfit, first = len(P) - 3, 0.0, _ZERO
     for c in range(2):
         q = ray[c]
-        shared = c * (
-            gains[1, d + c] + gains[1, root + c] - q * (gains[1, d + 2] + gains[1, root + 2])
-        )
+        g = gains[1]
+        shared = c * (g[d + c] + g[root + c] - q * (g[d + 2] + g[root + 2]))
         for e in range(0, len(P), WIDTH):
-            gain = (
-                load(P, d + c, e)
-                + load(P, root + c, e)
-                - (load(P, d + 2, e) + load(P, root + 2, e)) * q
-            )
+            depth = load(P, d + 2, e) + load(P, root + 2, e)
+            gain = load(P, d + c, e) + load(P, root + c, e) - depth * q
             store(gains, 1 + c, e, gain - load(gains, 1, e) * (shared * first) if c else gain)
         g = gains[1 + c]
         variance = max(g[d + c] + g[root + c] - q * (g[d + 2] + g[root + 2]), _ZERO) + noise
@@ -232,11 +225,9 @@ def _meet_lengths(
             damping = length / (length + abs(force) * softest)
             du, dv = (force * u - forces[b, 0]) * damping, (force * v - forces[b, 1]) * damping
             dw = (force * w - forces[b, 2]) * damping
-            forces[b, 0], forces[b, 1], forces[b, 2] = (
-                forces[b, 0] + du,
-                forces[b, 1] + dv,
-                forces[b, 2] + dw,
-            )
+            forces[b, 0] += du
+            forces[b, 1] += dv
+            forces[b, 2] += dw
             for e in range(0, x.shape[1], WIDTH):
                 moved = load(Y, f, e) * du + load(Y, f + 1, e) * dv + load(Y, f + 2, e) * dw
                 store(x, t, e, load(x, t, e) + moved)

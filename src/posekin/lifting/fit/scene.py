@@ -9,8 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from posekin.lifting.features import hint
+from posekin.lifting.features import hint, unit
 from posekin.lifting.fit.bones import revised
+from posekin.lifting.fit.fitting import Fit
 from posekin.lifting.input.lens import TILT_ERROR, Camera
 from posekin.lifting.input.observations import Rays
 from posekin.lifting.model import Model, joined, taken
@@ -61,7 +62,7 @@ class Scene:
             return cls(lengths, up, error, height, np.ones(n), np.zeros(n))
 
         sure = looks / guess.up_error**2
-        up = _unit(_mean(guess.up, sure, view, n))[main]
+        up = unit(_mean(guess.up, sure, view, n))[main]
         error = settings.tilt_error * _mean(guess.up_error, sure, view, n)[main]
         up, error = camera.vertical(up, np.where(counts > 0, error, np.inf))
         # Each sample gives one point of the floor, under those of its points that rest there.
@@ -99,11 +100,10 @@ def _samples(seen: Rays, seconds: float) -> tuple[np.ndarray, np.ndarray]:
 
 def _guessed(model: Model, seen: Rays, rows: np.ndarray, camera: Camera) -> Guess:
     """The trend's guess at some `rows`, of whose scene nothing is known."""
-    trend = model.proposer.trend
 
     def some(start: int, stop: int) -> Guess:
-        windows = seen.windows(rows[start:stop], trend.offsets, camera, np.zeros((stop - start, 3)))
-        return trend.guess(windows, np.arange(start, stop) % 2 == 1)
+        windows = seen.windows(rows[start:stop], model.offsets, camera)
+        return model.guess(windows, np.arange(start, stop) % 2 == 1)
 
     return joined(in_chunks(some, len(rows), chunk(model)))
 
@@ -119,19 +119,15 @@ def _measure_body(
     """The lengths that best explain each track's samples, and the samples' points (n, K, 3)."""
     skeleton, settings = model.skeleton, model.settings
     sampled, starts = np.unique(track, return_index=True)
+
+    def some(start: int, stop: int) -> Fit:
+        return model.fit(taken(guess, slice(start, stop)), lengths[track[start:stop]])
+
     for _ in range(_ROUNDS):
-        parts = in_chunks(
-            lambda a, b: model.fit(taken(guess, slice(a, b)), lengths[track[a:b]]),
-            len(track),
-            chunk(model),
-        )
-        fitted = joined(parts)
-        pull, stiffness = (
-            settings.sample_weight * np.add.reduceat(values, starts)
-            for values in (fitted.pull, fitted.stiffness)
-        )
+        fitted = joined(in_chunks(some, len(track), chunk(model)))
+        sums = settings.sample_weight * np.add.reduceat([fitted.pull, fitted.stiffness], starts, 1)
         lengths[sampled] = revised(
-            skeleton, lengths[sampled], pull, stiffness, skeleton.lengths, settings.build_spread
+            skeleton, lengths[sampled], sums[0], sums[1], skeleton.lengths, settings
         )
     return lengths, fitted.points[:, 0]
 
@@ -167,16 +163,13 @@ def _measure_floor(
         np.add.at(matrix, main[track], pulled[:, :, None] * lever[:, None])
         np.add.at(force, main[track], -pulled * miss[:, None])
         covariance = np.linalg.inv(matrix)[main]
-        up = _unit(up + np.einsum("nij,nj->ni", covariance, force[main]))
+        up = unit(up + np.einsum("nij,nj->ni", covariance, force[main]))
     level = np.linalg.norm(up - first, axis=1) < 3 * error + TILT_ERROR
     stands = level & (np.bincount(track, trust, n) > 0.4)
-    ahead = _unit(np.cross(up, [1, 0.01, 0]))  # the way in which the trend's vertical is unsure
+    ahead = unit(np.cross(up, [1, 0.01, 0]))  # the way in which the trend's vertical is unsure
     left = np.sqrt(np.einsum("ni,nij,nj->n", ahead, covariance, ahead))
-    return (
-        np.where(level[:, None], up, first),
-        np.where(level, left, error),
-        np.where(stands, height, np.nan),
-    )
+    up, error = np.where(level[:, None], up, first), np.where(level, left, error)
+    return up, error, np.where(stands, height, np.nan)
 
 
 def _sizes(
@@ -200,7 +193,3 @@ def _mean(values: np.ndarray, weights: np.ndarray, group: np.ndarray, n: int) ->
     sums = np.zeros((n, *values.shape[1:]))
     np.add.at(sums, group, (weights * values.T).T)
     return (sums.T / (np.bincount(group, weights, n) + 1e-12)).T
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)

@@ -29,9 +29,8 @@ def lift_tracks(
 ) -> None:
     """Lift `seen` in sections of bounded memory, and `keep` each with its rows of the input."""
     clock, bounds = seen.clock, seen.runs.bounds
-    size = max(
-        SECTION_POINTS // len(model.skeleton), min(int(20 * MARGIN / seen.runs.period), 10**4)
-    )
+    least = min(int(20 * MARGIN / seen.runs.period), 10**4)  # so that the margins cost little
+    size = max(SECTION_POINTS // len(model.skeleton), least)
     count = 1 if len(seen) <= size // 2 else 2 * -(-len(seen) // (2 * size))  # even, for two cores
     size = -(-len(seen) // count)
     marks = np.arange(size, len(seen), size)
@@ -59,11 +58,11 @@ def _fit_section(
     pieces = [slice(a, a + chunk(model)) for a in range(0, len(rows), chunk(model))]
 
     # The trend guesses each pose, knowing the scene.
-    trend, hint = proposer.trend, scene.hint
-    windows = (seen.windows(rows[p], trend.offsets, camera, hint[p]) for p in pieces)
+    hint = scene.hint
+    windows = (seen.windows(rows[p], model.offsets, camera, hint[p]) for p in pieces)
     is_quick = np.median(step) < settings.quick_step
     sides = (rows[p] % 2 == 1 if is_quick else None for p in pieces)
-    guess = joined([*map(trend.guess, windows, sides)])
+    guess = joined([*map(model.guess, windows, sides)])
 
     # Each guess meets the rays and this body's lengths.
     fitted = model.fit(guess, scene.lengths)
@@ -89,7 +88,7 @@ def _fit_section(
     contact = guess.contact * (not camera.moving)
     floor = np.column_stack([scene.up, scene.height])
     footing = Footing.of(best[:, 0] + roots, contact, model.clearance, floor, step, settings)
-    focal_error = settings.depth_error if seen.knows_focal else settings.focal_error
+    focal_error = settings.depth_error if camera.focal else settings.focal_error
     doubt, gravity = variances[..., 2], g / scene.size
     path = footing.path(roots[:, 0], poses, smoothing, doubt, gravity, focal_error, settings)
     points, flat = poses, poses.reshape(-1, poses[0, 0].size)

@@ -9,6 +9,7 @@ import numpy as np
 
 from posekin.body.camera import USUAL_DISTANCE, USUAL_FOCAL, body_size
 from posekin.errors import InputError
+from posekin.lifting.features import unit
 from posekin.storage.archive import FilePath, blaming
 from posekin.wording import listed
 
@@ -130,50 +131,64 @@ class Camera:
     """What is known of the camera.
 
     Attributes:
-        moving: Whether it pans or travels.
+        size, focal: The picture's, and the focal length in pixels.
+        calibrated: Its lens. That has an axis, which is used if it proves to be the vertical.
+        moving, mirrored: Whether it pans or travels, and whether its picture is a mirror image.
         tilt: Degrees by which it looks down.
-        up: (3,) an axis of its calibration, which is used if it proves to be the vertical.
         roll: Radians by which it is turned about its axis, in whole quarters.
     """
 
+    size: tuple[int, int] | None = None
+    focal: float | None = None
+    calibrated: Lens | None = None
     moving: bool = False
+    mirrored: bool = False
     tilt: float | None = None
-    up: np.ndarray | None = None
     roll: float = 0.0
+
+    @classmethod
+    def described(
+        cls,
+        size: tuple[int, int] | None,
+        sources: tuple[Path, ...],
+        focal_length: float | None = None,
+        mirrored: bool = False,
+        camera: str = "fixed",
+        tilt: float | None = None,
+        calibration: FilePath | None = None,
+    ) -> Self:
+        """From the options of `Lifter.lift`, which are checked."""
+        check_camera(size, focal_length)
+        if camera not in ("fixed", "moving"):
+            raise InputError(f"camera is {camera!r}; it must be fixed or moving.")
+        if tilt is not None and not -90 <= tilt <= 90:
+            raise InputError(
+                f"The tilt is {tilt}; give degrees from -90 (up) to 90 (straight down)."
+            )
+        lens = None
+        if calibration is not None:
+            if focal_length is not None:
+                raise InputError(
+                    "A calibration has its own focal length. Leave out --focal-length."
+                )
+            lens = Lens.read(calibration, size, sources)
+            size, focal_length = lens.size, lens.focal[0]
+        return cls(size, focal_length, lens, camera == "moving", mirrored, tilt)
+
+    def lens(self, points: np.ndarray) -> Lens:
+        """The calibrated one, or else one that is assumed from `points` (n, K, 2) of a body."""
+        return self.calibrated or Lens.assumed(points, self.size, self.focal)
 
     def vertical(self, up: np.ndarray, error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Estimates `up` (n, 3) and their `error` (n,), corrected by what is known."""
         if self.tilt is not None:
-            tilt, sideways = np.radians(self.tilt), up * [1, 1, 0]
-            sideways /= np.linalg.norm(sideways, axis=1, keepdims=True) + 1e-12
+            tilt, sideways = np.radians(self.tilt), unit(up * [1, 1, 0])
             return np.cos(tilt) * sideways - [0, 0, np.sin(tilt)], np.full(len(up), TILT_ERROR)
-        if self.up is not None:
-            agrees = np.abs(cosine := up @ self.up) > np.cos(np.radians(20))
-            told = np.sign(cosine)[:, None] * self.up
+        if self.calibrated and (axis := self.calibrated.up) is not None and not self.moving:
+            agrees = np.abs(cosine := up @ axis) > np.cos(np.radians(20))
+            told = np.sign(cosine)[:, None] * axis
             return np.where(agrees[:, None], told, up), np.where(agrees, TILT_ERROR, error)
         return up, error
-
-
-def described(
-    image_size: tuple[int, int] | None,
-    focal: float | None,
-    kind: str,
-    tilt: float | None,
-    calibration: FilePath | None,
-    sources: tuple[Path, ...] = (),
-) -> tuple[Lens | None, Camera]:
-    """The user's options, checked: the calibrated lens if there is one, and the rest."""
-    check_camera(image_size, focal)
-    if kind not in ("fixed", "moving"):
-        raise InputError(f"camera is {kind!r}; it must be fixed or moving.")
-    if tilt is not None and not -90 <= tilt <= 90:
-        raise InputError(f"The tilt is {tilt}; give degrees from -90 (up) to 90 (straight down).")
-    if calibration is None:
-        return None, Camera(kind == "moving", tilt)
-    if focal is not None:
-        raise InputError("A calibration has its own focal length. Leave out --focal-length.")
-    lens = Lens.read(calibration, image_size, sources)
-    return lens, Camera(kind == "moving", tilt, None if kind == "moving" else lens.up)
 
 
 def check_camera(image_size: tuple[int, int] | None, focal: float | None) -> None:

@@ -10,6 +10,7 @@ from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
 from posekin.numerics.medians import median
 from posekin.poses.names import canonical, match, mirror_order
+from posekin.simulation.error_model import ErrorModel
 from posekin.wording import listed
 
 _SIDES = ("left", "right")
@@ -60,7 +61,7 @@ class Matching:
         skeleton: Skeleton,
         keypoints: Sequence[str],
         parents: np.ndarray | None,
-        mirrored: bool = False,
+        mirrored: bool,
     ) -> Self:
         """In a `mirrored` picture, a left arm is what the detector calls the right one.
 
@@ -87,17 +88,15 @@ class Matching:
                 "--map, or train a model on this skeleton."
             )
         used = {*columns, *(column for _, parts, *_ in stand_ins for column in parts)}
-        own = skeleton.keypoints
+        own = np.array(skeleton.keypoints)
         groups = {
-            "Not lifted, as the model lacks them": [
-                k for i, k in enumerate(keypoints) if i not in used
-            ],
-            "Placed from the keypoints around them": [own[k] for k in sorted(placed)],
-            "Inferred, as the input lacks them": [
-                own[k] for k in np.flatnonzero(columns < 0) if k not in placed
+            "Not lifted, as the model lacks them": np.delete(keypoints, list(used - {-1})),
+            "Placed from the keypoints around them": own[sorted(placed)],
+            "Inferred, as the input lacks them": own[
+                sorted({*np.flatnonzero(columns < 0)} - placed)
             ],
         }
-        notes = [f"{what}: {listed(those, 12)}." for what, those in groups.items() if those]
+        notes = [f"{what}: {listed(some, 12)}." for what, some in groups.items() if len(some)]
         return cls(columns, stand_ins, notes, skeleton.is_human and "left_eye" in names)
 
     def points(self, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -110,16 +109,19 @@ class Matching:
             found[wanted, k], errors[wanted, k] = shares @ given[:, columns][wanted], error
         return found, errors
 
-    def values(self, given: np.ndarray, default: float) -> np.ndarray:
-        """The input's value (n, K) for each of the model's keypoints."""
-        return np.where(self.columns >= 0, given[:, self.columns], default)
-
     def doubts(self, variances: np.ndarray, extra: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """(n, K) in body sizes squared, by how much each point is less sure than most.
 
         `variances` are the input's, in units of which a body size is `sizes` (n,), and `extra` is
         the error of stand-ins.
         """
-        found = self.values(variances, np.nan) / np.float32(sizes[:, None] ** 2 + 1e-30)
+        found = np.where(self.columns >= 0, variances[:, self.columns], np.nan)
+        found = found / np.float32(sizes[:, None] ** 2 + 1e-30)
         found -= median(found[:: 1 + len(found) // 2000].ravel())
         return np.fmax(found, 0, dtype=np.float32) + extra**2
+
+    def stated_doubts(self, confidence: np.ndarray | None, extra: np.ndarray) -> np.ndarray:
+        """`doubts` by the input's `confidence` alone, if it has one."""
+        if confidence is None:
+            return extra**2
+        return self.doubts(ErrorModel.typical().variances(confidence), extra, np.ones(1))

@@ -1,6 +1,6 @@
 """From `Observations` in pixels to rays for a model's keypoints, with how far each may be off."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -17,7 +17,6 @@ from posekin.numerics.medians import median, median_within, quantile
 from posekin.poses.observations import Observations
 from posekin.poses.poses import Poses
 from posekin.poses.timeline import Timeline
-from posekin.simulation.error_model import ErrorModel
 from posekin.storage.compiled import compiled
 from posekin.threads import in_chunks
 
@@ -34,8 +33,6 @@ class Rays:
         noise, level: (m, K) each point's, and (m,) that of its track.
         bridged: (m,) how far off a row without a pose of its own may be. Zero for the others.
         offset: The usual size of the detector's steady offsets.
-        withheld: As in `Windows`.
-        knows_focal: Whether the rays come from a true focal length.
     """
 
     tracks: Timeline
@@ -45,8 +42,6 @@ class Rays:
     level: np.ndarray
     bridged: np.ndarray
     offset: float
-    withheld: tuple[str, ...]
-    knows_focal: bool = False
 
     @classmethod
     def of(
@@ -86,16 +81,7 @@ class Rays:
         doubts += (level**2 + strayed**2)[:, None]
         noise = np.minimum(np.sqrt(doubts, out=doubts), settings.most_noise, out=doubts)
         runs = tracks.split(settings.longest_gap)
-        return cls(
-            tracks,
-            runs,
-            rays,
-            noise,
-            level,
-            strayed,
-            detected * settings.detector_offset,
-            settings.withheld,
-        )
+        return cls(tracks, runs, rays, noise, level, strayed, detected * settings.detector_offset)
 
     def __len__(self) -> int:
         return len(self.rays)
@@ -106,38 +92,24 @@ class Rays:
         return _clock(self.runs)
 
     def windows(
-        self, rows: np.ndarray, offsets: np.ndarray, camera: Camera, up: np.ndarray
+        self, rows: np.ndarray, offsets: np.ndarray, camera: Camera, up: np.ndarray | None = None
     ) -> Windows:
-        """Around `rows` (n,), held at the ends of their runs."""
+        """Around `rows` (n,), held at the ends of their runs. `up` is as in `Windows`."""
         clock, bounds, run = self.clock, self.runs.bounds, self.runs.track[rows]
         start, end = clock[bounds[run], None], clock[bounds[run + 1] - 1, None]
         rays = interpolated(self.rays, clock, (clock[rows, None] + offsets).clip(start, end))
         span, n = np.hstack([clock[rows, None] - start, end - clock[rows, None]]), len(rows)
         moving, offset = np.full(n, camera.moving), np.full(n, self.offset)
-        return Windows(
-            rays,
-            self.noise[rows],
-            span,
-            moving,
-            offset,
-            up,
-            roll=camera.roll,
-            withheld=self.withheld,
-        )
+        up = np.zeros((n, 3)) if up is None else up
+        return Windows(rays, self.noise[rows], span, moving, offset, up, roll=camera.roll)
 
 
 def sight(
-    observed: Observations | None,
-    poses: Poses,
-    matching: Matching,
-    lens: Lens | None,
-    focal: float | None,
-    mirrored: bool,
-    model: Model,
+    observed: Observations | None, poses: Poses, matching: Matching, camera: Camera, model: Model
 ) -> tuple[Rays, Lens]:
-    """The rays of `poses`, or of what a repair `observed` of them. Without a `lens`, assume one."""
+    """The rays of `poses`, or of what a repair `observed` of them. And their lens."""
     skeleton = model.skeleton
-    n, K, errors = len(poses), len(skeleton), ErrorModel.typical()
+    n, K = len(poses), len(skeleton)
     given = poses.usable() if observed is None else observed.points
     points, doubts = np.empty((n, K, 2), np.float32), np.empty((n, K), np.float32)
     sizes, blocks = np.empty(n, np.float32), [slice(a, a + _BLOCK) for a in range(0, n, _BLOCK)]
@@ -146,28 +118,23 @@ def sight(
         sizes[rows] = apparent_sizes(points[rows], skeleton)
         if observed is not None:
             doubts[rows] = matching.doubts(observed.variances[rows], extra, sizes[rows])
-        elif poses.confidence is not None:
-            doubts[rows] = matching.doubts(
-                errors.variances(poses.confidence[rows]), extra, np.ones(1)
-            )
         else:
-            doubts[rows] = extra**2
+            confidence = None if poses.confidence is None else poses.confidence[rows]
+            doubts[rows] = matching.stated_doubts(confidence, extra)
     if not sizes.any():
         raise InputError(
             f"No frame shows {skeleton.fewest} of the model's keypoints apart, the least that it "
             "can lift. If the detector was unsure of them all, lower --min-confidence."
         )
     shown = np.flatnonzero(sizes)
-    knows_focal = lens is not None or focal is not None
-    lens = lens or Lens.assumed(points[shown[:: 1 + len(shown) // 2000]], poses.image_size, focal)
+    lens = camera.lens(points[shown[:: 1 + len(shown) // 2000]])
     rays, detected = points, poses.confidence is not None or matching.has_eyes
     for rows in blocks:
         rays[rows] = lens.rays(points[rows])
-        if mirrored:  # the detector took the mirror image's left for the left
+        if camera.mirrored:  # the detector took the mirror image's left for the left
             rays[rows], doubts[rows] = skeleton.mirrored(rays[rows]), doubts[rows, skeleton.twin]
     sizes /= lens.focal[0]
-    seen = Rays.of(rays, doubts, sizes, poses.tracks(), detected, model.settings)
-    return replace(seen, knows_focal=knows_focal), lens
+    return Rays.of(rays, doubts, sizes, poses.tracks(), detected, model.settings), lens
 
 
 def main_tracks(seen: Rays, one_view: bool) -> np.ndarray:
@@ -182,9 +149,8 @@ def interpolated(values: np.ndarray, clock: np.ndarray, times: np.ndarray) -> np
     """`values` (m, ...) at any `times` within their rising `clock` (m,), as float32."""
     found = np.empty((times.size, values[0].size), np.float32)
     values32 = np.ascontiguousarray(values, np.float32).reshape(len(values), -1)
-    _interpolate(
-        values32, clock, times.ravel(), np.searchsorted(clock, times.ravel() + 1e-6) - 1, found
-    )
+    before = np.searchsorted(clock, times.ravel() + 1e-6) - 1
+    _interpolate(values32, clock, times.ravel(), before, found)
     return found.reshape(*times.shape, *values.shape[1:])
 
 
@@ -194,9 +160,8 @@ def _interpolate(
 ) -> None:
     for i, row in enumerate(before):
         after = row + (times[i] - clock[row] > 1e-6)  # a NaN in the next row spares this one
-        share = np.float32(
-            (times[i] - clock[row]) / (clock[after] - clock[row] + 1e-12) * (after > row)
-        )
+        since, between = times[i] - clock[row], clock[after] - clock[row]
+        share = np.float32(since / between if after > row else 0)
         for d in range(found.shape[1]):
             found[i, d] = values[row, d] + share * (values[after, d] - values[row, d])
 

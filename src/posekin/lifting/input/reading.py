@@ -19,6 +19,7 @@ from posekin.poses.poses import Poses
 from posekin.poses.timeline import USUAL_FPS
 
 N_SAMPLES = 24
+_FLIP = np.array([1, -1], np.float32)
 _QUARTERS = {"-y": 0, "x": 3, "y": 2, "-x": 1}  # by the picture's axis that points up
 
 
@@ -46,20 +47,17 @@ class Reading:
     def notes(self) -> list[str]:
         if self.y_up:
             return ["Took the y axis to point up (--up)."]
-        turned = ["", "on its side", "upside down", "on its side"][self.quarters]
+        way = "on its side" if self.quarters % 2 else "upside down"
+        turned = f"Took the picture to be {way} (--up)."
         swapped = "Left and right were named the other way round, and were exchanged."
-        return [f"Took the picture to be {turned} (--up)."] * bool(turned) + [
-            swapped
-        ] * self.other_hand
+        return [turned] * bool(self.quarters) + [swapped] * self.other_hand
 
     def of_poses(self, poses: Poses) -> Poses:
         """`poses` with y down and their sides rightly named. A turn is left to `roll`."""
         if self.y_up:
             height = poses.image_size[1] if poses.image_size else 0
-            poses = poses.replace(
-                positions=poses.positions * np.array([1, -1], np.float32)
-                + np.array([0, height], np.float32)
-            )
+            flipped = np.array([0, height], np.float32) + _FLIP * poses.positions
+            poses = poses.replace(positions=flipped)
         elif self.other_hand:
             twins = mirror_order(poses.keypoints, poses.pairs)
             poses = poses.replace(keypoints=[poses.keypoints[k] for k in twins])
@@ -67,7 +65,7 @@ class Reading:
 
     def of_windows(self, windows: Windows, twin: np.ndarray) -> Windows:
         if self.y_up:
-            return replace(windows, rays=windows.rays * np.array([1, -1], np.float32))
+            return replace(windows, rays=_FLIP * windows.rays)
         if self.other_hand:
             windows = replace(
                 windows, rays=windows.rays.take(twin, 2), noise=windows.noise[:, twin]
@@ -94,13 +92,11 @@ def costs(model: Model, windows: Windows, tried: list[Reading]) -> np.ndarray:
     names, lengths = skeleton.names, np.tile(skeleton.lengths, (len(windows.rays), 1))
     for reading, row in zip(tried, found, strict=True):
         read = reading.of_windows(windows, skeleton.twin)
-        guess = model.proposer.trend.guess(read)
+        guess = model.guess(read)
         misfit = model.fit(guess, lengths).misfit
         row[:, 0] = np.log(guess.scales).mean(axis=(1, 2)) + 0.7 * np.log(misfit + 0.3)
-        if reading.quarters == 2 and {"left_wrist", "left_shoulder"} <= set(names):
-            wrist, shoulder = (
-                guess.poses[:, names.index(f"left_{k}"), 1] for k in ("wrist", "shoulder")
-            )
+        if reading.quarters == 2 and set(arm := ("left_wrist", "left_shoulder")) <= set(names):
+            wrist, shoulder = guess.poses[:, [names.index(k) for k in arm], 1].T
             row[:, 1] = wrist < shoulder  # arms overhead, as in a handstand
         else:
             row[:, 1] = _steps(model, read, guess) < model.settings.stepping
@@ -127,7 +123,7 @@ def likeliest(model: Model, costs: np.ndarray, tried: list[Reading], force: bool
 
 def _steps(model: Model, windows: Windows, guess: Guess) -> np.ndarray:
     """(n,) by how many body sizes the lowest keypoints move about each other in 0.4 s."""
-    offsets, now = model.proposer.trend.offsets, windows.rays[:, 0]
+    offsets, now = model.offsets, windows.rays[:, 0]
     before, after = (windows.rays[:, np.abs(offsets - time).argmin()] for time in (-0.2, 0.2))
     low = guess.poses[..., 1] > guess.poses[..., 1].max(axis=1, keepdims=True) - 0.5
     moves = np.where(low[..., None], after - before, np.nan)
@@ -140,10 +136,10 @@ def reread(
 ) -> tuple[Poses | None, Camera]:
     """`poses` as they should have been given, or None if they were; and the camera's turn."""
     rows = np.unique(((np.arange(N_SAMPLES) + 0.5) / N_SAMPLES * len(seen)).astype(int))
-    tried, offsets = readings(model, poses.up), model.proposer.trend.offsets
+    tried = readings(model, poses.up)
     reading = tried[0]
     if len(tried) > 1:
-        windows = seen.windows(rows, offsets, camera, np.zeros((len(rows), 3)))
+        windows = seen.windows(rows, model.offsets, camera)
         reading = likeliest(model, costs(model, windows, tried), tried, force)
     is_timed = poses.fps is not None or poses.time is not None
     pace = 1 if force or not poses.is_video else _pace(model, seen, rows, reading, camera)
@@ -168,18 +164,16 @@ def _pace(model: Model, seen: Rays, rows: np.ndarray, reading: Reading, camera: 
     The trend is surest of a pace near its usual one, so it is asked again at each estimate. Much is
     done slowly on purpose, but not walking or running: only steps can show slow motion.
     """
-    trend, settings, pace = model.proposer.trend, model.settings, 1.0
+    settings, pace = model.settings, 1.0
     for _ in range(5):
-        windows = seen.windows(rows, trend.offsets / pace, camera, np.zeros((len(rows), 3)))
-        windows = replace(
-            reading.of_windows(windows, model.skeleton.twin), span=windows.span * pace
+        windows = seen.windows(rows, model.offsets / pace, camera)
+        windows = reading.of_windows(
+            replace(windows, span=windows.span * pace), model.skeleton.twin
         )
-        guess = trend.guess(windows)
+        guess = model.guess(windows)
         pace *= np.exp(change := np.median(guess.pace))
         if abs(change) < 0.1:
             break
-    is_slow = (
-        pace < settings.slowest_pace
-        and np.median(_steps(model, windows, guess)) > settings.stepping
-    )
-    return float(pace) if is_slow or pace > 1 / settings.slowest_pace else 1.0
+    if pace < settings.slowest_pace:
+        return float(pace) if np.median(_steps(model, windows, guess)) > settings.stepping else 1.0
+    return float(pace) if pace > 1 / settings.slowest_pace else 1.0
