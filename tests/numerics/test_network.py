@@ -11,7 +11,13 @@ def wavy(rng, n):
 
 def trained(steps=150):
     rng = np.random.default_rng(0)
-    return Network.untrained(3, 2, 16, 2, rng).fit(*wavy(rng, 2000), rng, steps=steps, rate=0.02)
+    network, (X, Y) = Network.untrained(3, 2, 16, 2, rng), wavy(rng, 2000)
+
+    def draw(rng, n):
+        rows = rng.integers(len(X), size=n)
+        return X[rows], lambda output: output - Y[rows]
+
+    return network.train(draw, rng, steps=steps, rate=0.02)
 
 
 def test_gradients_agree_with_finite_differences():

@@ -118,10 +118,6 @@ class Objects:
             block[:] = known
         return blocks
 
-    def blocks(self, members: np.ndarray) -> np.ndarray:
-        """`among`, as the solver needs it."""
-        return padded(self.among(members).reshape(members.size, -1), self.settings.dtype)
-
     def cross(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Kernel values or squared distances from each query to its own `rows` (n, m)."""
         values = np.empty(rows.shape)
@@ -132,13 +128,10 @@ class Objects:
 
     def squared(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Squared distances from each query to its own `rows` (n, m)."""
-        return self._as_squared(self.cross(queries, rows), queries, rows)
+        return self._as_squared(self.cross(queries, rows), queries, self._own[rows])
 
     def squared_to(self, queries: np.ndarray, other: np.ndarray) -> np.ndarray:
-        values = self.compare(queries, other)[:, 0]
-        if self.is_kernel:
-            return self.diagonal(queries) + self.diagonal(other) - 2 * values
-        return values
+        return self._as_squared(self.compare(queries, other), queries, self.diagonal(other))[:, 0]
 
     def diagonal(self, items: np.ndarray) -> np.ndarray:
         """Each item's correlation with itself."""
@@ -166,14 +159,14 @@ class Objects:
     def _own(self) -> np.ndarray:
         return self.diagonal(self.items)
 
-    def _as_squared(self, values: np.ndarray, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def _as_squared(self, values: np.ndarray, queries: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Squared distances from `compare`'s values, given the `diagonal` of the other side."""
         if not self.is_kernel:
             return values
-        return np.maximum(self.diagonal(queries)[:, None] + self._own[rows] - 2 * values, 0)
+        return np.maximum(self.diagonal(queries)[:, None] + own - 2 * values, 0)
 
     def _scan(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        everything = np.arange(len(self.items))
-        squared = self._as_squared(self.compare(queries, self.items), queries, everything)
+        squared = self._as_squared(self.compare(queries, self.items), queries, self._own)
         rows = np.argpartition(squared, k - 1, axis=1)[:, :k]
         return rows, np.take_along_axis(squared, rows, 1)
 
@@ -192,10 +185,7 @@ def build_index(points: np.ndarray, settings: Settings, rng: np.random.Generator
 
 
 def changed_index(index: Index, points: np.ndarray, kept: np.ndarray, settings: Settings) -> Index:
-    """An index for the rows `kept` and any new ones: on the old cells, while they suit so many."""
-    if index.suits(len(points)):
-        return index.over(points, kept)
-    return build_index(points, settings, np.random.default_rng(0))
+    return Index(points) if settings.search == "exact" else index.over(points, kept)
 
 
 def from_state(state: State, settings: Settings) -> Space:

@@ -26,7 +26,7 @@ def least_squares(terms: list[Term], shape: tuple[int, ...]) -> np.ndarray:
     for stencil, weight, target in terms:
         target = np.zeros((len(weight), C, 0)) if target is None else target
         arrays = (np.ascontiguousarray(array, float) for array in (stencil, weight))
-        _add(bands, x, *arrays, np.ascontiguousarray(target, np.float32))
+        _add(bands, x, *arrays, np.ascontiguousarray(target, np.result_type(target, np.float32)))
     _solve(bands, x)
     return x.reshape(shape)
 

@@ -59,9 +59,8 @@ class Forest(Record):
         """(n, trees): each tree's part of the prediction."""
         if self.inputs.max() >= X.shape[1]:
             raise ValueError("a tree asks for an input that there is not")
-        return _votes(
-            np.ascontiguousarray(X, np.float32), self.inputs, self.thresholds, self.leaves
-        )
+        X = np.ascontiguousarray(X, np.float32)
+        return _votes(X, self.inputs, self.thresholds, self.leaves)
 
     def check(self) -> None:
         if self.inputs.min() < 0 or self.inputs.shape[1].bit_count() != 1:

@@ -43,27 +43,6 @@ class Network:
         weights.append(np.zeros((width + 1, n_outputs)))
         return cls([matrix.astype(np.float32) for matrix in weights])
 
-    def fit(
-        self,
-        X: np.ndarray,
-        Y: np.ndarray,
-        rng: np.random.Generator,
-        *,
-        steps: int,
-        sample_weight: np.ndarray | None = None,
-        batch: int = 512,
-        rate: float = 4e-3,
-        decay: float = 0.05,
-    ) -> Self:
-        """Least squares on fixed rows: X (n, d), Y (n, D)."""
-
-        def draw(rng: np.random.Generator, n: int) -> tuple[np.ndarray, Loss]:
-            rows = rng.integers(len(X), size=n)
-            weight = 1 if sample_weight is None else sample_weight[rows, None]
-            return X[rows], lambda output: (output - Y[rows]) * weight
-
-        return self.train(draw, rng, steps=steps, batch=batch, rate=rate, decay=decay)
-
     def train(
         self,
         draw: Draw,

@@ -33,52 +33,42 @@ def best_rotation(cross: np.ndarray) -> np.ndarray:
 
     `cross` is `shapes.T @ targets`, in 2D or 3D. For column vectors, transpose the result.
     """
-    return _rotations_2d(cross) if cross.shape[-1] == 2 else _rotations_3d(cross)
+    if cross.shape[-1] == 3:
+        return _rotations_3d(cross)
+    angle = np.arctan2(cross[..., 0, 1] - cross[..., 1, 0], cross[..., 0, 0] + cross[..., 1, 1])
+    cos, sin = np.cos(angle), np.sin(angle)
+    return np.stack([cos, sin, -sin, cos], -1).reshape(cross.shape)
 
 
-def place(
-    templates: np.ndarray, shapes: np.ndarray, weights: np.ndarray, *, rotate: bool = True
-) -> np.ndarray:
+def place(templates: np.ndarray, shapes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Complete `templates` with the position, size and heading of `shapes`, which broadcast.
 
     `weights` (..., points) must be 0 where a point is missing.
     """
     targets, centres, sizes = standardise(shapes, weights)
     standard = standardise(templates, weights)[0]
-    if rotate:
-        standard = turn(standard, without_gaps(targets) * weights[..., None])
-    return standard * sizes + centres
+    return turn(standard, without_gaps(targets) * weights[..., None]) * sizes + centres
 
 
-def complete(shapes: np.ndarray, templates: np.ndarray, *, rotate: bool = True) -> np.ndarray:
+def complete(shapes: np.ndarray, templates: np.ndarray) -> np.ndarray:
     """`shapes`, with their missing points taken from `templates` placed on the visible ones."""
     missing = np.isnan(shapes)
-    return np.where(missing, place(templates, shapes, 1.0 - missing[..., 0], rotate=rotate), shapes)
+    return np.where(missing, place(templates, shapes, 1.0 - missing[..., 0]), shapes)
 
 
-def superimpose(shapes: np.ndarray, *, rotate: bool = True) -> tuple[np.ndarray, np.ndarray]:
+def superimpose(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The Procrustes mean, and the shapes completed from it, standardised and turned like it."""
 
     def onto(mean: np.ndarray, some: np.ndarray) -> np.ndarray:
-        if np.isnan(some).any():
-            some = complete(some, mean, rotate=rotate)
-        some = standardise(some)[0]
-        return turn(some, mean) if rotate else some
+        whole = complete(some, mean) if np.isnan(some).any() else some
+        return turn(standardise(whole)[0], mean)
 
     sample = shapes[:: len(shapes) // 1000 + 1]
     mean = without_gaps(standardise(shapes[np.isnan(shapes).sum((1, 2)).argmin()])[0])
     for _ in range(5):
         mean = standardise(onto(mean, sample).mean(0))[0]
-    turned = np.empty(shapes.shape)
-    for i in range(0, len(shapes), _SHAPES_AT_ONCE):
-        turned[i : i + _SHAPES_AT_ONCE] = onto(mean, shapes[i : i + _SHAPES_AT_ONCE])
-    return mean, turned
-
-
-def _rotations_2d(cross: np.ndarray) -> np.ndarray:
-    angle = np.arctan2(cross[..., 0, 1] - cross[..., 1, 0], cross[..., 0, 0] + cross[..., 1, 1])
-    cos, sin = np.cos(angle), np.sin(angle)
-    return np.stack([cos, sin, -sin, cos], -1).reshape(cross.shape)
+    parts = np.array_split(shapes, len(shapes) // _SHAPES_AT_ONCE + 1)
+    return mean, np.concatenate([onto(mean, part) for part in parts])
 
 
 def _quaternion_forms() -> np.ndarray:

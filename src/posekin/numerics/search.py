@@ -71,7 +71,7 @@ class Index:
         coarse = cls.build(centres, rng)
         index = cls(points, centres, coarse.nearest(points), 1, coarse)
         sample = points[rng.choice(len(points), 48)]
-        wanted = index.cells[index._scan(sample, index._every_cell(48), _TYPICAL_K)[0]]
+        wanted = index.cells[index._scan(sample, _TYPICAL_K)[0]]
         probed = coarse.search(sample, 32)[0]
         recall = (wanted[:, :, None] == probed[:, None, :]).mean((0, 1)).cumsum()
         index.n_probes = int(np.clip(np.searchsorted(recall, RECALL) + 1, 8, 32))
@@ -80,15 +80,13 @@ class Index:
     def search(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Rows and squared distances, (n, k) each, nearest first. There must be k rows."""
         if self.coarse is None:
-            return self._scan(queries, self._every_cell(len(queries)), k)
+            return self._scan(queries, k)
         n_probes = int(self.n_probes * max(1, k / _TYPICAL_K) ** 0.5)
         probes = self.coarse.search(queries, min(n_probes, len(self.largest)))[0]
-        rows, squared = self._scan(queries, probes, k)
+        rows, squared = self._scan(queries, k, probes)
         if rows.min(initial=0) < 0:  # those cells held fewer than k rows
             short = rows[:, -1] < 0
-            rows[short], squared[short] = self._scan(
-                queries[short], self._every_cell(short.sum()), k
-            )
+            rows[short], squared[short] = self._scan(queries[short], k)
         return rows, squared
 
     def nearest(self, queries: np.ndarray) -> np.ndarray:
@@ -96,13 +94,10 @@ class Index:
         parts = in_chunks(lambda a, b: self.search(queries[a:b], 1)[0][:, 0], len(queries), 4096)
         return np.concatenate(parts)
 
-    def suits(self, n_rows: int) -> bool:
-        """Whether these cells are of about the right size for so many rows."""
-        return self.coarse is not None and 0.4 < n_rows / (CELL_ROWS * len(self.largest)) < 2.5
-
     def over(self, points: np.ndarray, kept: np.ndarray) -> Index:
-        """The same cells for other `points`: first our rows `kept`, then any new ones."""
-        assert self.coarse is not None
+        """An index of our rows `kept`, then new ones: on the old cells, while they suit so many."""
+        if self.coarse is None or not 0.4 < len(points) / (CELL_ROWS * len(self.largest)) < 2.5:
+            return Index.build(points, np.random.default_rng(0))
         cells = np.concatenate([self.cells[kept], self.coarse.nearest(points[len(kept) :])])
         return Index(points, self.centres, cells, self.n_probes, self.coarse)
 
@@ -125,12 +120,12 @@ class Index:
         coarse = cls.from_state(state["coarse"], centres)
         return cls(points, centres, cells.astype(np.int32), int(state["n_probes"]), coarse)
 
-    def _every_cell(self, n: int) -> np.ndarray:
-        return np.arange(len(self.largest), dtype=np.int32)[None].repeat(n, 0)
-
     def _scan(
-        self, queries: np.ndarray, probes: np.ndarray, k: int
+        self, queries: np.ndarray, k: int, probes: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
+        """Search each query's cells in `probes`, or else every cell."""
+        if probes is None:
+            probes = np.arange(len(self.largest), dtype=np.int32)[None].repeat(len(queries), 0)
         queries = np.ascontiguousarray(queries, np.float32)
         if queries.shape[1] < self.n_dims:
             raise ValueError(f"queries need {self.n_dims} columns, and have {queries.shape[1]}")

@@ -1,7 +1,8 @@
 """Smoothing in time, at any frame rate."""
 
 import numpy as np
-from scipy.linalg import solveh_banded
+
+from posekin.numerics.banded import Term, derivative, least_squares
 
 
 def smooth(
@@ -16,17 +17,9 @@ def smooth(
     trades its distance from `values` against its acceleration, so steady motion is not delayed.
     A row of more `precision` (n,) is followed more closely.
     """
-    linked = np.isfinite(step[1:-1] + step[2:])
-    if not linked.any():
+    if not np.isfinite(step[1:-1] + step[2:]).any():
         return values
-    before, after = np.where(linked, step[1:-1], 1), np.where(linked, step[2:], 1)
-    weight = linked * np.broadcast_to(seconds, step.shape)[1:-1] ** 2 * 2 / (before + after)
-    stencil = [weight / before, -weight / before - weight / after, weight / after]
-    bands = np.zeros((3, len(values)))
-    bands[0] = precision
-    for i in range(3):
-        for j in range(i, 3):
-            bands[j - i, i : i + len(weight)] += stencil[i] * stencil[j]
-    weighted = values.reshape(len(values), -1) * np.reshape(precision, (-1, 1))
-    smoothed = solveh_banded(bands, weighted, lower=True, check_finite=False)
-    return smoothed.reshape(values.shape).astype(values.dtype)
+    n, target = len(values), values.reshape(len(values), 1, -1)
+    near = Term(np.ones((n, 1)), np.full(n, precision)[:, None, None], target)
+    steady = Term(derivative(step, 2)[0], np.full(n, seconds)[1:-1, None, None] ** 4)
+    return least_squares([near, steady], target.shape).reshape(values.shape).astype(values.dtype)

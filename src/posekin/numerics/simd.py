@@ -198,18 +198,6 @@ def zeros(_: Any, like: Any) -> Any:
 
 
 @_operation
-def after(_: Any, lanes: Any, position: Any) -> Any:
-    """The same, with zeros up to and including `position`."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        last = _as_lanes(context, builder, values[1], types.intp, Lanes(types.int32))
-        keep = builder.icmp_signed(">", last.type([_INT(i) for i in range(WIDTH)]), last)
-        return builder.select(keep, values[0], values[0].type(None))
-
-    return lanes(lanes, types.intp), emit
-
-
-@_operation
 def where_above(_: Any, lanes: Any, limit: Any, values: Any) -> Any:
     """`values` where `lanes` exceeds `limit`, and zero elsewhere."""
 
@@ -227,17 +215,6 @@ def least(_: Any, integers: Any, others: Any) -> Any:
         return builder.select(builder.icmp_signed("<", *x), *x)
 
     return integers(integers, integers), emit
-
-
-@_operation
-def total(_: Any, lanes: Any) -> Any:
-    """The sum."""
-
-    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        element = values[0].type.element
-        return _call(builder, "vector.reduce.fadd", element, element(-0.0), values[0])
-
-    return lanes.dtype(lanes), emit
 
 
 @_operation
