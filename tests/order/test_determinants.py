@@ -1,6 +1,6 @@
 import numpy as np
 
-from posekin.order.determinants import all_rows, derivatives, determinants, gradients
+from posekin.order.determinants import all_rows, cofactors, determinants, gradients
 
 
 def test_all_rows_are_the_combinations(n_dims, every_row):
@@ -18,8 +18,8 @@ def test_derivatives_match_finite_differences(family, n_dims, slow_determinants)
     slopes = slow_determinants(shapes[1] + nudges, rows) - slow_determinants(shapes[1], rows)
     places = rows[:, :, None].astype(int) * n_dims + np.arange(n_dims)
     expected = slopes[places, np.arange(len(rows))[:, None, None]]
-    found = derivatives(shapes[1], rows)
-    np.testing.assert_allclose(found, expected, atol=1e-10)
+    found = np.array([cofactors(shapes[1], rows, r) for r in range(len(rows))])
+    np.testing.assert_allclose(found[:, : n_dims + 1, :n_dims], expected, atol=1e-10)
 
 
 def test_gradients_match_finite_differences(family, n_dims, slow_determinants, rng):

@@ -1,6 +1,5 @@
 """Typical shapes, and the search for those most like a given one, however it is turned."""
 
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -66,15 +65,9 @@ class Atlas:
             likeness[np.arange(len(shapes)), column] = -np.inf
         return nearest, standard
 
-    @cached_property
-    def _squares(self) -> np.ndarray:
-        """(points, m): each point's squared distance from its template's centre."""
-        return (self._columns.reshape(*self.reference.shape, -1) ** 2).sum(1)
-
     def _visible_sizes(self, seen: np.ndarray) -> np.ndarray:
         """(n, m): the RMS radius of the part of each template that a shape shows."""
         shares = (seen / np.maximum(seen.sum(1, keepdims=True), 1)).astype(np.float32)
-        variances = shares @ self._squares
-        for axis in self._columns.reshape(*self.reference.shape, -1).swapaxes(0, 1):
-            variances -= (shares @ axis) ** 2
+        axes = self._columns.reshape(*self.reference.shape, -1).swapaxes(0, 1)
+        variances = shares @ (axes**2).sum(0) - sum((shares @ axis) ** 2 for axis in axes)
         return np.sqrt(np.maximum(variances, 1e-6))

@@ -1,14 +1,15 @@
-"""Learn local tables, and set their threshold by the scores of examples that they did not see."""
+"""Learn local tables: choose their rows, and set their threshold by examples they did not see."""
 
 import numpy as np
 
 from posekin.numerics.procrustes import superimpose
 from posekin.numerics.splits import folds
 from posekin.order.atlas import N_BLENDED, Atlas
+from posekin.order.determinants import all_rows
 from posekin.order.local import LocalTables
-from posekin.order.weighting import choose_rows
 
 _N_RUNS = 40
+_LEAST_ROWS, _ROWS_PER_POINT = 1024, 24
 _LEAST_THRESHOLD, _LEAST_FENCE = 1e-4, 3.0  # for examples so regular that nearly all score 0
 _TAIL = 10  # scores beyond a quantile that make it worth reading off directly
 
@@ -62,3 +63,35 @@ def upper_quantile(scores: np.ndarray, share: float) -> float:
         return float(falling[min(max(int(expected) - 1, 0), len(scores) - 1)])
     excess = (falling[:n_tail] - falling[n_tail]).sum()
     return float(falling[n_tail] + excess * (((n_tail + 1) / expected) ** (1 / n_tail) - 1))
+
+
+def choose_rows(
+    rows: np.ndarray, shapes: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those of `rows` to watch, and their weights, from complete, standardised example `shapes`.
+
+    Points that lie close together are the ones that get confused, so a row counts by the inverse
+    cube of its shortest side. Where there are too many rows, priority sampling keeps some whose
+    weighted sum estimates that of all.
+    """
+    closeness = _closeness(shapes[:: len(shapes) // 1000 + 1])
+    closest = np.zeros(len(rows), np.float32)
+    for a, b in all_rows(rows.shape[1], 1):
+        np.maximum(closest, closeness[rows[:, a], rows[:, b]], out=closest)
+    n_kept = max(_LEAST_ROWS, _ROWS_PER_POINT * len(closeness))
+    if len(rows) <= n_kept:
+        return rows, closest**3
+    priorities = closest / (1 - rng.random(len(rows), np.float32))
+    cut = np.partition(priorities, -n_kept - 1)[-n_kept - 1]
+    rows, closest = rows[priorities > cut], closest[priorities > cut]
+    return rows, closest**3 / np.minimum(closest / cut, 1)
+
+
+def _closeness(shapes: np.ndarray) -> np.ndarray:
+    """(points, points): the inverse of their RMS distance."""
+    products = np.tensordot(shapes, shapes, ([0, 2], [0, 2])) / len(shapes)
+    squares = products.diagonal()[:, None] + products.diagonal() - 2 * products
+    np.fill_diagonal(squares, np.inf)
+    # Without a floor, two points that nearly coincide would drown all the others.
+    floor = max(np.median(squares.min(1)) / 4, 1e-4)
+    return (np.maximum(squares, floor) ** -0.5).astype(np.float32)

@@ -15,7 +15,6 @@ from posekin.order.local import LocalTables
 from posekin.order.projection import project
 from posekin.order.smoothing import Smoothing
 from posekin.order.strict import StrictTable
-from posekin.order.table import Table
 from posekin.storage.archive import Saveable, State
 from posekin.threads import in_chunks
 
@@ -136,8 +135,13 @@ class OrderConstraints(Saveable):
         result = given.copy()
 
         def prepare(start: int, stop: int) -> np.ndarray:
-            _fill(table, result[start:stop])
-            return start + np.flatnonzero(~table.valid(result[start:stop]))
+            """Take missing points from the most similar template. Returns the invalid shapes."""
+            some = result[start:stop]
+            gapped = np.isnan(some[:, :, 0]).any(1) & checks.enough_points(some)
+            if gapped.any():
+                nearest = table.atlas.search(some[gapped])[0][:, 0]
+                some[gapped] = complete(some[gapped], table.atlas.templates[nearest])
+            return start + np.flatnonzero(~table.valid(some))
 
         def move(start: int, stop: int) -> None:
             some = wrong[start:stop]
@@ -195,22 +199,20 @@ class OrderConstraints(Saveable):
         return checks.as_shapes(shapes, self._fitted.layout)
 
     def _learn(self, examples: np.ndarray, groups: np.ndarray, earlier: StrictTable | None) -> Self:
-        layout = examples.shape[1:]
+        _, n_points, d = examples.shape
         if not len(examples):
-            raise InputError(
-                f"There is no example with {layout[1] + 1} or more points to learn from."
-            )
+            raise InputError(f"There is no example with {d + 1} or more points to learn from.")
         checks.check_count(self.n_tables, "n_tables")
         if not 0 < self.false_alarms < 1:
             raise InputError(
                 f"false_alarms must lie between 0 and 1 (0.01 is 1 %), not {self.false_alarms}."
             )
         if self.strict:
-            self._table = StrictTable(examples, earlier or checks.as_rows(self.rows, *layout))
+            self._table = StrictTable(examples, earlier or checks.as_rows(self.rows, n_points, d))
         else:
             rng = np.random.default_rng(self.random_state)
             some = np.sort(rng.permutation(len(examples))[:MAX_EXAMPLES])
-            rows = checks.as_rows(self.rows, *layout)
+            rows = checks.as_rows(self.rows, n_points, d)
             self._table = calibrated_tables(
                 examples[some], groups[some], rows, self.n_tables, self.false_alarms, rng
             )
@@ -236,14 +238,6 @@ def _labelled(shapes: np.ndarray, groups: ArrayLike | None) -> tuple[np.ndarray,
         raise InputError(f"groups is {labels.shape}, and must label each of {len(shapes)} shapes.")
     usable = checks.enough_points(shapes)
     return shapes[usable], labels[usable].astype(str)
-
-
-def _fill(table: Table, shapes: np.ndarray) -> None:
-    """Take missing points, in place, from the most similar template."""
-    gapped = np.isnan(shapes[:, :, 0]).any(1) & checks.enough_points(shapes)
-    if gapped.any():
-        nearest = table.atlas.search(shapes[gapped])[0][:, 0]
-        shapes[gapped] = complete(shapes[gapped], table.atlas.templates[nearest])
 
 
 def _like(shapes: ArrayLike, results: np.ndarray) -> np.ndarray:

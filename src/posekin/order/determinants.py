@@ -49,18 +49,6 @@ def determinants(shapes: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def derivatives(shape: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """(rows, d + 1, d): how each row's determinant in one shape follows its points."""
-    out = np.zeros((len(rows), rows.shape[1], shape.shape[1]))
-    for r in range(len(rows)):
-        slopes = _cofactors(shape, rows, r)
-        for j in range(rows.shape[1]):
-            for k in range(shape.shape[1]):
-                out[r, j, k] = slopes[j][k]
-    return out
-
-
-@compiled
 def gradients(shapes: np.ndarray, rows: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """(n, points, d): how the sum of `factors` (n, rows) times the determinants follows points."""
     out = np.zeros((len(shapes), shapes.shape[1], 3))
@@ -68,7 +56,7 @@ def gradients(shapes: np.ndarray, rows: np.ndarray, factors: np.ndarray) -> np.n
         shape = shapes[i]
         for r in range(len(rows)):
             if factors[i, r] != 0:
-                slopes = _cofactors(shape, rows, r)
+                slopes = cofactors(shape, rows, r)
                 for j in range(rows.shape[1]):
                     for k in range(3):
                         out[i, rows[r, j], k] += factors[i, r] * slopes[j][k]
@@ -76,7 +64,7 @@ def gradients(shapes: np.ndarray, rows: np.ndarray, factors: np.ndarray) -> np.n
 
 
 @compiled(inline="always")
-def _cofactors(p: np.ndarray, rows: np.ndarray, r: int) -> tuple[tuple[float, ...], ...]:
+def cofactors(p: np.ndarray, rows: np.ndarray, r: int) -> tuple[tuple[float, ...], ...]:
     """Row r's slopes (4, 3). A triplet is a quadruple whose last edge is a unit step along z."""
     a, b, c = rows[r, 0], rows[r, 1], rows[r, 2]
     ux, uy, uz = p[b, 0] - p[a, 0], p[b, 1] - p[a, 1], 0.0

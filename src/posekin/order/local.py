@@ -14,7 +14,6 @@ import numpy as np
 from posekin.order.atlas import Atlas
 from posekin.order.determinants import determinants
 from posekin.order.table import Table
-from posekin.order.weighting import reliability
 from posekin.storage.compiled import compiled
 from posekin.storage.fields import Record, Shape
 from posekin.threads import in_chunks
@@ -41,9 +40,8 @@ class LocalTables(Table, Record):
         self.layout = self.reference.shape
         means, spreads = self.means.astype(np.float32), self.spreads.astype(np.float32)
         self._slopes = np.sign(means) * self.weights / spreads
-        self._offsets = (
-            np.minimum(np.abs(means) / spreads - MARGIN, 0) * self.weights * (means != 0)
-        )
+        slack = np.minimum(np.abs(means) / spreads - MARGIN, 0)
+        self._offsets = slack * self.weights * (means != 0)
 
     def check(self) -> None:
         n_points, n_dims = self.layout
@@ -77,11 +75,14 @@ class LocalTables(Table, Record):
 
         parts = in_chunks(moments, len(atlas.templates), _TEMPLATES_AT_ONCE)
         means, spreads = np.concatenate(parts, axis=1)
-        weights = weights * reliability(np.maximum(np.abs(means) / spreads, MARGIN))
+        # A row counts for more if good shapes seldom violate it. `usual` is nearly the mean depth
+        # by which a normal variable passes a bound that is `clear` spreads from its mean.
+        clear = np.maximum(np.abs(means) / spreads, MARGIN)
+        usual = np.exp(-(clear**2) / 2) / np.sqrt(2 * np.pi) / (clear**2 + 2)
+        weights = weights * (usual.mean(0) + 1e-3) ** -2
         weights = (weights / weights.sum()).astype(np.float32)
-        return cls(
-            atlas.reference, atlas.templates, rows, weights, *np.array([means, spreads], "f2")
-        )
+        means, spreads = means.astype(np.float16), spreads.astype(np.float16)
+        return cls(atlas.reference, atlas.templates, rows, weights, means, spreads)
 
     @cached_property
     def atlas(self) -> Atlas:

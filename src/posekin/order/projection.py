@@ -24,7 +24,11 @@ def project(table: Table, solve: Solver, shapes: np.ndarray, weights: np.ndarray
 
     best = solve(shapes, weights, None)
     least = distances(best, slice(None))
-    anchors = valid_examples(table, shapes, weights)
+    templates = table.atlas.templates
+    similar = templates[table.atlas.search(shapes)[0][:, 0]]
+    if (invalid := ~table.valid(similar)).any():
+        similar[invalid] = templates[table.scores(templates).argmin()]
+    anchors = place(similar, shapes, weights.mean(2))
     again = np.flatnonzero(np.isinf(least) | (least > distances(anchors, slice(None))))
     if len(again):
         solved = solve(shapes[again], weights[again], anchors[again])
@@ -39,16 +43,6 @@ def project(table: Table, solve: Solver, shapes: np.ndarray, weights: np.ndarray
             "other, as incomplete ones can. Add a complete example, or remove the faulty ones."
         )
     return best
-
-
-def valid_examples(table: Table, shapes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A similar template placed on each shape: a valid one, if there is any."""
-    templates = table.atlas.templates
-    chosen = templates[table.atlas.search(shapes)[0][:, 0]]
-    invalid = ~table.valid(chosen)
-    if invalid.any():
-        chosen[invalid] = templates[table.scores(templates).argmin()]
-    return place(chosen, shapes, weights.mean(2))
 
 
 def approach(table: Table, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from posekin.numerics.procrustes import place
-from posekin.order.determinants import block_size, derivatives, determinants
+from posekin.order.determinants import block_size, determinants
 from posekin.order.projection import approach
 from posekin.order.strict import NO_SIGN, StrictTable
 from posekin.storage.fields import Record
@@ -68,9 +68,12 @@ def enforce(rows: np.ndarray, shape: np.ndarray, depth: float) -> np.ndarray:
 
 def _crossings(shape: np.ndarray, point: np.intp, rows: np.ndarray, depth: float) -> np.ndarray:
     """For each row, `shape` with `point` put `depth` beyond the line or plane of the others."""
-    normals = derivatives(shape, rows)[rows == point]
+    nudged = np.repeat(shape[None], 1 + shape.shape[1], axis=0)
+    nudged[1:, point] += np.eye(shape.shape[1])
+    values = determinants(nudged, rows)
+    normals = (values[1:] - values[0]).T  # exact, for a determinant is linear in each point
     lengths = np.maximum(np.linalg.norm(normals, axis=1), NO_SIGN)
-    distances = depth - determinants(shape[None], rows)[0] / lengths
+    distances = depth - values[0] / lengths
     candidates = np.repeat(shape[None], len(rows), axis=0)
     candidates[:, point] += normals * (distances / lengths)[:, None]
     return candidates
