@@ -187,6 +187,25 @@ def test_copied_rows_do_not_shrink_the_intervals(plain, waves):
     assert 0.8 < coverage(plain().fit(X, Y), *waves(500, 1)) < 0.97
 
 
+def test_a_mixture_is_sure_of_a_query_that_repeats_an_example():
+    rng = np.random.default_rng(0)
+    X = rng.random((2000, 4))
+    y = X[:, 0] + rng.choice([-1, 1], 2000) + rng.normal(0, 0.2, 2000)
+    rows = np.append(np.arange(2000), np.arange(180))  # too few copies to be held out together
+    gp = LocalGPRegressor(n_experts=10, trend=False, metric="standard").fit(X[rows], y[rows])
+    noise = np.log(2 * np.pi * np.e * 0.2**2) / 2
+    assert gp.predict_mixture(X[200:]).log_prob(y[200:]).mean() > 2 - noise
+
+
+def test_modes_that_are_close_beside_the_mean_are_kept_apart():
+    rng = np.random.default_rng(1)
+    X = rng.uniform(-1, 1, (2500, 2))
+    Y = 2 * np.sin(3 * X) + 0.15 * rng.choice([-1, 1], (2500, 1)) + rng.normal(0, 0.03, X.shape)
+    mixture = LocalGPRegressor().fit(X[:2000], Y[:2000]).predict_mixture(X[2000:])
+    one_gaussian = -np.log(2 * np.pi * np.e * (0.15**2 + 0.03**2)) / 2
+    assert mixture.marginal_log_prob(Y[2000:]).mean() > one_gaussian + 0.2
+
+
 def test_rows_that_are_equal_by_chance_are_not_copies():
     rng = np.random.default_rng(0)
     X = rng.integers(6, size=(1000, 2)).astype(float)

@@ -6,6 +6,7 @@ coefficients: equation 5 as it stands, and weights that are its inverse.
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
@@ -162,11 +163,7 @@ def _widening(mixture: Mixture, truth: np.ndarray, picked: np.ndarray) -> float:
         return float(np.mean(np.abs(level - 0.5) < 0.45))
 
     now = coverage(0.0)
-    wanted = np.clip(now, *_COVERAGE)
-    if wanted == now:
+    if (wanted := np.clip(now, *_COVERAGE)) == now:
         return 0.0
-    low, high = (0.0, 2.0) if now < wanted else (-2.0, 0.0)
-    for _ in range(8):
-        middle = (low + high) / 2
-        low, high = (middle, high) if coverage(middle) < wanted else (low, middle)
-    return high
+    changes = np.arange(1, 257) / 128 - 2 * (now > wanted)
+    return changes[bisect_left(changes, wanted, hi=255, key=coverage)]

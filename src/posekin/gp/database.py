@@ -140,7 +140,10 @@ class Database:
         if flat.shape[1] > LARGE or (shared and n_dims):
             weights, explained = self._weigh_large(queries, flat, table, shared)
         else:
-            points = space.points if isinstance(space, Vectors) else space.blocks(flat)
+            if isinstance(space, Vectors):
+                points = space.points
+            else:
+                points = padded(space.among(flat).reshape(flat.size, -1), self.settings.dtype)
             given = points, queries, n_dims, flat, table
             weights, explained = solver.weigh(*given, self.settings.kind, self.noise)
         prior = table[:, BIAS] + own

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from posekin.errors import InputError
 from posekin.gp.calibration import Answers, Calibration
 from posekin.gp.database import Database
 from posekin.gp.hyperparameters import Hyperparameters
@@ -95,8 +94,6 @@ class Engine:
     ) -> Engine:
         """An engine with these examples too, and all else as it was learned."""
         pose = Y if pose is None else pose
-        if pose.shape[1] != len(self.pose_map) - 1:
-            raise InputError(f"pose needs {len(self.pose_map) - 1} columns; got {pose.shape[1]}.")
         X, Y, pose = (rounded(a, self.settings) for a in (X, Y, mapped(pose, self.pose_map)))
         added = (X, Y, pose, np.ones(len(Y)) if noise is None else noise)
         return replace(self, database=self.database.changed(np.arange(len(self)), added))

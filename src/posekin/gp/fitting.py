@@ -185,9 +185,8 @@ class Trial:
         again = gone[self.near[:, 0]]
         if gone.all() or not again.any():
             return ordinary
-        trial = Trial(
-            self.database.changed(np.flatnonzero(~gone)), self.X[again], self.truth[again]
-        )
+        sparser = self.database.changed(np.flatnonzero(~gone))
+        trial = Trial(sparser, self.X[again], self.truth[again])
         between = HeldOut.of(trial.answers(hyper), trial.truth)
         ordinary.novel[:] = between.first[:] = False
         return HeldOut.joined([ordinary, between])

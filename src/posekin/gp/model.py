@@ -81,10 +81,8 @@ class Model:
             X, doubt = self.inputs.completed(X)
             noise = noise * doubt
         Y = self.outputs(Y)
-        engine = self.engine.extended(
-            *self.embedding.examples(X, Y, np.arange(len(Y))), pose=Y, noise=noise
-        )
-        return replace(self, engine=engine)
+        points, left = self.embedding.examples(X, Y, np.arange(len(Y)))
+        return replace(self, engine=self.engine.extended(points, left, pose=Y, noise=noise))
 
     def _known(self, X: np.ndarray) -> Mixture:
         points, offsets = self.embedding(X)
@@ -125,8 +123,10 @@ def learn(
     given = {name: value for name, value in options.items() if name not in ("trend", "metric")}
     open_ = {name for name in _CHOSEN if given[name] == "auto"}
     settings = Settings(**{name: given[name] for name in given.keys() - open_})
-    neighbourhoods = _neighbourhoods(settings, open_, y.shape[1])
-    settings = replace(settings, neighbourhood=neighbourhoods[0], double=not settings.calibrate)
+    may_mix = {"neighbourhood", "n_experts"} <= open_
+    if may_mix or ("neighbourhood" in open_ and settings.n_experts == 1):
+        settings = replace(settings, neighbourhood="query")
+    settings = replace(settings, double=not settings.calibrate)
     outputs = Scaling.standard(y, together=metric == "euclidean")
     Y = Scaled(y, outputs, settings.dtype if len(y) > _MANY_ROWS else float)
     inputs, doubt, every = None, np.ones(len(y)), np.arange(len(y))
@@ -146,9 +146,10 @@ def learn(
     if trend is not False or stretch:
         search = TrendSearch(X.astype(np.float32, copy=False), Y, 1 / noise, *splits[0], rng)
         embeddings = _embeddings(search, trend, metric, rng)
-    finalists = selector.best(embeddings, settings, neighbourhoods)
+    best = selector.best(embeddings, settings)
+    mixture = selector.mixture(best, embeddings, settings) if may_mix else None
     if settings.n_models is not None:
-        embedding, settings = finalists[-1].embedding, finalists[-1].settings
+        embedding, settings = (mixture or best).embedding, (mixture or best).settings
         points, left = embedding.examples(X, Y, every)
         engine = fitting.fit_engine(
             points, left, settings,
@@ -156,12 +157,13 @@ def learn(
         )  # fmt: skip
         return Model(inputs, outputs, embedding, engine)
 
-    (best, *mixtures), share = (selector.cross_validated(c, search) for c in finalists), 0.0
+    best, share = selector.cross_validated(best, search), 0.0
+    mixture = mixture and selector.cross_validated(mixture, search)
     if settings.neighbourhood == "query" and settings.calibrate and trend is not False:
         best = selector.or_exact(best) if "expert_size" in open_ and stretch else best
         best, share = selector.with_forests(best)
-    if mixtures and selector.gains(best, mixtures[0], share)[0] > MIXTURE_MARGIN:
-        best, share = mixtures[0], 0.0
+    if mixture and selector.gain(best, mixture, share) > MIXTURE_MARGIN:
+        best, share = mixture, 0.0
     embedding = best.embedding
     if search and embedding.subtract and embedding.trend is search.best:
         embedding = replace(embedding, trend=search.on_all_rows())
@@ -197,15 +199,6 @@ def _trend_and_metric(options: dict[str, Any]) -> tuple[bool | None, str]:
     if trend not in ("auto", False) or metric == "learned":
         raise InputError("A trend or a learned metric cannot go with your own kernel or distance.")
     return False, "standard" if metric == "auto" else metric
-
-
-def _neighbourhoods(settings: Settings, open_: set[str], n_outputs: int) -> list[str]:
-    if "neighbourhood" not in open_:
-        return [settings.neighbourhood]
-    several = ["joint"] + ["pose"] * (n_outputs > 1)  # with one output, pose alone says nothing
-    if "n_experts" in open_:
-        return ["query", *several]
-    return several if settings.n_experts > 1 else ["query"]
 
 
 def _embeddings(

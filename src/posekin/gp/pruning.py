@@ -33,34 +33,22 @@ def survivors(
     if threshold is not None and not threshold >= 0:
         raise InputError(f"threshold is a KL divergence, so at least 0; got {threshold}.")
     rng, kept = np.random.default_rng(random_state), np.arange(len(engine))
-    if threshold is not None:
-        waiting = rng.permutation(len(kept))
-        while len(waiting) and len(kept) > 1:
-            redundancy = Redundancy(engine.take(kept))
-            judged = redundancy.sweep(
-                np.searchsorted(kept, waiting), threshold, _quota(len(kept), 1)
-            )
-            kept, waiting = kept[redundancy.alive], waiting[judged:]
-        return kept
-    assert fraction is not None
-    wanted = max(1, len(kept) - round(fraction * len(kept)))
-    n_rounds = int(np.log(wanted / len(kept)) / np.log(1 - _ROUND)) + 1
-    rounds = iter(tracked(range(n_rounds), "Pruning", n_rounds))
-    while len(kept) > wanted:
+    wanted = 1 if fraction is None else max(1, len(kept) - round(fraction * len(kept)))
+    waiting, n_rounds = rng.permutation(kept), int(np.log(wanted / len(kept)) / np.log(1 - _ROUND))
+    rounds = iter(tracked(range(n_rounds + 1), "Pruning", n_rounds + 1))
+    while len(kept) > wanted and len(waiting):
         next(rounds, None)
-        redundancy, order = Redundancy(engine.take(kept)), rng.permutation(len(kept))
-        quota = _quota(len(kept), wanted)
-        # Divergences rise as neighbours go, so the threshold admits more rows than are needed.
-        admitted = min(1.6 * quota / len(kept) + 0.02, 1)
-        level = np.quantile(redundancy.divergence(order[:2000]), admitted)
-        redundancy.sweep(order, np.nextafter(level, np.inf), quota)
+        redundancy, order = Redundancy(engine.take(kept)), np.searchsorted(kept, waiting)
+        quota, level = min(len(kept) - wanted, int(np.ceil(_ROUND * len(kept)))), threshold
+        if level is None:
+            # Divergences rise as neighbours go, so the level admits more rows than are needed.
+            admitted = min(1.6 * quota / len(kept) + 0.02, 1)
+            level = np.nextafter(np.quantile(redundancy.divergence(order[:2000]), admitted), np.inf)
+        judged = redundancy.sweep(order, level, quota)
         kept = kept[redundancy.alive]
+        waiting = waiting[judged:] if fraction is None else rng.permutation(kept)
     list(rounds)
     return kept
-
-
-def _quota(n: int, wanted: int) -> int:
-    return min(n - wanted, max(1, int(np.ceil(_ROUND * n))))
 
 
 class Redundancy:

@@ -193,10 +193,8 @@ class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.
         """Which `n` rows of X to get outputs for: the least trusted, but not two from one gap."""
         queries = self._queries(X)
         count("n", n, len(queries))
-        model = self.model_
-        return trust.neediest(
-            model.engine.database.space, model.points(queries), model.trust(queries), n
-        )
+        space, points = self.model_.engine.database.space, self.model_.points(queries)
+        return trust.neediest(space, points, self.model_.trust(queries), n)
 
     def variance_bound(self, X: ArrayLike, expert_size: int | None = None) -> np.ndarray:
         """The most by which a GP on each query's neighbours overstates the exact GP's variance.
@@ -220,10 +218,8 @@ class LocalGPRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, archive.
         """A smaller model (Algorithm 2): less a `fraction` of the examples, the most redundant,
         or less those that change their experts' answer by a KL divergence under `threshold`."""
         check_is_fitted(self)
-        engine, smaller = self.model_.engine, copy.copy(self)
-        rows = pruning.survivors(
-            engine, fraction=fraction, threshold=threshold, random_state=self._rng()
-        )
+        engine, smaller, rng = self.model_.engine, copy.copy(self), self._rng()
+        rows = pruning.survivors(engine, fraction=fraction, threshold=threshold, random_state=rng)
         smaller.model_ = replace(self.model_, engine=engine.take(rows))
         return smaller
 

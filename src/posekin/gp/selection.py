@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -26,13 +25,14 @@ EXACT_ROWS = 3000  # up to which an exact GP is tried
 _HURRIED_ROWS = 20_000  # beyond which smaller experts are tried too
 _CHOOSING_VALUES = 2_000_000  # of inputs and outputs, enough to make the choices on
 _SCORED_VALUES = 30_000  # of held-out outputs, enough to score a mixture by
+_POSE_WEIGHT = 2.5  # against the inputs, in a joint neighbourhood; 1 and 6 did no better
 _FOREST_OUTPUTS = 4  # the most that are worth a forest each
 # Gains, in nats per output, that a choice must bring to pay for its time.
 _MARGIN, _FOREST_MARGIN, MIXTURE_MARGIN = 0.003, 0.005, 0.03
 _SIZE_MARGINS = (0.02, 0.06)  # for each doubling of the experts
 
 
-@dataclass(frozen=True)
+@dataclass
 class Candidate:
     """One set of choices, tuned, with its answers to held-out rows."""
 
@@ -40,12 +40,12 @@ class Candidate:
     settings: Settings
     hyper: Hyperparameters
     held: HeldOut
+    score: tuple[float, float] | None = field(default=None, init=False)  # once it is needed
 
     @property
     def loss(self) -> float:
-        return fitting.rough_loss(
-            self.held.answers[self.held.first], self.held.truth[self.held.first]
-        )
+        first = self.held.first
+        return fitting.rough_loss(self.held.answers[first], self.held.truth[first])
 
 
 class Selector:
@@ -68,34 +68,27 @@ class Selector:
         self.luck = 0.4 / np.sqrt(len(self.held) * self.n_outputs)  # what chance may gain, in nats
         self.n_scored = max(_SCORED_VALUES // self.n_outputs, 500)
         self.rounding = _rounding(Y[self.held])
-        self._last: tuple[Embedding, Space] | None = None
+        self._spaces: dict[tuple[int, bool], Space] = {}  # that of the last try, for the next
 
-    def best(
-        self, embeddings: list[Embedding], settings: Settings, neighbourhoods: list[str]
-    ) -> list[Candidate]:
-        """The best of `embeddings` in the first neighbourhood, and any other that does better."""
-        first, *others = neighbourhoods
-        tries = (self._try(embedding, settings, first) for embedding in embeddings)
-        single = reduce(lambda a, b: b if b.loss < a.loss - self.luck else a, tries)
-        best = [single := self._refined(single)]
+    def best(self, embeddings: list[Embedding], settings: Settings) -> Candidate:
+        """The best of `embeddings`, which come safest first, with its settings refined."""
+        tries = (self._first_try(embedding, settings) for embedding in embeddings)
+        return self._refined(reduce(lambda a, b: b if b.loss < a.loss - self.luck else a, tries))
 
-        def gains(candidate: Candidate) -> tuple[float, float, Candidate]:
-            return *self.gains(single, candidate), candidate
-
+    def mixture(
+        self, single: Candidate, embeddings: list[Embedding], settings: Settings
+    ) -> Candidate | None:
+        """A mixture of experts, if one does better than the `single` expert."""
         # Modes can hide from a trend, which sees only their average, so try without it too.
-        views, most = [single.embedding], MIXTURE_MARGIN
+        views = [single.embedding]
         if self.n_outputs < 8:
             views += [e for e in embeddings if not e.subtract and e is not single.embedding]
-        for neighbourhood in others:
-            scored = (gains(self._try(view, settings, neighbourhood)) for view in views)
-            net, gross, found = max(scored, key=itemgetter(0))
-            if gross < MIXTURE_MARGIN or net < -2 * gross:
-                break
-            net, _, found = max((net, gross, found), gains(self._refined(found)), key=itemgetter(0))
-            if net > most:
-                best, most = [single, found], net
-        self._last = None
-        return best
+        tries = (self._first_try(view, replace(settings, neighbourhood="joint")) for view in views)
+        found = max(tries, key=lambda candidate: self.gain(single, candidate))
+        if self._score(single)[0] - self._score(found)[0] < MIXTURE_MARGIN:
+            return None
+        found = max(found, self._refined(found), key=lambda candidate: self.gain(single, candidate))
+        return found if self.gain(single, found) > MIXTURE_MARGIN else None
 
     def cross_validated(self, best: Candidate, search: TrendSearch | None) -> Candidate:
         """With answers on every split. One of small data is too few, and has made the choices."""
@@ -113,10 +106,8 @@ class Selector:
         (n, d), data = self.X.shape, (self.X, self.Y, self.noise)
         if n > EXACT_ROWS:
             return rival
-        order, kind = (
-            self.rng.permutation(n),
-            None if "kernel" in self.open else rival.settings.kind,
-        )
+        order = self.rng.permutation(n)
+        kind = None if "kernel" in self.open else rival.settings.kind
         gp = Anisotropic.fit(self.X[order], self.Y[order], self.noise[order], kind)
         metric = np.eye(d + self.n_outputs, d) * np.exp(gp.logs[:d])
 
@@ -164,36 +155,33 @@ class Selector:
         if np.linalg.norm(left[held.first]) >= np.linalg.norm(own) * np.exp(-_FOREST_MARGIN):
             return best, 0.0
         odds = zip(self.Y[:].T * share / (1 - share), counts, strict=True)
-        embedding = replace(
-            best.embedding, forests=tuple(boost(y, slice(None), n) for y, n in odds)
-        )
+        forests = tuple(boost(y, slice(None), n) for y, n in odds)
         held = replace(held, truth=held.answers.means[:, 0] + left / (1 - share))
-        return replace(best, embedding=embedding, held=held), share
+        return replace(best, embedding=replace(best.embedding, forests=forests), held=held), share
 
-    def gains(
-        self, single: Candidate, mixture: Candidate, share: float = 0.0
-    ) -> tuple[float, float]:
-        """The nats that a mixture gains: net of the price of a worse mean, and gross.
+    def gain(self, old: Candidate, new: Candidate, share: float = 0.0) -> float:
+        """The nats that `new` gains once calibrated, net of the price of a worse mean.
 
-        That price is 0.08 for 1 % more error, and 1 for 5 %. `share` is that of `single`'s forests.
+        That price is 0.08 for 1 % more error, and 1 for 5 %. `share` is that of `old`'s forests.
         """
-        (loss, error), (other_loss, other_error) = self._score(single), self._score(mixture)
-        gross = loss + np.log(1 - share) - other_loss
-        excess = np.log(other_error / (error * (1 - share)))
-        return gross - 5 * excess - 300 * max(excess, 0) ** 2, gross
+        (loss, error), (new_loss, new_error) = self._score(old), self._score(new)
+        excess = np.log(new_error / (error * (1 - share)))
+        return loss + np.log(1 - share) - new_loss - 5 * excess - 300 * max(excess, 0) ** 2
 
     def database(
         self, embedding: Embedding, settings: Settings, rows: np.ndarray
     ) -> tuple[Database, np.ndarray]:
         """A database of these rows, and its map of poses."""
-        last, data = self._last, (self.X, self.Y)
-        if not (last and last[0] is embedding and last[1].settings.double == settings.double):
-            self._last = last = None
-            last = embedding, build_space(embedding.examples(*data, rows)[0], settings, self.rng)
-            self._last = last if rows is self.rest else None
+        data, key = (self.X, self.Y), (id(embedding), settings.double)
+        if rows is not self.rest or key not in self._spaces:
+            self._spaces.clear()  # first, for memory's sake
+        space = self._spaces.get(key)
+        space = space or build_space(embedding.examples(*data, rows)[0], settings, self.rng)
+        if rows is self.rest:
+            self._spaces[key] = space
         blank = np.broadcast_to(np.float32(0), (len(rows), self.n_outputs))
         pose = blank if settings.neighbourhood == "query" else self.Y[rows]
-        made = fitting.build_database(last[1], blank, pose, self.noise[rows], settings, self.rng)
+        made = fitting.build_database(space, blank, pose, self.noise[rows], settings, self.rng)
         for i in range(0, len(rows), 4096):  # in place, since a copy would set the peak of memory
             made[0].outputs[i : i + 4096] = embedding.examples(*data, rows[i : i + 4096])[1]
         return made
@@ -217,61 +205,67 @@ class Selector:
         database = self.database(embedding, settings, rest)[0]
         return Trial(database, *embedding.examples(self.X, self.Y, held))
 
-    def _try(self, embedding: Embedding, settings: Settings, neighbourhood: str) -> Candidate:
-        settings = replace(settings, neighbourhood=neighbourhood, pose_weight=2.5)
+    def _first_try(self, embedding: Embedding, settings: Settings) -> Candidate:
         if "expert_size" in self.open:
-            settings = replace(settings, expert_size=48 if neighbourhood == "query" else 24)
-        return self._tuned(embedding, settings)
+            size = 48 if settings.neighbourhood == "query" else 24
+            settings = replace(settings, expert_size=size)
+        return self._tuned(embedding, replace(settings, pose_weight=_POSE_WEIGHT))
 
     def _refined(self, best: Candidate) -> Candidate:
-        """Change one setting at a time, for as long as that helps, or saves time for little."""
-        if best.settings.neighbourhood == "joint":
-            heavier = self._climb(best, "pose_weight", [6.0, 15.0], 0.01)
-            best = heavier if heavier is not best else self._climb(best, "pose_weight", [1.0, 0.4])
-        if "kernel" in self.open:
-            rougher = self._climb(best, "kernel", ["matern12"])
-            best = rougher if rougher is not best else self._climb(best, "kernel", ["rbf"])
-        margins = _SIZE_MARGINS if best.settings.neighbourhood == "query" else _SIZE_MARGINS[1:]
-        for margin in margins if "expert_size" in self.open else ():
-            smaller, size = best, best.settings.expert_size
-            best = self._climb(best, "expert_size", [2 * size] * (size < len(self.X)), margin)
-            if best is smaller:
-                break
-        size = best.settings.expert_size
-        if "expert_size" in self.open and size <= 48 and len(self.X) > _HURRIED_ROWS:
-            best = self._climb(best, "expert_size", [size * 2 // 3], -_SIZE_MARGINS[0] / 4)
-        if best.hyper.table[0, NOISE] < 3 * least_noise(best.settings):
-            best = self._climb(best, "double", [True], 0.05)
-        return best
+        """Change one setting at a time, where that helps, or saves time for little."""
+        local, size = best.settings.neighbourhood == "query", best.settings.expert_size
 
-    def _climb(
-        self, best: Candidate, name: str, values: list[Any], margin: float = _MARGIN
-    ) -> Candidate:
-        for value in values:
-            found = self._tuned(best.embedding, replace(best.settings, **{name: value}), best.hyper)
-            if not found.loss < best.loss - (max(margin, self.luck / 2) if margin > 0 else margin):
-                break
-            best = found
+        def changed(margin: float, **change: Any) -> Candidate | None:
+            found = self._tuned(best.embedding, replace(best.settings, **change), best.hyper)
+            margin = max(margin, self.luck / 2) if margin > 0 else margin
+            return found if found.loss < best.loss - margin else None
+
+        if "neighbourhood" in self.open and not local and self.n_outputs > 1:
+            best = changed(_MARGIN, neighbourhood="pose") or best  # one output alone says nothing
+        if "kernel" in self.open:
+            best = changed(_MARGIN, kernel="matern12") or changed(_MARGIN, kernel="rbf") or best
+        if "expert_size" in self.open:
+            for margin in _SIZE_MARGINS if local else _SIZE_MARGINS[1:]:
+                if size >= len(self.X) or not (larger := changed(margin, expert_size=2 * size)):
+                    break
+                best, size = larger, 2 * size
+            if size <= 48 and len(self.X) > _HURRIED_ROWS:
+                best = changed(-_SIZE_MARGINS[0] / 4, expert_size=size * 2 // 3) or best
+        if best.hyper.table[0, NOISE] < 3 * least_noise(best.settings):
+            best = changed(0.05, double=True) or best
+        if "kernel" in self.open and not local:
+            # A rough kernel with no noise is sure of a query that repeats an example, and hardly
+            # worse elsewhere. `loss` has one variance for all rows, so it cannot see that gain.
+            rough = replace(best.settings, kernel="matern12")
+            sharp = self._tuned(best.embedding, rough, best.hyper, noisy=False)
+            best = sharp if self.gain(best, sharp) > MIXTURE_MARGIN else best
         return best
 
     def _tuned(
-        self, embedding: Embedding, settings: Settings, start: Hyperparameters | None = None
+        self,
+        embedding: Embedding,
+        settings: Settings,
+        start: Hyperparameters | None = None,
+        noisy: bool = True,
     ) -> Candidate:
         held = self.held[: None if settings.neighbourhood == "query" else self.n_scored]
         trial = self._trial(embedding, settings, held, self.rest)
         hyper = trial.tuned(start)
+        if not noisy:
+            hyper.table[:, NOISE] = least_noise(settings)
         return Candidate(embedding, settings, hyper, HeldOut.of(trial.answers(hyper), trial.truth))
 
     def _score(self, candidate: Candidate) -> tuple[float, float]:
         """Calibrated negative log density per output, and the RMSE of the mean."""
-        held = candidate.held
-        rows = np.flatnonzero(held.first)[: self.n_scored]
-        answers, truth = held.answers[rows], held.truth[rows]
-        # Rounded outputs would reward a spike on each value, so scoring undoes the rounding.
-        truth = truth + self.rounding * np.random.default_rng(0).uniform(-0.5, 0.5, truth.shape)
-        mixture = calibrate(answers, truth).mixture(answers)
-        error = np.square(mixture.mean() - truth).mean() + 1e-20
-        return -mixture.marginal_log_prob(truth).mean(), np.sqrt(error)
+        if candidate.score is None:
+            rows = np.flatnonzero(candidate.held.first)[: self.n_scored]
+            answers, truth = candidate.held.answers[rows], candidate.held.truth[rows]
+            # Rounded outputs would reward a spike on each value, so scoring undoes the rounding.
+            truth = truth + self.rounding * np.random.default_rng(0).uniform(-0.5, 0.5, truth.shape)
+            mixture = calibrate(answers, truth).mixture(answers)
+            error = np.square(mixture.mean() - truth).mean() + 1e-20
+            candidate.score = -mixture.marginal_log_prob(truth).mean(), np.sqrt(error)
+        return candidate.score
 
 
 def _rounding(Y: np.ndarray) -> np.ndarray:

@@ -189,9 +189,8 @@ class TrendSearch:
         n_inputs, n_outputs = self.X.shape[1], linear.linear.shape[1]
         width, n_blocks = (64, 3) if n_outputs <= 8 else (96 if len(self.rest) < _BIG else 128, 2)
         network = Network.untrained(n_inputs, n_outputs, width, n_blocks, self.rng)
-        unit = (np.sqrt(self._error(linear, self.held)) + 1e-6) * (
-            np.ptp(self.Y.values, axis=0) > 0
-        )
+        varying = np.ptp(self.Y.values, axis=0) > 0
+        unit = (np.sqrt(self._error(linear, self.held)) + 1e-6) * varying
         trend = replace(linear, network=network, unit=unit.astype(np.float32))
         self._train(trend, rows, steps, decay, rate=1e-2)
         return trend
