@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from posekin.body.camera import turn
+from posekin.body.camera import turn, unit
 from posekin.body.human import anatomy, footing
-from posekin.body.human.anatomy import index, unit
+from posekin.body.human.anatomy import index
 from posekin.body.human.library import STATISTICS, human_library
 from posekin.numerics.search import Index
 from posekin.poses.names import mirror_order

@@ -1,6 +1,8 @@
 """Lifting's figures:  python benchmarks/lifting.py SHARED [PART...]
 
-`--peer-python` names an environment with PyTorch, and adds the rival network to `speed`.
+`--held-out` names the folder of `scripts/choose_lifting_settings.py`, so that each real set is
+lifted by the model that was made without its source. `--peer-python` names an environment with
+PyTorch, and adds the rival network to `speed`.
 """
 
 import argparse
@@ -38,6 +40,19 @@ def with_settings(lifter, **settings):
     return other
 
 
+def human_for(name, held_out):
+    """The built-in human, or the one in the folder `held_out` that has not met the real set."""
+    source = "pose2sim" if name.startswith("pose2sim") else name
+    return Lifter.load(Path(held_out) / f"without_{source}.posekin") if held_out else Lifter.human()
+
+
+def scores(task, lifted):
+    from score import score
+
+    names = ("positions", "keypoints", "std", "hypotheses")
+    return score(task, {name: np.asarray(getattr(lifted, name)) for name in names})
+
+
 def path_error(lifted, task):
     """Of the pelvis, in mm, sized and about its mean in each clip. The mean over the clips."""
     found = lifted.select(list(task["truth_keypoints"])).positions
@@ -63,25 +78,20 @@ def knee_coverage(lifted, task):
 class Bench:
     def __init__(self, options):
         self.options, self.data, self.human = options, options.shared / "data", Lifter.human()
+        self.real_human = {name: human_for(name, options.held_out) for name in REAL}
 
     def scored(self, lifter, name, **options):
         """The lifted poses, the task, and its scores."""
         path = self.data / f"{name}.npz"
         lifted, task = lifter.lift(read(path), **options), dict(np.load(path))
-        return lifted, task, self.score(task, lifted)
-
-    def score(self, task, lifted):
-        from score import score
-
-        names = ("positions", "keypoints", "std", "hypotheses")
-        return score(task, {name: np.asarray(getattr(lifted, name)) for name in names})
+        return lifted, task, scores(task, lifted)
 
     def real(self):
         row(
             "Set", "mm", "Sized", "Knee", "In 90 %", "Knees in 90 %", "Surest half", "Pelvis's path"
         )
         for name in REAL:
-            lifted, task, s = self.scored(self.human, f"real/lift_{name}")
+            lifted, task, s = self.scored(self.real_human[name], f"real/lift_{name}")
             row(name, f"{s['mpjpe']:.1f}", f"{s['mpjpe_sized']:.1f}", f"{s['knee_degrees']:.1f}°",
                 f"{s['coverage_90']:.0%}", f"{knee_coverage(lifted, task):.0%}",
                 f"{s['surest_half'] / s['mpjpe']:.2f}",
@@ -103,7 +113,7 @@ class Bench:
             cells = []
             for task in REAL:
                 with context or nullcontext():
-                    lifter = with_settings(self.human, **settings)
+                    lifter = with_settings(self.real_human[task], **settings)
                     lifted, task, s = self.scored(
                         lifter, f"real/lift_{task}", force=True, **options
                     )
@@ -178,7 +188,7 @@ class Bench:
                 "keypoints": limbs,
                 "clip": poses.clip[given.frame],
             }
-            s = self.score(task, lifted)
+            s = scores(task, lifted)
             row(name, f"{s['mpjpe']:.0f}", f"{s['mpjpe_sized']:.0f}", f"{s['coverage_90']:.0%}",
                 f"{s['surest_half'] / s['mpjpe']:.2f}")  # fmt: skip
 
@@ -234,6 +244,7 @@ def main():
     parser.add_argument(
         "--model", type=Path, help="use this model if it exists, or else save to it"
     )
+    parser.add_argument("--held-out", type=Path)
     parser.add_argument("--peer-python")
     options = parser.parse_args()
     sys.path.append(str(options.shared / "bench"))

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from posekin.body.camera import unit
 from posekin.body.human import anatomy, footing
 from posekin.body.human.actions import human_routine
-from posekin.body.human.anatomy import index, unit
+from posekin.body.human.anatomy import index
 from posekin.body.human.joints import articulate
 from posekin.body.human.library import STATISTICS, human_library, human_movements, performed
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from posekin.body.camera import unit
 from posekin.body.human import anatomy
 from posekin.body.human.actions import human_routine
 from posekin.body.human.library import human_library
@@ -18,7 +19,7 @@ def bones_of(skeleton):
 
 def worm(rng, n, noise=0.0):
     """Stills of six unit bones in a row."""
-    steps = anatomy.unit(rng.normal(size=(n, 6, 3)))
+    steps = unit(rng.normal(size=(n, 6, 3)))
     points = np.concatenate([np.zeros((n, 1, 3)), steps.cumsum(axis=1)], axis=1)
     return Poses(points + rng.normal(0, noise, points.shape), list("abcdefg"))
 

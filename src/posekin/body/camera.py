@@ -28,6 +28,11 @@ def body_size(positions: np.ndarray) -> float:
     return float(np.median(np.sqrt(np.nanmean(spread, axis=1))))
 
 
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Vectors (..., 3) at length 1, or 0 if they have none."""
+    return vectors / np.sqrt(np.einsum("...c,...c", vectors, vectors) + 1e-20)[..., None]
+
+
 def turn(axis: int, angles: np.ndarray) -> np.ndarray:
     """Rotations (n, 3, 3) about a coordinate axis, by `angles` in radians."""
     i, j = (axis + 1) % 3, (axis + 2) % 3

@@ -154,6 +154,10 @@ class Skeleton(Record):
         along = self.apart[a] - self.apart[b]
         return (along + along[self.twin]) / 2 - along.mean()
 
+    def shares(self, close: float) -> np.ndarray:
+        """(K,) weights by which keypoints within `close` body sizes of each other count as one."""
+        return 1 / np.exp(-((self.apart / close) ** 2)).sum(axis=1)
+
     def centred(self, points: np.ndarray) -> np.ndarray:
         """Poses (..., K, 3) about their roots."""
         return points - (self.root @ points)[..., None, :]

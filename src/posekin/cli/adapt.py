@@ -1,5 +1,4 @@
 """`posekin adapt`."""
-# ruff: noqa: B008 (Typer reads the defaults)
 
 from pathlib import Path
 

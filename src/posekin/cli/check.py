@@ -1,5 +1,4 @@
 """`posekin check`."""
-# ruff: noqa: B008 (Typer reads the defaults)
 
 from functools import partial
 from pathlib import Path

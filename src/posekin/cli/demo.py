@@ -1,5 +1,4 @@
 """`posekin demo`."""
-# ruff: noqa: B008 (Typer reads the defaults)
 
 from pathlib import Path
 

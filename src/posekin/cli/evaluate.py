@@ -1,5 +1,4 @@
 """`posekin evaluate`."""
-# ruff: noqa: B008 (Typer reads the defaults)
 
 import dataclasses
 import json

@@ -1,5 +1,4 @@
 """`posekin info`."""
-# ruff: noqa: B008 (Typer reads the defaults)
 
 import json
 from pathlib import Path

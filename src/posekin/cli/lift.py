@@ -1,5 +1,4 @@
 """`posekin lift`."""
-# ruff: noqa: B008 (Typer reads the defaults)
 
 import re
 from functools import partial

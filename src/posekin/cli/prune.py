@@ -1,5 +1,4 @@
 """`posekin prune`."""
-# ruff: noqa: B008 (Typer reads the defaults)
 
 from pathlib import Path
 

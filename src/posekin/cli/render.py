@@ -1,5 +1,4 @@
 """`posekin render`: silhouettes or shaded pictures of a library."""
-# ruff: noqa: B008 (Typer reads the defaults)
 
 from pathlib import Path
 

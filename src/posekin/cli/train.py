@@ -1,5 +1,4 @@
 """`posekin train`, and how any command opens or writes a model."""
-# ruff: noqa: B008 (Typer reads the defaults)
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,5 +1,4 @@
 """`posekin view`: a page that plays pose files."""
-# ruff: noqa: B008 (Typer reads the defaults)
 
 from pathlib import Path
 from typing import Any

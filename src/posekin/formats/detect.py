@@ -27,7 +27,10 @@ _JSON_MARKS = (
     ("mmpose", rb'"keypoint_scores"\s*:'),
 )
 _DEEPLABCUT_ROW = rb'(?im)(?:^|\r)[^\w\n]*(?:scorer|bodyparts|coords)[ "]*[,;\t|]'
-_VICON_TITLE = rb'(?s)(\W*(Devices|Model Outputs|Joints|Segments|Events)|(.*\n)?[^\w\n]*Trajectories)[",;\s]+\d'
+_VICON_TITLE = (
+    rb"(?s)(\W*(Devices|Model Outputs|Joints|Segments|Events)|(.*\n)?[^\w\n]*Trajectories)"
+    rb'[",;\s]+\d'
+)
 _FRAMEWISE = {"openpose": ".json", "ultralytics": ".json", "yolo": ".txt"}
 _YOLO_LINE = rb"\W*\d+(\.0*)?([ \t]+[-+.\deE]+){6,}\s*$"
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from posekin.body.camera import random_distances, random_views
+from posekin.body.camera import random_distances, random_views, unit
 from posekin.body.skeleton import Skeleton
-from posekin.lifting.features import Windows, hint, unit
+from posekin.lifting.features import Windows, hint
 from posekin.poses.layouts import LAYOUTS
 from posekin.poses.names import match
 from posekin.poses.poses import Poses

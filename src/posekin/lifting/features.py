@@ -113,11 +113,6 @@ def mirror_of_features(twin: np.ndarray, width: int) -> tuple[np.ndarray, np.nda
     return np.concatenate([shape.ravel(), each.ravel(), whole]), signs
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Vectors (n, 3) at length 1, or 0 if they have none."""
-    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
-
-
 def hint(up: np.ndarray, error: np.ndarray) -> np.ndarray:
     """`Windows.up` for unit vectors (n, 3) that are about `error` (n,) radians off on each axis."""
     return up / (1 + (error[:, None] / np.radians(5)) ** 2)

@@ -11,6 +11,7 @@ from posekin.lifting.model import Model
 from posekin.lifting.settings import Settings
 from posekin.lifting.training import Training
 from posekin.lifting.trend import Trend
+from posekin.simulation.error_model import ErrorModel
 from posekin.storage import archive
 
 HUMAN_TREND = Path(__file__).with_suffix(".posekin")
@@ -19,9 +20,9 @@ _FRAMES, _EFFORT = 60_000, 0.4  # for its experts
 _SETTINGS = Settings(withheld=("nose", "left_ear", "right_ear"), offset_share=0.2)
 
 
-def built() -> tuple[Model, Memory, np.ndarray]:
-    """Its model and memory, and the fingerprints of the recordings that it learned from."""
-    shipped, memory = archive.load(HUMAN_TREND)[1], Memory.of(human_library(_FRAMES))
-    training = Training(memory.library, _EFFORT, np.random.default_rng(0))
+def built(trend: Path, errors: ErrorModel) -> tuple[Model, Memory, np.ndarray]:
+    """The model and memory around a stored `trend`, and the fingerprints of its recordings."""
+    shipped, memory = archive.load(trend)[1], Memory.of(human_library(_FRAMES))
+    training = Training(memory.library, _EFFORT, np.random.default_rng(0), detector=errors)
     model = training.model(Trend.from_state(shipped["trend"]), shipped["surprise"], _SETTINGS)
     return model, replace(memory, source=human_movements()), shipped["seen"]

@@ -31,6 +31,7 @@ from posekin.poses.poses import Poses
 from posekin.poses.timeline import USUAL_FPS
 from posekin.repair.changes import Changes
 from posekin.repair.repairer import MisfitError, Repair, Repairer
+from posekin.simulation.error_model import ErrorModel
 from posekin.storage.archive import FilePath, Saveable, State
 from posekin.storage.cache import cached
 from posekin.wording import counted
@@ -76,7 +77,9 @@ class Lifter(Saveable):
 
         def build() -> Lifter:
             lifter = Lifter()
-            lifter.model_, lifter.memory_, lifter.seen_ = human.built()
+            lifter.model_, lifter.memory_, lifter.seen_ = human.built(
+                human.HUMAN_TREND, ErrorModel.typical()
+            )
             lifter.repairer_, lifter.notes_ = Repairer.human(), ()
             return lifter
 

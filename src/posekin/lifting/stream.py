@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from posekin.body.camera import unit
 from posekin.errors import InputError
 from posekin.lifting.adaptation.correction import Corrector
 from posekin.lifting.answer import Answer, Lifted, deviations
-from posekin.lifting.features import Windows, hint, unit
+from posekin.lifting.features import Windows, hint
 from posekin.lifting.fit.bones import revised
 from posekin.lifting.fit.scene import MOST_SAMPLES
 from posekin.lifting.input.lens import Camera, pixels_per_unit

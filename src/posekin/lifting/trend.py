@@ -6,9 +6,10 @@ from typing import Annotated, Self
 
 import numpy as np
 
+from posekin.body.camera import unit
 from posekin.body.skeleton import Skeleton
 from posekin.lifting.examples import Batch, Examples
-from posekin.lifting.features import Features, Windows, mirror_of_features, n_features, unit
+from posekin.lifting.features import Features, Windows, mirror_of_features, n_features
 from posekin.numerics.network import Loss, Network
 from posekin.storage.fields import Record, Shape
 
@@ -77,7 +78,7 @@ class Trend(Record):
         self, examples: Examples, rng: np.random.Generator, steps: int, rate: float = RATE
     ) -> Self:
         """A trend that has gone on from this one."""
-        weights = 1 / np.exp(-((self.skeleton.apart / _CLOSE) ** 2)).sum(axis=1)
+        weights = self.skeleton.shares(_CLOSE)
         weights = np.append(weights / weights.mean(), _UP * len(weights) / 15).astype(np.float32)
 
         def draw(rng: np.random.Generator, n: int) -> tuple[np.ndarray, Loss]:

@@ -6,6 +6,7 @@ A build is (29, 3): each keypoint's offset from its origin in metres, standing s
 
 import numpy as np
 
+from posekin.body.camera import unit
 from posekin.poses.poses import Poses
 
 FPS = 30
@@ -135,11 +136,6 @@ def leg_length(builds: np.ndarray) -> np.ndarray:
     """(...,) thigh plus shin, as a share of the mean adult's."""
     legs = index("knee", "ankle")
     return builds[..., legs, 1].sum(axis=-1) / ADULT[legs, 1].sum()
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Vectors (..., 3) at length 1, or 0 if they have none."""
-    return vectors / np.sqrt(np.einsum("...c,...c", vectors, vectors) + 1e-20)[..., None]
 
 
 def _axes(points: np.ndarray) -> np.ndarray:

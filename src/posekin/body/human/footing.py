@@ -6,7 +6,8 @@ Points are (..., n, 29, 3) in metres. `planted` is (..., n, 2): from 0 to 1, lef
 import numpy as np
 from scipy.special import softmax
 
-from posekin.body.human.anatomy import index, unit
+from posekin.body.camera import unit
+from posekin.body.human.anatomy import index
 
 _SOLES = index("heel", "big_toe", "small_toe").reshape(-1, 2).T
 _FEET = index("ankle", "toe", "heel", "big_toe", "small_toe").reshape(-1, 2).T

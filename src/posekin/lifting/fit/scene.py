@@ -9,7 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from posekin.lifting.features import hint, unit
+from posekin.body.camera import unit
+from posekin.lifting.features import hint
 from posekin.lifting.fit.bones import revised
 from posekin.lifting.fit.fitting import Fit
 from posekin.lifting.input.lens import TILT_ERROR, Camera

@@ -56,7 +56,7 @@ class ImageModel(Record):
         codes = angles.encode(poses) if angles else poses / settings.code_unit
         shares = np.ones(codes.shape[1], np.float32)
         if skeleton and not angles:  # or the many points of a face and feet outweigh the limbs
-            shares /= np.exp(-((skeleton.apart / settings.close) ** 2)).sum(axis=1)
+            shares *= skeleton.shares(settings.close)
         shares /= shares.sum()
         proposer, rows, tried = ImageProposer.fit(examples, codes, shares, rng)
         parts = examples.appearance, proposer, skeleton, angles, examples.figure

@@ -7,9 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from posekin.body.camera import USUAL_DISTANCE, USUAL_FOCAL, body_size
+from posekin.body.camera import USUAL_DISTANCE, USUAL_FOCAL, body_size, unit
 from posekin.errors import InputError
-from posekin.lifting.features import unit
 from posekin.storage.archive import FilePath, blaming
 from posekin.wording import listed
 
