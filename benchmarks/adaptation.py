@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,17 +17,29 @@ from posekin import Lifter, Poses, read, write
 from posekin.body.camera import film
 from posekin.body.human.actions import human_routine
 from posekin.gp.engine import Engine
+from posekin.gp.fitting import fit_engine
 from posekin.gp.mixture import Mixture
 from posekin.gp.settings import Settings
 from posekin.lifting.adaptation import learning
 
 PARTS = ("halves", "trc", "others", "experts", "sequences", "speed")
+SETS = (  # and their sources
+    ("opencap_lab", "opencap_lab"),
+    ("pose2sim_openpose", "pose2sim"),
+    ("pose2sim_mediapipe", "pose2sim"),
+)
+
+
+def base_lifter(source, model=None):
+    """The model that is adapted when the real `source` is scored, or else the file `model`."""
+    return Lifter.load(model) if model else Lifter.human()
 
 
 class Set:
     """One of the real sets. Rows are chosen by masks."""
 
-    def __init__(self, shared, name):
+    def __init__(self, shared, name, base):
+        self.name, self.base = name, base
         path = shared / f"data/real/lift_{name}.npz"
         self.poses, self.task = read(path), dict(np.load(path))
         self.clip, self.names = self.task["clip"], list(self.task["truth_keypoints"])
@@ -39,8 +52,11 @@ class Set:
         points, fps = self.task["truth"][rows], self.poses.fps
         return Poses(points, self.names, fps=fps, clip=self.clip[rows], units="m")
 
-    def adapt(self, lifter, rows):
-        return lifter.adapt(self.poses[rows], self.truth(rows))
+    def adapt(self, rows, base=None):
+        return (base or self.base).adapt(self.poses[rows], self.truth(rows))
+
+    def compare(self, label, adapted, rows):
+        show(label, self.score(self.base, rows), self.score(adapted, rows))
 
     def score(self, lifter, rows, turned=False):
         """Millimetres and coverage, after the one best rotation if `turned`."""
@@ -60,22 +76,19 @@ def show(label, *scores):
     print(f"{label:44}", " -> ".join(f"{mm:5.1f} mm, {inside:.0%}" for mm, inside in scores))
 
 
-def halves(base, lab, views):
-    adapted = lab.adapt(base, lab.first)
+def halves(lab, *_):
+    adapted = lab.adapt(lab.first)
     print(*adapted.notes_, sep="\n")
-    show("first halves, second halves", *(lab.score(m, lab.second) for m in (base, adapted)))
+    lab.compare("first halves, second halves", adapted, lab.second)
 
 
-def trc(base, lab, views):
+def trc(lab, *_):
     """The truth in another frame, in mm, at 100 Hz and 1.3 s late."""
     turn, files = Rotation.from_rotvec([0.9, -1.7, 0.4]).as_matrix(), []
     with tempfile.TemporaryDirectory() as folder:
         for clip in range(4):
-            points = 1000 * lab.task["truth"][lab.first & (lab.clip == clip)] @ turn + [
-                900,
-                0,
-                -300,
-            ]
+            points = lab.task["truth"][lab.first & (lab.clip == clip)]
+            points = 1000 * points @ turn + [900, 0, -300]
             seconds = np.arange(len(points)) / lab.poses.fps + 1.3
             clock = np.arange(0, seconds[-1], 0.01)
             late = np.apply_along_axis(
@@ -83,60 +96,75 @@ def trc(base, lab, views):
             )
             write(Poses(late, lab.names, fps=100, units="mm"), path := f"{folder}/{clip}.trc")
             files.append(read(path))
-    adapted = base.adapt(lab.poses[lab.first], files)
+    adapted = lab.base.adapt(lab.poses[lab.first], files)
     print(*adapted.notes_, sep="\n")
-    both = lab.adapt(base, lab.first), adapted
+    both = lab.adapt(lab.first), adapted
     show("camera's frame, TRC; after one rotation", *(lab.score(m, lab.second, True) for m in both))
     show("TRC, as it is", lab.score(adapted, lab.second))
 
 
-def others(base, lab, views):
+def others(lab, *balancing):
     for clip, name in enumerate(lab.task["clip_name"]):
-        own = lab.clip == clip
-        show(f"three people, {name}", *(lab.score(m, own) for m in (base, lab.adapt(base, ~own))))
-    adapted = views.adapt(base, views.age < 45)
-    print(adapted.notes_[-1])
-    for clip in range(4):
-        rows = (views.age >= 55) & (views.clip == clip)
-        show(f"45 frames a view, view {clip + 1}", *(views.score(m, rows) for m in (base, adapted)))
-    adapted, every = lab.adapt(base, lab.clip >= 0), views.clip >= 0
-    show("one lab, the other", *(views.score(m, every) for m in (base, adapted)))
+        lab.compare(f"three people, {name}", lab.adapt(lab.clip != clip), lab.clip == clip)
+    for views in balancing:
+        adapted = views.adapt(views.age < 45)
+        print(views.name, *adapted.notes_, sep="\n")
+        for clip in range(4):
+            rows = (views.age >= 55) & (views.clip == clip)
+            views.compare(f"45 frames a view, view {clip + 1}", adapted, rows)
+        views.compare("one lab, the other", lab.adapt(lab.clip >= 0, views.base), views.clip >= 0)
 
 
-def experts(base, lab, views):
+def ridge(penalty, direction=1.0, fades=True):
+    """A patch that puts ridge regression in the experts' place, with their variances."""
+    predict = Engine.predict
+
+    def linear(engine, Z):
+        found, database = predict(engine, Z), engine.database
+        scales = np.r_[np.ones(Z.shape[1] - 3), [direction] * 3]
+        X, Y = scales * database.space.items, database.outputs
+        centred = X - X.mean(0)
+        gram = centred.T @ centred + penalty * len(X) * np.eye(X.shape[1])
+        means = Y.mean(0) + (scales * Z - X.mean(0)) @ np.linalg.solve(gram, centred.T @ Y)
+        return Mixture(means[:, None], found.variances, found.weights, fades * found.gap)
+
+    return patch.object(Engine, "predict", linear)
+
+
+def experts(lab, *_):
     """Other regressors in the experts' place, with all else as it is."""
-    kinds = {"one expert": learning.ENGINE, "mixture": Settings(), "paper": Settings.paper()}
-    for name, settings in kinds.items():
-        with patch.object(learning, "ENGINE", settings):
-            show(name, lab.score(lab.adapt(base, lab.first), lab.second))
-    predict, scores = Engine.predict, {}
-    for penalty in 10.0 ** np.arange(-6.5, -3.9, 0.5):
+    default = lab.adapt(lab.first)
+    show("one expert", lab.score(default, lab.second))
+    for name, kind in {"mixture": Settings(), "paper": Settings.paper()}.items():
 
-        def ridge(engine, Z, penalty=penalty):
-            found, database = predict(engine, Z), engine.database
-            X, Y = database.space.items.astype(float), database.outputs
-            centred = X - X.mean(0)
-            gram = centred.T @ centred + penalty * len(X) * np.eye(X.shape[1])
-            means = Y.mean(0) + (Z - X.mean(0)) @ np.linalg.solve(gram, centred.T @ Y)
-            return Mixture(means[:, None], found.variances, found.weights, found.gap)
+        def fit(X, Y, _, kind=kind, **options):
+            return fit_engine(X, Y, kind, **options)
 
-        with patch.object(Engine, "predict", ridge):
-            adapted = lab.adapt(base, lab.first)
-            scores[adapted.gain_.error[1]] = lab.score(adapted, lab.second)
-    show("ridge, its penalty chosen on held-out rows", scores[min(scores)])
-    show("ridge, its penalty chosen on the test", min(scores.values()))
+        with patch.object(learning, "fit_engine", fit):
+            show(name, lab.score(lab.adapt(lab.first), lab.second))
+    penalties, held_out, tested = 10.0 ** np.arange(-7, -1.9, 0.5), {}, {}
+    for penalty in penalties:
+        with ridge(penalty):
+            adapted = lab.adapt(lab.first)
+            held_out[adapted.gain_.error[1]] = lab.score(adapted, lab.second)
+    show("ridge, its penalty chosen on held-out rows", held_out[min(held_out)])
+    for choice in product(penalties.tolist(), (0, 0.3, 1, 3), (True, False)):
+        with ridge(*choice):
+            tested[choice] = lab.score(default, lab.second)
+    show("ridge, tuned on the test", tested[best := min(tested, key=tested.get)])
+    print("  penalty {:.1g}, weight of the direction {:g}, fading {}".format(*best))
 
 
-def sequences(base, lab, views):
+def sequences(lab, *_):
     """The paper's table 4: adapt on one sequence, and test on another of the same subject."""
     for clip, name in enumerate(lab.task["clip_name"]):
         for first, then in (lab.first, lab.second), (lab.second, lab.first):
-            adapted = lab.adapt(base, first & (lab.clip == clip))
-            scores = (lab.score(m, then & (lab.clip == clip)) for m in (base, adapted))
-            show(f"{name}, {'forward' if first is lab.first else 'backward'}", *scores)
+            label = f"{name}, {'forward' if first is lab.first else 'backward'}"
+            lab.compare(label, lab.adapt(first & (lab.clip == clip)), then & (lab.clip == clip))
 
 
-def speed(base, lab, views):
+def speed(lab, *_):
+    base = lab.base
     for minutes in 1, 60:
         routine = human_routine(60, n_clips=minutes)
         footage = film(routine, np.random.default_rng(0), noise=0.02, take=len(routine) // minutes)
@@ -161,7 +189,6 @@ if __name__ == "__main__":
     parser.add_argument("--model", help="The base. Default: the built-in human.")
     given = parser.parse_args()
     sys.path.insert(0, str(given.shared / "bench"))
-    sets = [Set(given.shared, name) for name in ("opencap_lab", "pose2sim_openpose")]
-    lifter = Lifter.load(given.model) if given.model else Lifter.human()
+    sets = [Set(given.shared, name, base_lifter(source, given.model)) for name, source in SETS]
     for part in given.parts:
-        globals()[part](lifter, *sets)
+        globals()[part](*sets)

@@ -3,19 +3,18 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
 from scipy.optimize import least_squares
-from scipy.signal import fftconvolve, find_peaks
 from scipy.spatial.transform import Rotation
 
 from posekin.lifting.adaptation.settings import Settings
 from posekin.lifting.input.observations import interpolated
 from posekin.numerics.medians import median
-from posekin.numerics.procrustes import best_rotation
+from posekin.numerics.procrustes import best_rotation, standardise, without_gaps
 
 _SEARCH_STEP = 0.05  # seconds between the lags that are tried
 _N_LAGS, _N_FRAMES = 4, 100  # for which, and on which, a camera is fitted
 _N_SHARING = 7  # earlier takes that a shared camera is fitted to
-_FOCAL_SPREAD = 0.3  # of the log of a focal length about the assumed one
 _OFF_CENTRE = 0.08  # radians by which a lens's axis may miss the middle of its picture
 
 
@@ -71,7 +70,7 @@ class Alignment:
         rays = self.zoom * points[..., :2] / np.maximum(points[..., 2:], 0.1) + self.centre
         return (rays - take.rays[rows]) * take.points[rows, :1, 2:]
 
-    def rows(self, take: Take, most: int = _N_FRAMES) -> np.ndarray:
+    def rows(self, take: Take, most: int = 1000) -> np.ndarray:
         """Evenly spread frames within the truth's time."""
         ends = take.clock[[0, -1]] - self.lag + [-1e-3, 1e-3]
         rows = np.arange(*np.searchsorted(take.seconds, ends))
@@ -79,7 +78,7 @@ class Alignment:
 
     def miss(self, take: Take) -> float:
         """The median length of `misses`."""
-        return typical(self.misses(take, self.rows(take, 1000)))
+        return typical(self.misses(take, self.rows(take)))
 
 
 def align(takes: list[Take], settings: Settings) -> list[Alignment]:
@@ -89,7 +88,7 @@ def align(takes: list[Take], settings: Settings) -> list[Alignment]:
     """
 
     def fits(simple: Alignment, i: int) -> bool:
-        return simple.miss(takes[i]) <= settings.tolerance * least[i] + settings.slack
+        return simple.miss(takes[i]) <= (1 + settings.tolerance) * least[i] + 1e-3
 
     found = [_best_alone(take, settings) for take in takes]
     least = [*map(Alignment.miss, found, takes)]
@@ -113,19 +112,21 @@ def align(takes: list[Take], settings: Settings) -> list[Alignment]:
     return found
 
 
+def misfit(take: Take, found: Alignment, settings: Settings) -> float:
+    """Above 1 if the truth lies too far from the detections, or does not move as they do."""
+    rows = found.rows(take)
+    misses = found.misses(take, rows)
+    rays = take.rays[rows] + 0 * misses
+    moving = typical((rays - median(rays)) * take.points[rows, :1, 2:])
+    allowed = settings.worst_unsteady * take.noise + settings.movement_miss * moving
+    unsteady = typical(misses - median(misses)) / allowed
+    return np.maximum(typical(misses) / settings.worst_miss, unsteady)
+
+
 def typical(vectors: np.ndarray) -> float:
     """The median length of those of `vectors` (..., C) that are known. Infinite if none is."""
     lengths = np.linalg.norm(vectors, axis=-1).ravel()
     return float(median(lengths)) if np.isfinite(lengths).any() else np.inf
-
-
-def bridged(values: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """`values` (n, ...) with straight lines across their gaps. What is never known stays NaN."""
-    columns = values.reshape(len(values), -1).T.copy()
-    for column, known in zip(columns, np.isfinite(columns), strict=True):
-        if known.any():
-            column[~known] = np.interp(seconds[~known], seconds[known], column[known])
-    return columns.T.reshape(values.shape)
 
 
 def _best_alone(take: Take, settings: Settings) -> Alignment:
@@ -133,46 +134,46 @@ def _best_alone(take: Take, settings: Settings) -> Alignment:
         return found.miss(take) / (len(found.rows(take, 2**62)) + 1) ** 0.5
 
     best = min((_refined([take], [start], settings)[0] for start in _starts(take)), key=cost)
-    return min(replace(best, lag=0.0), best, key=lambda a: cost(a) * (1.05 if a.lag else 1))
+    timely = replace(best, lag=0.0)
+    return timely if cost(timely) <= (1 + settings.tolerance) * cost(best) else best
 
 
 def _starts(take: Take) -> list[Alignment]:
     """The lags at which one rotation lays the truth's poses best on the lifted ones."""
     has = np.isfinite(take.truth).any(axis=(0, 2))
     lifted, truth = (
-        interpolated(bridged(values[:, has], t), t, np.arange(t[0], t[-1] + 1e-6, _SEARCH_STEP))
+        interpolated(values[:, has], t, np.arange(t[0], t[-1] + 1e-6, _SEARCH_STEP))
         for values, t in ((take.points, take.seconds), (take.truth, take.clock))
     )
-    a, b = (poses - poses.mean(axis=1, keepdims=True) for poses in (truth, lifted))
+    known, n = np.isfinite(truth[..., :1]), len(truth) + len(lifted) - 1
+    a, b = (without_gaps(standardise(poses)[0]) for poses in (truth, lifted))
 
-    def summed(a: np.ndarray, b: np.ndarray) -> np.ndarray:  # over the overlap at each lag
-        return fftconvolve(a, b[::-1], axes=0)
+    def summed(a: np.ndarray, b: np.ndarray) -> np.ndarray:  # a.T @ b over the overlap at each lag
+        first, second = (rfft(v.astype(float), next_fast_len(n), axis=0) for v in (a, b[::-1]))
+        return irfft(first.swapaxes(1, 2) @ second, next_fast_len(n), axis=0)[:n]
 
-    cross = np.zeros((len(a) + len(b) - 1, 3, 3))
-    for k in range(a.shape[1]):
-        cross += summed(a[:, k, :, None], b[:, k, None])
-    sizes = summed(np.sum(a**2, (1, 2)), np.ones(len(b))) * summed(
-        np.ones(len(a)), np.sum(b**2, (1, 2))
-    )
-    overlap = summed(np.ones(len(a)), np.ones(len(b))) / min(len(a), len(b))
-    likeness = np.linalg.svd(cross, compute_uv=False).sum(axis=1) ** 2 / (sizes + 1e-30)
-    likeness = np.where(overlap > 0.4, 1 - (1 - likeness) / overlap, -9)
-    peaks = find_peaks(np.r_[-9, likeness, -9])[0] - 1
+    cross, ones = summed(a, b), np.ones_like(b[..., :1])
+    sizes = summed(a**2, ones).sum(axis=(1, 2)) * summed(known, b**2).sum(axis=(1, 2)) + 1e-30
+    overlap = summed(known, ones).ravel()
+    overlap = (overlap / overlap.max(initial=1)).clip(0.01)
+    unlike = 1 - np.linalg.svd(cross, compute_uv=False).sum(axis=1) ** 2 / sizes
+    cost = np.where(overlap > 0.4, unlike / overlap, 9)
+    dips = np.flatnonzero((cost < np.r_[10, cost[:-1]]) & (cost <= np.r_[cost[1:], 10]))
     starts = []
-    for peak in peaks[np.argsort(-likeness[peaks])[:_N_LAGS]]:
-        turns = [best_rotation(cross[peak]), -best_rotation(-cross[peak])]
-        proper, mirrored = (1 - np.sum(r * cross[peak]) ** 2 / sizes[peak] for r in turns)
-        rotation, ahead = turns[int(mirrored < proper / 2)], peak - len(b) + 1  # left-handed axes
+    for dip in dips[np.argsort(cost[dips])[:_N_LAGS]]:
+        turns = [best_rotation(cross[dip]), -best_rotation(-cross[dip])]
+        proper, mirrored = (1 - np.sum(r * cross[dip]) ** 2 / sizes[dip] for r in turns)
+        rotation, ahead = turns[int(mirrored < proper / 2)], dip - len(b) + 1  # left-handed axes
         here, there = lifted[max(-ahead, 0) :][: len(a) - ahead], truth[max(ahead, 0) :]
-        shift = np.mean(here[: len(there)] - there[: len(here)] @ rotation, axis=(0, 1))
+        shift = median((here[: len(there)] - there[: len(here)] @ rotation).reshape(-1, 3))
         lag = take.clock[0] - take.seconds[0] + ahead * _SEARCH_STEP
-        starts.append(Alignment(lag, rotation, shift))
+        starts.append(Alignment(lag, rotation, without_gaps(shift)))
     return starts
 
 
 def _refined(takes: list[Take], starts: list[Alignment], settings: Settings) -> list[Alignment]:
     """One camera and a lag for each take, by robust least squares on the reprojection."""
-    rows = [start.rows(take) for take, start in zip(takes, starts, strict=True)]
+    rows = [start.rows(take, _N_FRAMES) for take, start in zip(takes, starts, strict=True)]
     first, body = starts[0], takes[0].points.mean(axis=(0, 1))
 
     def moved(x: np.ndarray) -> list[Alignment]:
@@ -184,28 +185,24 @@ def _refined(takes: list[Take], starts: list[Alignment], settings: Settings) -> 
 
     def residuals(x: np.ndarray) -> np.ndarray:
         misses = np.concatenate([*map(Alignment.misses, moved(x), takes, rows)])[:, has]
-        prior = (x[6] + np.log(first.zoom)) / _FOCAL_SPREAD
-        return np.r_[np.nan_to_num(misses.ravel() / settings.usual_miss, nan=0.7), [prior] * 20]
+        prior = (x[6] + np.log(first.zoom)) * settings.focal_weight
+        return np.r_[np.nan_to_num(misses.ravel() / settings.usual_miss, nan=0.7), prior]
 
     has = np.any([np.isfinite(take.truth).any(axis=(0, 2)) for take in takes], axis=0)
     start = np.r_[np.zeros(7), np.full(len(takes), 0.002)]  # off the frames, where lags have a kink
-    return moved(
-        least_squares(residuals, start, loss="soft_l1", x_scale="jac", ftol=1e-4, max_nfev=25).x
-    )
+    found = least_squares(residuals, start, loss="soft_l1", x_scale="jac", ftol=1e-4, max_nfev=25)
+    return moved(found.x)
 
 
 def _own_frame(take: Take, lag: float) -> Alignment:
     """The truth as it is, through the lens that fits it best."""
     plain = Alignment(lag, np.eye(3), np.zeros(3))
-    points, rays = plain.truth(take, rows := plain.rows(take)), take.rays[rows]
+    points, rays = plain.truth(take, rows := plain.rows(take, _N_FRAMES)), take.rays[rows]
     known = np.isfinite(rays[..., 0]) & (points[..., 2] > 0.1)
     if not known.any():
         return plain
     projected, rays = points[known, :2] / points[known, 2:], rays[known]
-    zoom = float(
-        np.clip(
-            typical(rays - median(rays)) / (typical(projected - median(projected)) + 1e-9), 0.2, 8
-        )
-    )
+    seen, expected = (typical(values - median(values)) for values in (rays, projected))
+    zoom = min(max(seen / (expected + 1e-9), 0.2), 8)
     centre = median(rays - zoom * projected).clip(-_OFF_CENTRE, _OFF_CENTRE)
     return replace(plain, zoom=zoom, centre=centre)

@@ -78,14 +78,14 @@ class Adaptation(Record):
 
     def predict(self, inputs: np.ndarray, body: np.ndarray) -> Prediction:
         """For rows of `features`. Those of one `body` (n,) get one size."""
-        mixture, poses = self.engine.predict(inputs), poses_of(inputs)
-        mean, variance, far = mixture.mean(), mixture.variance(), mixture.gap / self.reach**2
-        say, errors = 1 / (1 + far.clip(0, 1000) ** 3), self.mixing @ poses
+        mixture, poses, settings = self.engine.predict(inputs), poses_of(inputs), self.settings
+        mean, variance, errors = mixture.mean(), mixture.variance(), self.mixing @ poses
+        far = np.sqrt(mixture.gap.clip(0), dtype=float) / self.reach
+        say, near = (1 / (1 + (far / r) ** settings.steepness) for r in (1, settings.sure_reach))
         errors += say[:, None, None] * (mean[:, :-1].reshape(poses.shape) - errors)
         growth = self.growth + say * (mean[:, -1] - self.growth)
         growth = (np.bincount(body, growth) / np.bincount(body).clip(1))[body]
         variances = variance[:, :-1].reshape(poses.shape) + variance[:, -1:, None] * poses**2
-        near = 1 / (1 + (far.clip(0, 100) / self.settings.sure_reach**2) ** 4)
         found = errors, growth, variances * self.widening, near
         return Prediction(*(part.astype(np.float32) for part in found))
 
@@ -116,15 +116,15 @@ class Corrector:
         self._count, self._growth = 0, np.zeros(1)
 
     def tracks(self, lifted: Poses, runs: Timeline) -> Poses:
-        """The `runs` are the rows that were lifted. The experts are asked at knots among them."""
-        rows, step, clock = runs.order, runs.step, np.cumsum(np.minimum(runs.step, 10))
-        ticks = np.diff(clock // self.adaptation.settings.knot_seconds, prepend=0) != 0
-        knots = np.flatnonzero(ticks | np.isinf(step) | np.roll(np.isinf(step), -1))
-        body = (tracks := lifted.tracks()).track[np.argsort(tracks.order)][rows[knots]]
-        inputs = features(lifted.positions[rows[knots]] / self.size, self.skeleton)
-        parts = vars(self.adaptation.predict(inputs, body)).values()
-        found = Prediction(*(interpolated(part, clock[knots], clock) for part in parts))
-        self._correct(lifted, rows, step, found)
+        """The `runs` are the rows that were lifted. The experts are asked at some among them."""
+        rows, tracks = runs.order, lifted.tracks()
+        every = max(round(self.adaptation.settings.knot_seconds / runs.period), 1)
+        asked = np.flatnonzero((runs.age % every == 0) | (runs.age == runs.length - 1))
+        body = tracks.track[np.argsort(tracks.order)][rows[asked]]
+        inputs = features(lifted.positions[rows[asked]] / self.size, self.skeleton)
+        parts, places = vars(self.adaptation.predict(inputs, body)), np.arange(float(len(rows)))
+        found = Prediction(*(interpolated(part, places[asked], places) for part in parts.values()))
+        self._correct(lifted, rows, runs.step, found)
         note = f"Adapted: {np.mean(found.near > 0.5):.0%} of the poses are near your examples."
         size = np.exp(np.median(found.growth))
         sizing = f"Assumed {size:.0%} of the library's body size, by those examples (--height)."
@@ -150,26 +150,13 @@ class Corrector:
         std = np.where(self.adaptation.taught[:, None], std, np.maximum(std, before))
         lifted.positions[rows], lifted.std[rows] = scale * points, scale * std
         lifted.unfamiliar[rows] &= found.near < 0.5
-        if lifted.hypotheses is not None:
-            self._narrow(lifted, rows, step, base, std / before, scale)
+        if (hypotheses := lifted.hypotheses) is None:
+            return
 
-    def _narrow(
-        self,
-        lifted: Poses,
-        rows: np.ndarray,
-        step: np.ndarray,
-        base: np.ndarray,
-        ratios: np.ndarray,
-        scale: np.ndarray,
-    ) -> None:
-        """Bring the hypotheses of `base` about the new answer, as much closer as its bars are.
-
-        Their paths close in as their feet do, and by one factor a run, so that the feet stay put.
-        """
-        hypotheses, contact = lifted.hypotheses, lifted.contact
-        assert hypotheses is not None and contact is not None
-        gains = smooth(ratios @ np.full(3, 1 / 3, np.float32), step, 0.15).clip(0.02)
-        run, weights = np.cumsum(np.isinf(step)) - 1, contact[rows] + 1e-3
+        # Hypotheses come about the new answer, as much closer as its bars are. Their paths close in
+        # as their feet do, and by one factor a run, so that the feet stay put.
+        gains = smooth(std / before @ np.full(3, 1 / 3, np.float32), step, 0.15).clip(0.02)
+        run, weights = np.cumsum(np.isinf(step)) - 1, contact + 1e-3
         totals = (np.bincount(run, a.sum(axis=1)) for a in (weights * gains, weights))
         paths = np.divide(*totals)[run, None].astype(np.float32) - gains
         gains, paths = (scale * a.repeat(3, axis=1)[:, None] for a in (gains, paths))
@@ -193,9 +180,8 @@ class Corrector:
         """The corrected points. The body moves about its resting feet, which stay put."""
         total, settings = contact.sum(axis=1) + 0.01, self.model.settings
         moved = np.einsum("nk,nkc->nc", contact, errors) / total[:, None]
-        points = (
-            base + errors - smooth(moved, step, 2 * settings.smoothing, total.clip(0, 1))[:, None]
-        )
+        moved = smooth(moved, step, 2 * settings.smoothing, total.clip(0, 1))
+        points = base + errors - moved[:, None]
         if np.isfinite(step).any():
             no_floor = np.full((len(base), 4), np.nan)
             footing = Footing.of(base, contact, self.model.clearance, no_floor, step, settings)

@@ -13,11 +13,11 @@ from posekin.lifting.adaptation.pairing import Examples
 from posekin.lifting.adaptation.settings import Settings
 from posekin.lifting.model import joined, taken
 from posekin.poses.poses import Z_90
+from posekin.poses.timeline import Timeline
 
-ENGINE = EngineSettings(neighbourhood="query", expert_size=64, half=True)
-_N_FOLDS = 5
-_MOST_JUDGED = 5000  # rows
-_WIDENINGS = np.geomspace(0.3, 50, 60)
+_N_FOLDS, _STRETCH, _GUARD = 5, 10.0, 0.5  # seconds held out at once, and left out on either side
+_FEWEST, _MOST_JUDGED = 12, 5000  # examples
+_LEAST_GAIN = 0.03  # relative
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def learn(
 ) -> tuple[Adaptation | None, Gain | None, str]:
     """What the `new` examples and the `old` ones teach, or `old` if no better; and a verdict."""
     settings, n = Settings(), len(new.inputs)
-    if n < settings.fewest:
+    if n < _FEWEST:
         return old, None, f"Changed nothing: {n} examples are too few. Give a few seconds at least."
     columns, taught = [new.inputs, new.outputs, new.recording], new.known.sum(axis=0) > 0
     if old:
@@ -46,87 +46,86 @@ def learn(
         earlier = database.space.items, database.outputs, old.recording + new.recording[-1] + 1
         columns = [np.concatenate(pair) for pair in zip(columns, earlier, strict=True)]
     inputs, outputs, recording = columns
-    fold, beside = _folds(new, settings)
+    fold, beside = _folds(new)
     held_out = np.r_[fold % 3 == 1, np.zeros(len(inputs) - n, bool)]
-    engine = fit_engine(inputs, outputs, ENGINE, held_out=held_out, random_state=seed)
-    reach = settings.reach * engine.calibration.typical_gap**0.5
-    reach = max(reach / (1 + settings.fewest / len(inputs)), settings.least_reach)  # few say little
-    carried = _carried(inputs, outputs, recording, settings)
-    whole = Adaptation(engine, recording, taught, *carried, reach, np.ones(3), settings)
+    experts = EngineSettings(neighbourhood="query", expert_size=settings.expert_size, half=True)
+    engine = fit_engine(inputs, outputs, experts, held_out=held_out, random_state=seed)
+    reach = max(settings.reach * engine.calibration.typical_gap**0.5, settings.least_reach)
+    whole = Adaptation(engine, recording, taught, np.zeros(0), 0.0, reach, np.ones(3), settings)
 
     # Each fold is predicted without itself and its surroundings.
     judged, found = [], []
     for i in np.unique(fold):
         rest = np.r_[np.flatnonzero((fold != i) & ~beside[i]), n : len(inputs)]
-        mixing, growth = _carried(inputs[rest], outputs[rest], recording[rest], settings)
         judged.append(some := taken(new, np.flatnonzero(fold == i)[:: 1 + n // _MOST_JUDGED]))
-        part = replace(whole.take(rest), mixing=mixing, growth=growth)
-        found.append(part.predict(some.inputs, some.recording))
+        found.append(_carrying(whole.take(rest), skeleton).predict(some.inputs, some.recording))
     test, after = joined(judged), joined(found)
     before = old.predict(test.inputs, test.recording) if old else None
-    inside = [_score(test, after, skeleton, widening)[1] for widening in _WIDENINGS]
-    widening = _WIDENINGS[np.abs(np.array(inside) - settings.coverage).argmin(axis=0)]
-    (was, held), (now, holds) = (
-        _score(test, before, skeleton),
-        _score(test, after, skeleton, widening),
-    )
 
-    gain = Gain((was, now), (float(held.mean()), float(holds.mean())))
+    # The experts' variances get the factor that covers enough of these coordinates.
+    near, scored = after.near[:, None, None], test.known & (skeleton.root == 0)
+    lacking = (_misses(test, after) / Z_90) ** 2 - (1 - near) * test.std**2
+    factors = lacking / (near * after.variances + 1e-12)
+    widening = np.quantile(factors[scored], settings.coverage, axis=0).clip(0.3, 50)
+    after = replace(after, variances=widening * after.variances)
+    (was, held), (now, holds) = (_score(test, one, skeleton) for one in (before, after))
+
+    gain = Gain((was, now), (held, holds))
     factor, unit = (1000 * METRES[units], "mm") if units in METRES else (1, "units")
     figures = (
         f"On held-out stretches the error went from {factor * was:.3g} to {factor * now:.3g} "
-        f"{unit}, and the 90 % interval's coverage from {held.mean():.0%} to {holds.mean():.0%}."
+        f"{unit}, and the 90 % interval's coverage from {held:.0%} to {holds:.0%}."
     )
-    if now > (1 - settings.least_gain) * was:
+    if now > (1 - _LEAST_GAIN) * was:
         return old, gain, f"{figures} That is no clear gain, so nothing was changed."
-    return replace(whole, widening=widening), gain, figures
+    return replace(_carrying(whole, skeleton), widening=widening), gain, figures
 
 
-def _folds(examples: Examples, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+def _folds(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
     """Each row's fold (n,), by stretches in turn, and the rows (folds, n) beside each fold."""
-    _, starts, counts = np.unique(examples.recording, return_index=True, return_counts=True)
-    seconds = (examples.seconds[starts + counts - 1] - examples.seconds[starts] + 1e-9).repeat(
-        counts
-    )
-    share = (np.arange(counts.sum()) - starts.repeat(counts) + 0.5) / counts.repeat(counts)
-    n_stretches = np.maximum(seconds // settings.stretch_seconds, _N_FOLDS)
-    margin = np.minimum(settings.guard_seconds / seconds, 0.8 / n_stretches)
+    bounds = np.flatnonzero(np.diff(examples.recording, prepend=-1, append=-1))
+    rows = Timeline(np.arange(bounds[-1]), bounds, examples.seconds)
+    seconds = (rows.seconds[bounds[1:] - 1] - rows.seconds[bounds[:-1]] + 1e-9)[rows.track]
+    share, n_stretches = (rows.age + 0.5) / rows.length, np.maximum(seconds // _STRETCH, _N_FOLDS)
+    margin = np.minimum(_GUARD / seconds, 0.8 / n_stretches)
     places = np.clip([share, share - margin, share + margin], 0, 1 - 1e-9) * n_stretches
     fold, *around = places.astype(int) % _N_FOLDS
     return fold, np.array([np.any(np.equal(around, i), axis=0) for i in range(_N_FOLDS)])
 
 
-def _carried(
-    inputs: np.ndarray, outputs: np.ndarray, recording: np.ndarray, settings: Settings
-) -> tuple[np.ndarray, float]:
-    """`Adaptation.mixing` and `growth`. Each recording counts alike, however long it is.
+def _carrying(adaptation: Adaptation, skeleton: Skeleton) -> Adaptation:
+    """With the `mixing` and `growth` of its examples. Each recording counts alike, however long.
 
-    A joint that a lab defines otherwise is a blend of the model's keypoints, from any side and in
-    any pose. A size carries over only if all recordings agree on it.
+    A joint that a lab defines otherwise is a blend of the keypoints near it, on both sides, in any
+    view and in any pose. A size carries over only if all recordings agree on it.
     """
-    poses, errors = poses_of(inputs), outputs[:, :-1].reshape(len(inputs), -1, 3)
-    _, first, which, counts = np.unique(recording, True, True, True)
-    wild = np.mean(errors**2, axis=(1, 2)) / settings.usual_error**2
-    weights = (len(counts) * counts[which] * (1 + wild))[:, None, None] ** -0.5
-    weights = weights * [1, 1, settings.depth_weight]
-    X, Y = ((a * weights).swapaxes(1, 2).reshape(-1, a.shape[1]) for a in (poses, errors))
-    mixing = np.linalg.solve(X.T @ X + settings.ridge * np.eye(X.shape[1]), X.T @ Y)
-    explained = np.sum((X @ mixing) ** 2, axis=0)
-    mixing *= explained / (explained + settings.personal**2)
-    sizes = outputs[first, -1]
-    agreement = 1 / (1 + (sizes.std() / settings.same_size) ** 4)
-    return mixing.T.astype(np.float32), float(agreement * sizes.mean())
+    database, settings, twin = adaptation.engine.database, adaptation.settings, skeleton.twin
+    poses, outputs = poses_of(database.space.items), database.outputs
+    errors, eye = outputs[:, :-1].reshape(poses.shape), np.eye(len(skeleton))
+    _, first, which, counts = np.unique(adaptation.recording, True, True, True)
+    weights = (len(counts) * counts[which, None, None]) ** -0.5 * [1, 1, settings.depth_weight]
+    X, Y = ((a * weights).swapaxes(1, 2).reshape(-1, len(eye)) for a in (poses, errors))
+    gram, cross = ((m + m[twin][:, twin]) / 2 for m in (X.T @ X, Y.T @ X))
+    towards = eye - eye[:, None]  # (K, K, K) from each keypoint to every other
+    grams = towards @ gram @ towards.swapaxes(1, 2)
+    grams += settings.ridge * (skeleton.apart[..., None] + 0.1) ** 4 * eye
+    shares = np.linalg.solve(grams, towards @ cross[..., None])
+    mixing, sizes = np.einsum("kjo,kji->ki", shares, towards), outputs[first, -1]
+    growth = float(sizes.mean()) / (1 + (float(sizes.std()) / settings.same_size) ** 4)
+    return replace(adaptation, mixing=mixing.astype(np.float32), growth=growth)
 
 
-def _score(
-    test: Examples, found: Prediction | None, skeleton: Skeleton, widening: np.ndarray | float = 1
-) -> tuple[float, np.ndarray]:
-    """The error in the model's units, and the coverage (3,) along each axis."""
-    poses, std = poses_of(test.inputs), test.std
-    truth = np.exp(test.outputs[:, -1:, None]) * (poses + test.outputs[:, :-1].reshape(std.shape))
+def _misses(test: Examples, found: Prediction | None) -> np.ndarray:
+    """(n, K, 3) from the truth to the base model's answer, or to that as corrected."""
+    poses = poses_of(test.inputs)
+    truth = np.exp(test.outputs[:, -1:, None]) * (poses + test.outputs[:, :-1].reshape(poses.shape))
     if found:
         poses = np.exp(found.growth)[:, None, None] * (poses + found.errors)
-        std = replace(found, variances=widening * found.variances).std(std)
-    inside = (np.abs(poses - truth) <= Z_90 * std)[test.known & (skeleton.root == 0)]
-    error = np.linalg.norm(poses - truth, axis=2)[test.known].mean()
-    return skeleton.size * float(error), inside.mean(axis=0)
+    return poses - truth
+
+
+def _score(test: Examples, found: Prediction | None, skeleton: Skeleton) -> tuple[float, float]:
+    """The error in the model's units, and the coverage."""
+    misses, std = _misses(test, found), found.std(test.std) if found else test.std
+    inside = (np.abs(misses) <= Z_90 * std)[test.known & (skeleton.root == 0)]
+    return skeleton.size * float(np.linalg.norm(misses, axis=2)[test.known].mean()), inside.mean()

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
+import pandas as pd
 
 from posekin.body.axes import unit_factor
 from posekin.body.camera import body_size
 from posekin.body.library import Files
 from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
-from posekin.lifting.adaptation.alignment import Alignment, Take, align, bridged, typical
+from posekin.lifting.adaptation.alignment import Alignment, Take, align, misfit, typical
 from posekin.lifting.adaptation.correction import features
 from posekin.lifting.adaptation.settings import Settings
 from posekin.lifting.input.lens import Lens
@@ -27,6 +28,8 @@ Lift = Callable[[Poses], tuple[Poses, Rays | None, Lens | None]]
 Truth = tuple[np.ndarray, np.ndarray, str | None]  # a clip's times, model's keypoints and units
 
 _FEWEST_KEYPOINTS = 4  # that fix a camera
+_MOST_EXAMPLES = 20_000  # of one call
+_LEAST_NOISE = 0.02  # body sizes, that a truth may differ by even from exact keypoints
 _STILLS_FPS = 4.0  # stills count as frames, so slow that each becomes an example
 
 
@@ -70,7 +73,7 @@ def paired(
     takes = [t for i, p in enumerate(views, 1) for t in _takes(p, i, each, lift, skeleton, units)]
     pairs = list(zip(takes, align(takes, settings), strict=True))
     notes = [_judged(*pair, settings, force) for pair in pairs]
-    spacing = max(settings.spacing, sum(np.ptp(take.seconds) for take in takes) / settings.most)
+    spacing = max(settings.spacing, sum(np.ptp(take.seconds) for take in takes) / _MOST_EXAMPLES)
     examples = joined([_examples(*pair, i, spacing, skeleton) for i, pair in enumerate(pairs)])
     if absent := [skeleton.keypoints[k] for k in np.flatnonzero(~examples.known.any(axis=0))]:
         notes.append(f"Not in the truth, so moved with their neighbours: {listed(absent, 20)}.")
@@ -127,21 +130,15 @@ def _takes(
         factor, decade = unit_factor(ratio, its_units, units), 10.0 ** round(np.log10(ratio))
         factor = decade if factor == ratio and 0.75 < ratio / decade < 1.33 else factor
         bodies = points / size, std / size, clock, truth * (factor / size)
-        yield Take(
-            label, seconds[main], seen.rays[main], *bodies, lens.focal[0], seen.level[main][0]
-        )
+        noise = max(seen.level[main][0], _LEAST_NOISE)
+        yield Take(label, seconds[main], seen.rays[main], *bodies, lens.focal[0], noise)
 
 
 def _judged(take: Take, found: Alignment, settings: Settings, force: bool) -> str:
     """A note on how the truth fits, or a refusal."""
-    rows = found.rows(take, 1000)
-    misses, depths = found.misses(take, rows), take.points[rows, :1, 2:]
-    rays = take.rays[rows] + 0 * misses
-    miss, pixels = typical(misses), typical(misses / depths) * take.focal
-    unsteady, moving = typical(misses - median(misses)), typical((rays - median(rays)) * depths)
-    allowed = settings.worst_unsteady * max(take.noise, settings.usual_miss / 2)
-    allowed += settings.movement_miss * min(moving, settings.most_movement)
-    if np.isinf(miss) or (not force and (miss > settings.worst_miss or unsteady > allowed)):
+    misses = found.misses(take, rows := found.rows(take))
+    miss, pixels = typical(misses), typical(misses / take.points[rows, :1, 2:]) * take.focal
+    if np.isinf(miss) or (not force and misfit(take, found, settings) > 1):
         raise InputError(
             f"{take.name}: the truth is not of this recording. With the best lag and fixed camera, "
             f"it misses the keypoints by {pixels:.0f} px, or {miss:.0%} of the body's size, and "
@@ -173,14 +170,9 @@ def _examples(
     truth, base = centred(truth), centred(poses)
     squares = (np.sum(p**2, axis=(1, 2), where=np.isfinite(truth)) for p in (truth, base))
     size = median(np.divide(*squares)) ** 0.5
-    errors = skeleton.centred(weights @ bridged(truth / size - base, seconds))
-    outputs = np.column_stack([errors.reshape(len(rows), -1), np.full(len(rows), np.log(size))])
-    labels = np.full(len(rows), recording)
-    return Examples(
-        features(poses, skeleton),
-        outputs.astype(np.float32),
-        take.std[rows],
-        known,
-        labels,
-        seconds,
-    )
+    gappy = pd.DataFrame((truth / size - base).reshape(len(rows), -1), index=seconds)
+    errors = gappy.interpolate("index", limit_direction="both").to_numpy().reshape(base.shape)
+    errors = skeleton.centred(weights @ errors).reshape(len(rows), -1)
+    outputs = np.hstack([errors, np.full((len(rows), 1), np.log(size))], dtype=np.float32)
+    inputs, labels = features(poses, skeleton), np.full(len(rows), recording)
+    return Examples(inputs, outputs, take.std[rows], known, labels, seconds)
