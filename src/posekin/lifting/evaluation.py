@@ -14,6 +14,7 @@ from posekin.lifting import holdout
 from posekin.lifting.images import trial
 from posekin.lifting.images.lifter import ImageLifter
 from posekin.lifting.lifter import Lifter
+from posekin.numerics.procrustes import standardise, without_gaps
 from posekin.numerics.search import Index
 from posekin.poses.poses import Z_90, Poses
 from posekin.wording import counted
@@ -127,10 +128,7 @@ def _nearest(views: np.ndarray, pixels: np.ndarray, rng: np.random.Generator) ->
     """The view nearest to each 2D pose (n, K, 2) in shape, over the points that it has."""
 
     def shapes(points: np.ndarray) -> np.ndarray:
-        seen = np.isfinite(points).sum(axis=1, keepdims=True).clip(1)
-        flat = np.nan_to_num(points - np.nansum(points, axis=1, keepdims=True) / seen)
-        flat = flat.reshape(len(points), -1).astype(np.float32)
-        return flat / (np.linalg.norm(flat, axis=1, keepdims=True) + 1e-9)
+        return without_gaps(standardise(points)[0]).reshape(len(points), -1).astype(np.float32)
 
     wanted = shapes(pixels)
     likely = Index.build(shapes(views), rng).search(wanted, 100)[0]
