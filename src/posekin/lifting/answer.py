@@ -10,9 +10,9 @@ from posekin.body.skeleton import Skeleton
 from posekin.errors import InputError
 from posekin.lifting.fit.fitting import Fit
 from posekin.lifting.memory import Memory
+from posekin.lifting.model import Model
 from posekin.lifting.proposer import N_HYPOTHESES
 
-HEIGHT_SPREAD = 0.015  # what a stated height leaves unknown about the body's size
 GRAVITY = 9.81  # m/s²
 _MOST_IN_MEMORY = 2**24  # numbers; a larger array goes to a temporary file
 # How each hypothesis's size is off, in standard deviations.
@@ -54,8 +54,8 @@ def deviations(fitted: Fit, variances: np.ndarray, skeleton: Skeleton) -> np.nda
 class Answer:
     """Gathers `Lifted` rows into `Poses` that are `like` the library's."""
 
-    def __init__(self, skeleton: Skeleton, memory: Memory, height: float | None) -> None:
-        like, metres = memory.like, memory.metres
+    def __init__(self, model: Model, memory: Memory, height: float | None) -> None:
+        skeleton, like, metres = model.skeleton, memory.like, memory.metres
         self.skeleton, self.like = skeleton, like
         self.size, self.size_spread = skeleton.size, skeleton.size_spread
         units = like.units if like.units in METRES else "of the library's units"
@@ -68,7 +68,10 @@ class Answer:
                     f"A height of {height:g} is far from the library's {usual:.3g}. Give it in "
                     + ("metres." if metres else "the library's units.")
                 )
-            self.size, self.size_spread = skeleton.size * height / usual, HEIGHT_SPREAD
+            self.size, self.size_spread = (
+                skeleton.size * height / usual,
+                model.settings.height_error,
+            )
             self.note = f"Scaled the body to a height of {height:g}."
         self.g = GRAVITY / (self.size * (metres or np.nan))  # in body sizes
 

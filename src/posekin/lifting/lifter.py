@@ -40,7 +40,6 @@ if TYPE_CHECKING:
     from posekin.lifting.adaptation.learning import Gain
 
 MAX_KEYPOINTS, MOST_REPAIRED = 200, 40
-LONGEST_FILL = 0.2  # seconds; in a longer gap the trend infers a point better than a repair would
 
 _NO_REPAIR = "Skipped the repair: these keypoints do not look like the library's."
 _ROW_LABELS = ("fps", "clip", "frame", "time", "individual", "image", "image_size", "files")
@@ -224,10 +223,10 @@ class Lifter(Saveable):
         **named: Any,
     ) -> tuple[Poses, Rays | None, Lens | None]:
         """The answer before any adaptation, and the rays and lens that it came from."""
-        model, skeleton = self._model, self._model.skeleton
+        model = self._model
         self._check(poses)
         camera = Camera.described(poses.image_size, poses.files, *viewing, **named)
-        answer = Answer(skeleton, self.memory_, height)
+        answer = Answer(model, self.memory_, height)
         labels = {name: getattr(poses, name) for name in _ROW_LABELS}
         if not len(poses):
             return answer.like.replace(**answer.blank(0, hypotheses), **labels), None, None
@@ -256,7 +255,7 @@ class Lifter(Saveable):
         return answer.like.replace(**arrays, **labels, notes=tuple(notes)), seen, lens
 
     def _corrector(self, height: float | None) -> Corrector | None:
-        size = None if height is None else Answer(self._model.skeleton, self.memory_, height).size
+        size = None if height is None else Answer(self._model, self.memory_, height).size
         return Corrector(self.adaptation_, self._model, size) if self.adaptation_ else None
 
     def repaired(self, poses: Poses) -> tuple[Poses, Changes | None]:
@@ -267,7 +266,7 @@ class Lifter(Saveable):
 
     def _repair(self, poses: Poses) -> Repair | None:
         repairer = copy.copy(self.repairer_)
-        repairer.max_gap = LONGEST_FILL
+        repairer.max_gap = self._model.settings.longest_fill
         try:
             found = repairer.examine(poses)
         except MisfitError:
@@ -316,7 +315,7 @@ class Lifter(Saveable):
         the picture's axis that points up, such as "-y"; by default it is told from the body.
         """
         known = Camera.described(image_size, (), focal_length, mirrored, camera, tilt, calibration)
-        answer = Answer(self._model.skeleton, self.memory_, height)
+        answer = Answer(self._model, self.memory_, height)
         keypoints = self.keypoints_ if keypoints is None else keypoints
         return Stream(self._model, answer, self._corrector(height), keypoints, fps, known, up)
 

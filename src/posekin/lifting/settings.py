@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from posekin.storage.fields import Record
+from posekin.storage.fields import Tuned
 
 
 @dataclass(frozen=True)
-class Settings(Record):
+class Settings(Tuned):
     """Lengths are in body sizes, times in seconds and angles in degrees.
 
     Those marked "real" come from real detections with their truth. The others were chosen on
@@ -19,6 +19,7 @@ class Settings(Record):
     detector_offset: float = 0.035  # real: by which they are steadily off
     withheld: tuple[str, ...] = ()  # real: detected keypoints that only the skeleton fit uses
     most_noise: float = 0.4
+    longest_fill: float = 0.2  # in a longer gap the trend infers a point better than a repair
     longest_gap: float = 0.5  # without a pose, that is lifted all the same
     gap_acceleration: float = 5.0  # sizes/s²: how far a body strays from a straight line in a gap
 
@@ -35,6 +36,7 @@ class Settings(Record):
     slack: float = 0.007  # by which even a bone may give, as its length is only an estimate
     slack_per_noise: float = 0.5
     least_noise: float = 0.002
+    coupling: float = 2.2  # links share their joints, so together they are this much stiffer
 
     # The scene
     sample_seconds: float = 0.3  # between the frames that it is measured on
@@ -42,6 +44,7 @@ class Settings(Record):
     build_spread: float = 0.05  # relative, of a link's length among bodies of one size
     size_spread: float = 0.2  # relative, among the people in one picture
     tilt_error: float = 0.9  # of the vertical averaged over a track, over that of one frame
+    looks: float = 8.0  # independent looks at the vertical that a long track gives
     focal_error: float = 0.2  # relative, of an assumed focal length
     depth_error: float = 0.03  # relative, of one frame's distance from the camera
     floor_error: float = 0.03  # of a resting point's height
@@ -57,11 +60,14 @@ class Settings(Record):
     leaving: float = 0.8  # sizes/s up or down, beyond which a point is not resting
     stride_error: float = 0.15  # seconds a size; a stride's relative error grows with its speed
     planting: float = 1.5  # over which a planted point is held still
+    pooling: float = 0.7  # over which the evidence for a floor and for planted feet is pooled
+    flights: tuple[float, ...] = (0.1, 1.5)  # the shortest and the longest
 
     # Hypotheses and error bars
     knot_seconds: float = 0.35  # between the frames on which the experts are asked
     error_seconds: float = 0.6  # for which a passing error lasts
     lasting_error: float = 0.7  # real: the share of the variance that a whole track has in common
     build_error: float = 0.025  # relative, of an estimated length
+    height_error: float = 0.015  # relative, of the size of a body whose height is stated
     offset_share: float = 0.66  # real: of a detector's steady offsets, that stays in the answer
     least_trust: float = 0.004  # the share of the library's frames that look less familiar

@@ -98,6 +98,14 @@ class Record:
         """Raise `ValueError` if the loaded fields disagree."""
 
 
+class Tuned(Record):
+    """Settings, each with a default. One that a file lacks has its default."""
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return super().from_state(cls().state() | state)
+
+
 def _annotations(kind: type[Record]) -> dict[str, Any]:
     hints = typing.get_type_hints(kind, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(kind) if field.init}

@@ -11,7 +11,6 @@ from posekin.lifting.settings import Settings
 from posekin.numerics.simd import WIDTH, aligned, load, sqrt, store
 from posekin.storage.compiled import compiled
 
-_COUPLING = 2.2  # links share their joints, so together they are stiffer than each seems alone
 _SWEEPS = 4
 
 
@@ -30,7 +29,7 @@ def revised(
     """
     mean, spread = skeleton.lengths + 1e-9, settings.build_spread
     same = skeleton.kinds[:, None] == skeleton.kinds
-    give = 1 / ((_COUPLING * stiffness * mean**2) @ same + spread**-2)
+    give = 1 / ((settings.coupling * stiffness * mean**2) @ same + spread**-2)
     growth = give * ((pull * mean) @ same + (usual - lengths) / mean * spread**-2)
     give *= mean @ same
     growth -= give * (growth @ mean / (give @ mean))[:, None]

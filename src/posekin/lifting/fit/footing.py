@@ -14,9 +14,6 @@ from posekin.lifting.fit.scene import planted
 from posekin.lifting.settings import Settings
 from posekin.numerics.banded import Term, derivative, least_squares
 
-_AROUND = 0.7  # seconds over which the evidence for a floor and for planted feet is pooled
-_FLIGHTS = 0.1, 1.5  # the shortest and the longest, in seconds
-
 
 @dataclass(frozen=True)
 class Footing:
@@ -60,7 +57,7 @@ class Footing:
         velocity[..., 2] *= 0.3
         both = np.minimum(resting, np.roll(resting, 1, axis=0)) * np.isfinite(step)[:, None]
         body = velocity.mean(axis=1, keepdims=True).repeat(len(feet), axis=1)
-        pooled = _pooled(np.concatenate([velocity[:, feet], body], axis=2), both, step, 0)
+        pooled = _pooled(np.concatenate([velocity[:, feet], body], axis=2), both, step, 0, settings)
         sliding, travel = np.linalg.norm(pooled.reshape(-1, 2, 3), axis=2).T
         # Smoothing gives a runner's feet some of the body's speed.
         still = resting / (1 + (sliding / (settings.sliding + 0.25 * travel))[:, None] ** 8)
@@ -68,7 +65,7 @@ class Footing:
         heights = np.einsum("nkc,nc->nk", points[:, feet], floor[:, :3]) + floor[:, 3:]
         heights -= clearance[feet]
         usual = np.hypot(settings.floor_error, settings.depth_error * floor[:, 3:])
-        off = _pooled(np.abs(heights / usual)[..., None], resting, step, 10)[:, 0]
+        off = _pooled(np.abs(heights / usual)[..., None], resting, step, 10, settings)[:, 0]
         floor = floor * (has_floor & (off < 3))[:, None]
         return cls(step, feet, resting, still, clearance[feet], floor)
 
@@ -121,7 +118,7 @@ class Footing:
 
         shape = len(roots), 3, count
         path = least_squares(terms, shape)
-        if (flying := self._flying(path[..., 0], g))[1:-1].any():
+        if (flying := self._flying(path[..., 0], g, settings))[1:-1].any():
             fall = -np.nan_to_num(g[1:-1, None] * flying[1:-1, None] * up[1:-1])[..., None]
             weight = (inertia * (1 + 30 * flying[1:-1]))[:, None, None] * eye
             terms[1] = Term(bend, weight, fall.repeat(shape[2], axis=2))
@@ -140,7 +137,7 @@ class Footing:
             terms = [Term(one, now[:, None, None]), gentle, held]
             points[:, :, k] += least_squares(terms, (n, 1, 3 * count)).reshape(n, count, 3)
 
-    def _flying(self, path: np.ndarray, g: np.ndarray) -> np.ndarray:
+    def _flying(self, path: np.ndarray, g: np.ndarray, settings: Settings) -> np.ndarray:
         """(n,) the rows of short spells off the floor, in which `path` (n, 3) does fall."""
         linked = np.isfinite(self.step)
         free = (self.resting.sum(axis=1) < 0.2) & self.floor.any(axis=1)
@@ -149,7 +146,7 @@ class Footing:
         rising = np.sum(np.diff(path, axis=0, prepend=path[:1]) * self.floor[:, :3], axis=1) / step
         lost, seconds = (np.bincount(spell, a) for a in (rising - np.roll(rising, -1), step))
         share = (lost / (seconds + 1e-9))[spell] / g
-        brief = (_FLIGHTS[0] <= seconds[spell]) & (seconds[spell] <= _FLIGHTS[1])
+        brief = (settings.flights[0] <= seconds[spell]) & (seconds[spell] <= settings.flights[1])
         return free & brief & (np.abs(share - 0.9) < 0.4)
 
 
@@ -164,7 +161,7 @@ def _weighted(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _pooled(
-    values: np.ndarray, weights: np.ndarray, step: np.ndarray, unknown: float
+    values: np.ndarray, weights: np.ndarray, step: np.ndarray, unknown: float, settings: Settings
 ) -> np.ndarray:
     """The mean (n, C) of `values` (n, F, C) nearby in time, or `unknown` far from any `weights`."""
     (one, now), (slope, between) = (derivative(step, i) for i in range(2))
@@ -172,6 +169,6 @@ def _pooled(
     mean = (weight - 0.01) * _weighted(values[:, None], weights)[:, 0] + 0.01 * unknown
     terms = [
         Term(one, (now[:, None] * weight)[..., None], (mean / weight)[:, None]),
-        Term(slope, (_AROUND**2 * between)[:, None, None]),
+        Term(slope, (settings.pooling**2 * between)[:, None, None]),
     ]
     return least_squares(terms, (len(step), 1, values.shape[2]))[:, 0]

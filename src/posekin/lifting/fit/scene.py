@@ -22,7 +22,6 @@ from posekin.threads import in_chunks
 
 MOST_SAMPLES = 200  # of one track
 _ROUNDS = 3
-_LOOKS = 8.0  # independent looks at the vertical that a long track gives
 _CHUNK_POINTS = 6000
 
 
@@ -55,7 +54,7 @@ class Scene:
         if not len(rows):
             return cls(lengths, up, error, height, np.ones(n), np.zeros(n))
         counts, view = np.bincount(track, minlength=n), main[track]
-        looks = np.minimum(_LOOKS / counts[track], 1)
+        looks = np.minimum(settings.looks / counts[track], 1)
 
         guess = _guessed(model, seen, rows, camera)
         lengths, points = _measure_body(model, guess, track, lengths)
