@@ -11,9 +11,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from lifting import REAL, human_for
 from scipy.spatial.transform import Rotation
 
-from posekin import Lifter, Poses, read, write
+from posekin import Poses, read, write
 from posekin.body.camera import film
 from posekin.body.human.actions import human_routine
 from posekin.gp.engine import Engine
@@ -23,16 +24,6 @@ from posekin.gp.settings import Settings
 from posekin.lifting.adaptation import learning
 
 PARTS = ("halves", "trc", "others", "experts", "sequences", "speed")
-SETS = (  # and their sources
-    ("opencap_lab", "opencap_lab"),
-    ("pose2sim_openpose", "pose2sim"),
-    ("pose2sim_mediapipe", "pose2sim"),
-)
-
-
-def base_lifter(source, model=None):
-    """The model that is adapted when the real `source` is scored, or else the file `model`."""
-    return Lifter.load(model) if model else Lifter.human()
 
 
 class Set:
@@ -186,9 +177,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
     parser.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
-    parser.add_argument("--model", help="The base. Default: the built-in human.")
+    parser.add_argument(
+        "--held-out", help="As for lifting.py: adapt the models made without each set."
+    )
     given = parser.parse_args()
     sys.path.insert(0, str(given.shared / "bench"))
-    sets = [Set(given.shared, name, base_lifter(source, given.model)) for name, source in SETS]
+    sets = [Set(given.shared, name, human_for(name, given.held_out)) for name in REAL]
     for part in given.parts:
         globals()[part](*sets)

@@ -7,7 +7,6 @@ at a time from its first values. Copy what is printed into `lifting/adaptation/s
 """
 
 import argparse
-import sys
 from dataclasses import replace
 from functools import cache, partial
 from itertools import product
@@ -18,7 +17,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from scipy.special import expit, softmax
 
-from posekin import Poses, read
+from posekin import Lifter, Poses, read
 from posekin.body.camera import IMAGE_SIZE, project, random_distances, random_views, turn
 from posekin.body.skeleton import Skeleton
 from posekin.gp.engine import Engine
@@ -55,7 +54,7 @@ LEARNING = {
 }
 COVERAGES = [share / 100 for share in range(85, 100)]
 ENOUGH = 0.003  # of a loss: the earliest value that comes this near the best is taken
-HARM = 5  # times as much counts a loss of accuracy as a gain, and a false refusal as a false pass
+HARM = 25  # times as much counts a loss of accuracy as a gain
 FPS, TESTED = 30, 4  # the seconds of each test
 TESTS = {"later": 3, "another movement": 1, "another person": 1, "both, elsewhere": 1}  # weights
 LIMBS = [
@@ -287,7 +286,7 @@ def refusing(right, wrong, settings):
     every = replace(settings, **dict(zip(REFUSAL, grid.T, strict=True)))
     ratios = [np.array([alignment.misfit(*p, every) for p in pairs]) for pairs in (right, wrong)]
     refused, caught = (expit(10 * np.log(values)).mean(axis=0) for values in ratios)
-    best = np.argmin(HARM * refused - caught)
+    best = np.argmin(refused - caught)
     chosen = dict(zip(REFUSAL, grid[best].tolist(), strict=True))
     print(*(f"{name} = {value:g}" for name, value in chosen.items()), sep="\n")
     for name, values in zip(("right", "wrong"), ratios, strict=True):
@@ -376,15 +375,10 @@ def choose(base, body, n_labs, seed):
 
 
 if __name__ == "__main__":
-    sys.path.insert(0, str(Path(__file__).parents[1] / "benchmarks"))
-    from adaptation import base_lifter
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
-    parser.add_argument("--source", help="The real source that the base model must not have seen.")
-    parser.add_argument("--model", help="The base. Default: the built-in human.")
     parser.add_argument("--labs", type=int, default=60)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     motion = read(given.shared / "data/motion/body_test.npz")
-    choose(base_lifter(given.source, given.model), motion, given.labs, given.seed)
+    choose(Lifter.human(), motion, given.labs, given.seed)

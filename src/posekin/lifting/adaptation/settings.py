@@ -1,13 +1,12 @@
 """The tuned numbers of adapting. `scripts/choose_adaptation_settings.py` chooses them."""
 
 from dataclasses import dataclass
-from typing import Self
 
-from posekin.storage.fields import Record, State
+from posekin.storage.fields import Tuned
 
 
 @dataclass(frozen=True)
-class Settings(Record):
+class Settings(Tuned):
     """Lengths are in body sizes, and times in seconds. All come from simulated labs alone."""
 
     # Laying a truth on its recording
@@ -32,8 +31,3 @@ class Settings(Record):
     sure_reach: float = 0.7  # the share of the reach within which their error bars hold
     coverage: float = 0.93  # of those on held-out stretches, that gives 90 % on a later trial
     knot_seconds: float = 0.1  # between the frames on which they are asked
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        """Some files of format version 2 state no `steepness`, and were made with 6."""
-        return super().from_state(vars(cls(steepness=6.0)) | state)
