@@ -1,9 +1,11 @@
 """Accuracy and speed of the repair:  python benchmarks/repair.py SHARED [PART...]
 
-The parts are real, calibration, tasks and speed. All run with the default settings, and each real
-set with an error model that was fitted without its source.
+The parts are real, calibration, tasks and speed. A real set is held out: its settings were chosen
+(by scripts/choose_repair_settings.py), and its error model was fitted, without its source. `real`
+also scores the defaults, which have seen every source. The other parts run with the defaults.
 """
 
+import json
 import sys
 import time
 import warnings
@@ -13,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from posekin import Repairer, read
-from posekin.repair.settings import Settings
+from posekin.repair.settings import FAR, RIGHT, Settings
 from posekin.simulation.error_model import ErrorModel
 
 REAL = {  # each set's source
@@ -24,6 +26,7 @@ REAL = {  # each set's source
     "mirror": "mirror",
     "fly": "fly",
 }
+FROM_TRACK = ("repair_rat", "repair_fly")
 
 
 def repairer_for(path, **options):
@@ -31,7 +34,7 @@ def repairer_for(path, **options):
     examples = path.with_name(f"{path.stem}_examples.npz")
     if examples.exists():
         return Repairer(**options).fit(read(examples))
-    if path.stem in ("repair_rat", "repair_fly"):
+    if path.stem in FROM_TRACK:
         return Repairer(**options).fit(read(path))
     return Repairer.human(**options)
 
@@ -50,23 +53,30 @@ def heading(*cells):
     print("|---" * len(cells) + "|")
 
 
-def repaired_real(shared):
+def repaired_real(shared, held_out=True):
+    folds = json.loads(Path(__file__).with_name("repair_settings.json").read_text())
     for name, source in REAL.items():
         path = shared / f"data/real/repair_{name}.npz"
-        repairer = repairer_for(path, errors=ErrorModel.typical(without=source))
+        options = {"errors": ErrorModel.typical(source), "settings": Settings(**folds[source])}
+        repairer = repairer_for(path, **(options if held_out else {}))
         yield name, dict(np.load(path)), repairer.repair(read(path))
 
 
 def real(shared):
-    heading("Set", "Untouched", "Error", "Far left", "Damaged", "Precision", "Far trusted")
-    for name, task, poses in repaired_real(shared):
+    real_table("Held out", repaired_real(shared))
+    real_table("With the defaults", repaired_real(shared, held_out=False))
+    print("\nThe smoother's figures are in brackets.")
+
+
+def real_table(title, repaired):
+    heading(title, "Untouched", "Error", "Far left", "Damaged", "Precision", "Far trusted")
+    for name, task, poses in repaired:
         with warnings.catch_warnings(action="ignore"):
             rival = import_module("score").score(task, import_module("smoother").run(task))
         ours = scored(task, poses)
         forms = {"error": ".3f", "far_left": ".0%", "damaged": ".2%", "precision": ".2f"}
         cells = [f"{ours[key]:{form}} ({rival[key]:{form}})" for key, form in forms.items()]
         row(name, f"{ours['error_before']:.3f}", *cells, f"{ours['far_trusted']:.2f}")
-    print("\nThe smoother's figures are in brackets.")
 
 
 def calibration(shared):
@@ -79,7 +89,7 @@ def calibration(shared):
         stated = np.nan if poses.confidence is None else poses.confidence
         confidence = np.where(poses.changed & np.isfinite(after), stated, np.nan)
         suspicion = np.where(np.isfinite(before), poses.suspicion, np.nan)
-        each = confidence, after < Settings().right, suspicion, before > Settings().far
+        each = confidence, after < RIGHT, suspicion, before > FAR
         found.append(np.reshape(each, (4, -1)))
     confidence, right, suspicion, far = np.hstack(found)
     heading("Stated", "Repaired points that are right", "Suspected points that were far off")

@@ -2,8 +2,37 @@ import numpy as np
 import pytest
 
 from posekin import Poses, Repairer
+from posekin.repair import limbs
 from posekin.repair.changes import REASONS
-from posekin.repair.faults import add_mixups
+from posekin.repair.faults import Faulty
+
+
+def add_mixups(poses, rng, identities=0.05, stolen=0.03):
+    """Mix up about these shares of the points of two individuals, who have a row in every frame.
+
+    Mix-ups begin while the two are near each other. Stolen points are either traded or just taken,
+    which leaves a gap.
+    """
+    positions, fault = poses.positions.copy(), np.zeros(poses.positions.shape[:2], np.int8)
+    both = np.array(list(poses.tracks()))
+    apart = np.linalg.norm(np.subtract(*np.nanmean(positions[both], axis=2)), axis=1)
+    close = np.flatnonzero(apart <= np.quantile(apart, 0.4))
+    parts = limbs.groups(limbs.reaches(positions))
+    parts = parts[parts.mean(axis=1) < 0.5]
+    for code, kind, share, seconds in (1, "identity", identities, 5), (2, "stolen", stolen, 1):
+        for start in rng.permutation(close):
+            if np.mean(fault == code) >= share:
+                break
+            length = int((1 + seconds * (poses.fps or 30)) ** rng.random())
+            rows = rng.permutation(both[:, start : start + length])
+            part = parts[rng.integers(len(parts))] | (kind == "identity")
+            cells = rows[..., None], np.flatnonzero(part)
+            if not fault[rows].any():
+                traded = positions[cells][::-1]
+                if kind == "stolen" and rng.random() < 0.5:
+                    traded[0] = np.nan
+                positions[cells], fault[cells] = traded, code
+    return Faulty(poses.replace(positions=positions), fault)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from posekin.poses.layouts import look_up
 from posekin.poses.names import canonical, match, mirror_order
 from posekin.repair.faults import add_faults
 from posekin.repair.motion import radius
-from posekin.repair.settings import Settings
+from posekin.repair.settings import FAR, RIGHT, Settings
 from posekin.simulation.error_model import ErrorModel
 
 
@@ -44,7 +44,7 @@ def detected(human, filmed):
 
 def test_a_repaired_points_confidence_is_the_chance_that_it_is_right(detected):
     truth, _, found = detected
-    changed, right = found.poses.changed, distances(found.poses, truth) < Settings().right
+    changed, right = found.poses.changed, distances(found.poses, truth) < RIGHT
     confidence = found.poses.confidence
     for some in changed & (confidence > 0.8), changed & (confidence <= 0.8):
         # It is calibrated on real faults, which are harder to mend than these.
@@ -63,7 +63,7 @@ def test_sound_points_keep_their_confidence_and_doubtful_ones_lose_some(detected
 
 def test_suspicion_is_the_chance_that_a_point_came_in_far_off(detected):
     truth, given, found = detected
-    far, suspicion = distances(given, truth) > Settings().far, found.poses.suspicion
+    far, suspicion = distances(given, truth) > FAR, found.poses.suspicion
     assert far[suspicion > 0.7].mean() > 0.8
     assert far[suspicion < 0.1].mean() < 0.02
     assert suspicion.sum() == pytest.approx(far.sum(), rel=0.35)
@@ -136,6 +136,16 @@ def test_no_body_is_built_around_the_stray_points_of_an_empty_picture(repairer, 
 def test_a_cut_to_another_view_changes_nothing(human, person, seed):
     cut = film(person[:150], np.random.default_rng(seed), noise=0.01, take=75).poses
     assert not human.repair(cut.replace(clip=None)).changed.any()
+
+
+@pytest.mark.parametrize(("start", "stop"), [(20, 45), (20, 80)])
+def test_sides_that_trade_gradually_go_back_even_in_most_of_a_track(human, filmed, start, stop):
+    track, rows = filmed[:100], np.arange(100)
+    share = np.clip(np.minimum(rows - start, stop - rows) / 3, 0, 1)
+    other = track.positions[:, mirror_order(track.keypoints)]
+    faulty = track.positions + share[:, None, None] * (other - track.positions)
+    repaired = human.repair(track.replace(positions=faulty))
+    assert np.array_equal(repaired.positions[share % 1 == 0], track.positions[share % 1 == 0])
 
 
 def test_a_body_that_lies_head_to_tail_is_turned_back(repairer, critter):

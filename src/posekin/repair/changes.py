@@ -100,10 +100,8 @@ class Repair:
         here = slice(*np.searchsorted(self.changes.row, [row, row + 1]))
         keypoint, reason = self.changes.keypoint[here], self.changes.reason[here]
         found = {REASONS[each]: keypoint[reason == each] for each in np.unique(reason)}
-        found["doubtful"], names = (
-            np.flatnonzero(self.unmended[row]),
-            np.array(self.poses.keypoints),
-        )
+        found["doubtful"] = np.flatnonzero(self.unmended[row])
+        names = np.array(self.poses.keypoints)
         parts = [f"{why}: {', '.join(names[which])}" for why, which in found.items() if len(which)]
         if self.odd[row] > IMPOSSIBLE:
             parts.append("points in an order that no similar example has")

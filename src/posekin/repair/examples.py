@@ -17,7 +17,7 @@ from posekin.repair.fit import TrackModel
 from posekin.repair.motion import body_sizes, radius, sampled, squares
 from posekin.repair.settings import Settings
 from posekin.repair.shapes import MIN_MEMBERS, ShapePrior
-from posekin.simulation.error_model import doubt
+from posekin.simulation.error_model import ErrorModel, doubt
 from posekin.storage.fields import Record, Shape
 
 MIN_KEYPOINTS, MAX_KEYPOINTS = 3, 300
@@ -57,6 +57,7 @@ class Examples(Record):
         parts: Sequence[Poses],
         ignore: Sequence[str],
         settings: Settings,
+        errors: ErrorModel,
         rng: np.random.Generator,
     ) -> Self:
         """The part with the most rows gives the keypoints; the others are matched to it by name."""
@@ -71,12 +72,8 @@ class Examples(Record):
                 f"{MAX_KEYPOINTS}. Select fewer, or ignore some."
             )
         total = sum(map(len, parts))
-        samples = [
-            _Sample.of(
-                part, main, pairs, 1 + MAX_POINTS // len(wanted) * len(part) // total, settings
-            )
-            for part in parts
-        ]
+        share = MAX_POINTS // len(wanted) / total
+        samples = [_Sample.of(part, main, share, settings, errors) for part in parts]
         sightings = np.sum([sample.sightings for sample in samples], axis=0)
         absent = np.sum([sample.absence for sample in samples], axis=0) > 0
         # An obstacle or a tongue says little about the body. A paw that is often hidden does.
@@ -86,8 +83,7 @@ class Examples(Record):
         stills: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {2: [], 3: []}
         for number, sample in enumerate(samples):
             points, sources = sample.points[:, known], sample.sources * len(parts) + number
-            fit = np.isfinite(points[..., 0]).sum(axis=1) >= max(MIN_KEYPOINTS, len(known) / 3)
-            fit &= radius(points) > 0
+            fit = _is_usable(points)
             stills[points.shape[2]].append((points[fit], sources[fit]))
         found = max(sum(len(points) for points, _ in each) for each in stills.values())
         if found < MIN_EXAMPLES:
@@ -99,19 +95,17 @@ class Examples(Record):
         solid = [sample for sample in samples if sample.points.shape[2] == 3]
         for sample, (points, sources) in zip(solid, stills[3], strict=True):
             if len(points):
-                rows = np.resize(
-                    rng.permutation(len(points)), max(len(points), MIN_VIEWS // len(solid))
-                )
+                n_views = max(len(points), MIN_VIEWS // len(solid))
+                rows = np.resize(rng.permutation(len(points)), n_views)
                 stills[2].append((_filmed(points[rows], sample, rng), sources[rows]))
 
-        one_view = not names.views(main.keypoints).any()
-        twins = _mirror_order([main.keypoints[k] for k in known.tolist()], _among(pairs, known))
+        keypoints = [main.keypoints[k] for k in known.tolist()]
+        one_view, sides = not names.views(main.keypoints).any(), _among(pairs, known)
         priors = []
         for each in stills.values():
             if sum(len(points) for points, _ in each) >= MIN_EXAMPLES:
                 points, sources = (np.concatenate(arrays) for arrays in zip(*each, strict=True))
-                if twins is not None:
-                    points, sources = _with_mirror_images(points, sources, twins)
+                points, sources = _with_mirror_images(points, sources, keypoints, sides)
                 prior = ShapePrior.fit(points, rng, rotate=one_view, members=MIN_MEMBERS)
                 priors.append(prior.with_order(points, sources, rng))
         return cls(tuple(main.keypoints), main.parents, pairs, known, absent, priors)
@@ -144,11 +138,14 @@ class _Sample:
     is_human: bool = False
 
     @classmethod
-    def of(cls, part: Poses, main: Poses, pairs: np.ndarray, most: int, settings: Settings) -> Self:
+    def of(
+        cls, part: Poses, main: Poses, share: float, settings: Settings, errors: ErrorModel
+    ) -> Self:
+        """From about this `share` of the rows of a `part`."""
         columns = names.match(
             part.keypoints, main.keypoints, parents=part.parents, wanted_parents=main.parents
         )
-        timeline = sampled(part.tracks(), most)
+        timeline = sampled(part.tracks(), 1 + int(share * len(part)))
         some = part[timeline.order]
         usable = some.replace(min_confidence=max(some.min_confidence, UNSURE)).usable()
         points = np.where(columns[:, None] >= 0, usable[:, columns], np.nan)
@@ -163,12 +160,9 @@ class _Sample:
         if part.is_video:
             doubts = None if some.confidence is None else doubt(some.confidence)[:, columns]
             crowded = some.individual is not None and len(np.unique(some.individual)) > 1
-            points = _without_faults(
-                points, timeline, doubts, main.keypoints, pairs, settings, crowded
-            )
-            sources = np.cumsum(np.isinf(timeline.step)) + sources // max(
-                1, min(120, len(some) // 10)
-            )
+            points = _without_faults(points, timeline, doubts, main, crowded, settings, errors)
+            piece = np.clip(len(some) // 10, 1, 120)
+            sources = np.cumsum(np.isinf(timeline.step)) + sources // piece
         # People are filmed from near eye level. Animals are filmed from anywhere, below included.
         if part.n_dims == 3 and axes.human_scale(some) and (up := part.up or axes.guess_up(some)):
             return cls(points @ axes.to_y_up(up), sources, sightings, absence, is_human=True)
@@ -179,10 +173,10 @@ def _without_faults(
     points: np.ndarray,
     timeline: Timeline,
     doubts: np.ndarray | None,
-    keypoints: Sequence[str],
-    pairs: np.ndarray,
-    settings: Settings,
+    main: Poses,
     crowded: bool,
+    settings: Settings,
+    errors: ErrorModel,
 ) -> np.ndarray:
     """A track's `points` (n, K, C) with its swaps undone, and NaN for its wrong points.
 
@@ -191,35 +185,39 @@ def _without_faults(
     shown = np.flatnonzero(np.isfinite(points[..., 0]).sum(axis=0) >= MIN_SIGHTINGS)
     if len(shown) < MIN_KEYPOINTS:
         return points
-    pairs, views = _among(pairs, shown), names.views(keypoints)
+    keypoints = [main.keypoints[k] for k in shown.tolist()]
+    pairs = _among(names.side_pairs(main.keypoints, main.pairs), shown)
     given, doubts = points[:, shown], None if doubts is None else doubts[:, shown]
     size = body_sizes(given, timeline)[:, None, None]
     for _ in range(2 * crowded):  # time cannot tell if a point stays with another animal
         scaled = given / np.median(size)
         reach = limbs.reaches(scaled, 0.35)
-        given[np.fmax(limbs.beyond(scaled, reach), limbs.beyond(scaled, reach, 3)) > STOLEN] = (
-            np.nan
-        )
+        far = np.fmax(limbs.beyond(scaled, reach), limbs.beyond(scaled, reach, 3))
+        given[far > STOLEN] = np.nan
         size = body_sizes(given, timeline)[:, None, None]
     reach = limbs.reaches(given / size)
-    model = TrackModel.of(given, timeline, pairs, views[shown], reach, settings)
+    model = TrackModel.of(given, timeline, keypoints, pairs, reach, settings, errors)
     given[_on_twin(given / size, model.twin)] = np.nan
 
-    def sound(model: TrackModel, cut_off: float) -> np.ndarray:
+    def sound(model: TrackModel) -> np.ndarray:
         motion, *_, found = model.sort_out(given, timeline, doubts)
-        return np.where(found.wrong[..., None] > cut_off, np.nan, motion.points)
+        return np.where(found.wrong[..., None] > 0.5, np.nan, motion.points)
 
-    points[:, shown] = usable = sound(model, 0.8)
+    points[:, shown] = usable = sound(model)
     is_faulty = np.isnan(usable).mean() > np.isnan(given).mean() + FAULTY
-    usable = usable[np.isfinite(usable[..., 0]).sum(axis=1) >= max(MIN_KEYPOINTS, len(shown) / 3)]
-    usable = usable[radius(usable) > 0][:: 1 + len(usable) // 2000]
+    usable = usable[_is_usable(usable)][:: 1 + len(usable) // 2000]
     if is_faulty and len(usable) >= MIN_EXAMPLES:
-        if (twins := _mirror_order([keypoints[k] for k in shown.tolist()], pairs)) is not None:
-            usable = _with_mirror_images(usable, np.arange(len(usable)), twins)[0]
-        rng, members = np.random.default_rng(0), max(MIN_MEMBERS, len(usable) // 2)
-        coarse = ShapePrior.fit(usable, rng, rotate=not views.any(), members=members)
-        points[:, shown] = sound(replace(model, prior=coarse.widened(model.noise)), 0.5)
+        usable = _with_mirror_images(usable, np.arange(len(usable)), keypoints, pairs)[0]
+        members, one_view = max(MIN_MEMBERS, len(usable) // 2), not names.views(keypoints).any()
+        coarse = ShapePrior.fit(usable, np.random.default_rng(0), rotate=one_view, members=members)
+        points[:, shown] = sound(replace(model, prior=coarse.widened(model.noise)))
     return points
+
+
+def _is_usable(points: np.ndarray) -> np.ndarray:
+    """(n,) whether each of `points` (n, K, C) shows enough to learn from."""
+    count = np.isfinite(points[..., 0]).sum(axis=1)
+    return np.asarray((count >= max(MIN_KEYPOINTS, points.shape[1] / 3)) & (radius(points) > 0))
 
 
 def _on_twin(points: np.ndarray, twin: np.ndarray) -> np.ndarray:
@@ -257,23 +255,19 @@ def _among(pairs: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
     return np.searchsorted(keypoints, pairs[np.isin(pairs, keypoints).all(axis=1)])
 
 
-def _mirror_order(keypoints: Sequence[str], pairs: np.ndarray) -> np.ndarray | None:
-    """Where each keypoint is in a mirror image, or -1 if only one side has it.
-
-    None if such an image is no pose of this skeleton, as that of one hand is not.
-    """
-    order = names.mirror_order(keypoints, pairs)
-    lonely = (order == np.arange(len(order))) & [bool(each.side) for each in spellings(keypoints)]
-    is_symmetric = len(pairs) and lonely.mean() < 0.25 and not names.views(keypoints).any()
-    return np.where(lonely, -1, order) if is_symmetric else None
-
-
 def _with_mirror_images(
-    points: np.ndarray, sources: np.ndarray, twins: np.ndarray
+    points: np.ndarray, sources: np.ndarray, keypoints: Sequence[str], pairs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Few examples are doubled. Of many, every other one is mirrored."""
+    """Few examples are doubled. Of many, every other one is mirrored.
+
+    None is if a mirror image is no pose of this skeleton, as that of one hand is not.
+    """
+    twin = names.mirror_order(keypoints, pairs)
+    lonely = (twin == np.arange(len(twin))) & [bool(each.side) for each in spellings(keypoints)]
+    if not len(pairs) or lonely.mean() >= 0.25 or names.views(keypoints).any():
+        return points, sources
     if len(points) < MIN_VIEWS:
         points, sources = np.repeat(points, 2, axis=0), np.repeat(sources, 2)
-    points[::2] = np.where(twins[:, None] >= 0, points[::2, twins], np.nan)
+    points[::2] = np.where(lonely[:, None], np.nan, points[::2, twin])
     points[::2, :, 0] *= -1
     return points, sources

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from posekin.repair.gaussians import kernel
-from posekin.repair.motion import Motion, link, nearest, squares
+from posekin.repair.motion import Motion, link, midline, nearest, squares
 
 UNASKED = 1.0  # nats against a group that the shape prior was not asked about
 REACH = 15  # time scales around a group's jump in which it is asked about
@@ -22,30 +22,29 @@ class Exchanges:
 
     Attributes:
         pairs, groups: (P, 2) keypoints, and (G, P) the sets of pairs that trade at once.
-        doubt: (G,) nats against each time scale in which a group has.
+        doubt: Nats against each time scale in which a group has: one number, or (G,).
         cost: As `ShapePrior.cost`. None goes by time alone.
         is_odd: Whether (n,) poses are so unlike them that any exchange is worth trying.
     """
 
     pairs: np.ndarray
     groups: np.ndarray
-    doubt: np.ndarray
+    doubt: np.ndarray | float
     cost: Callable[[np.ndarray, np.ndarray | float], np.ndarray] | None = None
     is_odd: Callable[[np.ndarray], np.ndarray] | None = None
 
-    def undo(
-        self, motion: Motion, n_passes: int, cuts: np.ndarray | None = None
-    ) -> tuple[Motion, np.ndarray, np.ndarray]:
+    def undo(self, motion: Motion, n_passes: int) -> tuple[Motion, np.ndarray, np.ndarray]:
         """The motion without exchanges, and (n, K) each point's origin and how sure that is.
 
-        A pass undoes one group in each frame, so exchanges that overlap take several. One body's
-        sides come with its `cuts` (n,), at which continuity says nothing.
+        A pass undoes one group in each frame, so exchanges that overlap take several.
         """
         (n, n_keypoints), rows = motion.seen.shape, np.arange(len(motion.seen))
         orders = np.tile(np.arange(n_keypoints), (len(self.groups) + 1, 1))  # the last is as given
         group, pair = np.nonzero(self.groups)
         orders[group[:, None], self.pairs[pair]] = self.pairs[pair, ::-1]
         origin, sure, near = np.tile(orders[-1], (n, 1)), np.ones((n, n_keypoints)), rows >= 0
+        is_body = (motion.twin != orders[-1]).any()  # and not two individuals side by side
+        cuts = _cuts(motion) & is_body
 
         def exchange(state: np.ndarray, chance: np.ndarray) -> Motion:
             moved = np.flatnonzero(state >= 0)
@@ -57,51 +56,19 @@ class Exchanges:
         for _ in range(n_passes):
             if len(self.pairs) and near.any():
                 state, chance = self._states(motion, motion.seen, orders[:-1], near, cuts)
-                motion, near = (
-                    exchange(state, chance),
-                    _around(motion, state >= 0, 2 * motion.scale, rows),
-                )
-        if cuts is not None and len(self.pairs):
-            whole = replace(self, groups=self.groups[:1], doubt=self.doubt[:1])
-            # A body may turn inside out by way of a few frames in which it is crumpled.
-            if (crumpled := _around(motion, _is_hasty(motion, self.pairs), 1, rows)).any():
-                steady, near = (
-                    motion.seen & ~crumpled[:, None],
-                    _around(motion, crumpled, REACH * motion.scale, rows),
-                )
-                motion = exchange(
-                    *whole._states(motion, steady, orders[:1], near, _around(motion, cuts, 3, rows))
-                )
+                motion = exchange(state, chance)
+                near = _around(motion, state >= 0, 2 * motion.scale, rows)
+        if is_body:
+            # A body may turn inside out by way of a few crumpled frames, so link across those too.
+            stride = max(2, round(motion.settings.swap_stride * motion.scale))
+            steady = motion.seen & (motion.timeline.age % stride == 0)[:, None]
+            whole, cuts = replace(self, groups=self.groups[:1]), _around(motion, cuts, stride, rows)
+            motion = exchange(*whole._states(motion, steady, orders[:1], rows >= 0, cuts))
             left, right = self.pairs.T  # twins that lie together have little say
             says = np.nan_to_num(squares(motion.points[:, left] - motion.points[:, right])) + 1e-30
             swapped = np.average(origin[:, left] != left, axis=1, weights=says)
-            motion = exchange(*self._outvoted(motion, swapped, orders[0]))
+            motion = exchange(*_outvoted(motion, swapped))
         return motion, origin, np.where(origin != orders[-1], sure, 1)
-
-    def _outvoted(
-        self, motion: Motion, swapped: np.ndarray, mirror: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """As `_states`: all the rows of the tracks in which most of the pairs were `swapped` (n,).
-
-        Continuity cannot tell which way round is right, and a body from behind looks much like one
-        with its sides swapped. So unless the examples insist, the detector's majority decides.
-        """
-        timeline, s = motion.timeline, motion.settings
-        first, last = timeline.bounds[:-1], timeline.bounds[1:] - 1
-        # A run within a track is likelier than two that reach its ends, so those count for more.
-        rows, ends = np.arange(len(swapped)), np.array([first, last])[:, timeline.track]
-        weights = 1 + s.swap_ends * (np.abs(rows - ends).min(axis=0) < motion.scale)
-        votes = np.add.reduceat(weights * swapped, first) / np.add.reduceat(weights, first)
-        outvoted = (votes > 0.5) & (last > first)
-        for track in np.flatnonzero(outvoted):
-            if self.cost is None:
-                break
-            some = motion.points[np.linspace(first[track], last[track], 20).astype(int)]
-            outvoted[track] = (
-                np.median(self.cost(some[:, mirror], np.inf) - self.cost(some, np.inf))
-                < 2 * s.swap_plain
-            )
-        return np.where(outvoted, 0, -1)[timeline.track], np.full(len(swapped), 0.8)
 
     def _states(
         self,
@@ -109,15 +76,14 @@ class Exchanges:
         steady: np.ndarray,
         orders: np.ndarray,
         near: np.ndarray,
-        cuts: np.ndarray | None,
+        cuts: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """(n,) the group that is exchanged in each row, or -1, and the probability that it is."""
         s, bounds, n = motion.settings, motion.timeline.bounds, len(near)
         length = motion.timeline.length
         crossing = np.zeros((n, len(self.pairs)))
         _crossings(motion.links, *nearest(steady, motion.timeline), self.pairs, bounds, crossing)
-        if cuts is not None:
-            crossing[cuts] = 0
+        crossing[cuts] = 0  # at which continuity says nothing
         switches = crossing @ self.groups.T.astype(float)
         odds = self._odds(motion, switches, orders, near)
         most = np.where(length > 1, s.swap_most, np.inf)[:, None]
@@ -166,65 +132,69 @@ class Exchanges:
         likely |= (odd & lasts)[:, None]
         asked, likely = asked[likely.any(axis=1)], likely[likely.any(axis=1)]
         sample, group = np.nonzero(likely)
-        odds, as_given = (
-            np.full((len(points), len(orders)), UNASKED),
-            self.cost(points[asked], np.inf),
-        )
+        odds = np.full((len(points), len(orders)), UNASKED)
+        as_given = self.cost(points[asked], np.inf)[sample]
         step = 1 + 200_000 // orders.shape[1]
         for some in (slice(start, start + step) for start in range(0, len(sample), step)):
             rows = asked[sample[some]]
-            exchanged = self.cost(
-                points[rows[:, None], orders[group[some]]], as_given[sample[some]] + UNASKED
+            exchanged = points[rows[:, None], orders[group[some]]]
+            odds[rows, group[some]] = (
+                self.cost(exchanged, as_given[some] + UNASKED) - as_given[some]
             )
-            odds[rows, group[some]] = exchanged - as_given[sample[some]]
         return odds[np.cumsum(sampled) - 1]
 
 
-def cuts_in(motion: Motion, twin: np.ndarray) -> np.ndarray:
+def _cuts(motion: Motion) -> np.ndarray:
     """(n,) the rows in which most of the midline leaps, as at a cut to another view."""
-    midline = (motion.states[0] + motion.states[0][:, twin]) / 2
-    steps = squares(np.diff(midline, axis=0, prepend=midline[:1])) / motion.size[:, None] ** 2
-    leaps = steps > (motion.settings.leap / 2) ** 2
+    middle = midline(motion.states[0], motion.twin)
+    steps = squares(np.diff(middle, axis=0, prepend=middle[:1])) / motion.size[:, None] ** 2
+    leaps = steps > motion.settings.least_leap**2
     return leaps.sum(axis=1) > np.maximum(np.isfinite(steps).sum(axis=1) / 2, 2)
 
 
-def turned_back(motion: Motion, twin: np.ndarray) -> tuple[Motion, np.ndarray]:
+def turned_back(motion: Motion) -> tuple[Motion, np.ndarray]:
     """The 2D motion without runs in which the body lies head to tail, and those rows (n,).
 
     Such a run begins and ends with the midline reversed between one sighting and the next.
     """
-    turned, midline = np.zeros(len(motion.points), bool), motion.points + motion.points[:, twin]
-    rows = np.flatnonzero(np.isfinite(midline[..., 0]).sum(axis=1) >= 3)
-    both = np.isfinite(midline[rows[1:]] + midline[rows[:-1]])
-    count = np.maximum(both.sum(axis=1, keepdims=True), 1)
-    old, new = (np.where(both, midline[some] / 2, 0) for some in (rows[:-1], rows[1:]))
-    old, new = (both * (a - a.sum(axis=1, keepdims=True) / count) for a in (old, new))
-    across, own, other = (
-        np.einsum("nkc,nkc->n", *two) for two in ((old, new), (old, old), (new, new))
-    )
-    is_long = np.minimum(own, other) > count[:, 0, 0] * (motion.size[rows[1:]] / 2) ** 2
-    is_next = (np.diff(motion.clock[rows]) <= motion.scale) & ~np.diff(
-        motion.timeline.track[rows]
-    ).astype(bool)
-    flips = rows[1:][is_long & is_next & (across < -0.35 * (own + other))]
+    turned, track = np.zeros(len(motion.points), bool), motion.timeline.track
+    middle = (motion.points + motion.points[:, motion.twin]) @ [0.5, 0.5j]  # as complex numbers
+    rows = np.flatnonzero(np.isfinite(middle).sum(axis=1) >= 3)
+    steps = np.stack([middle[rows[:-1]], middle[rows[1:]]])
+    both = np.isfinite(steps).all(axis=0)
+    count, steps = np.maximum(both.sum(axis=1), 1), np.where(both, steps, 0)
+    steps = both * (steps - steps.sum(axis=2, keepdims=True) / count[:, None])
+    across, own = np.sum(steps[0] * steps[1].conj(), axis=1).real, np.sum(abs(steps) ** 2, axis=2)
+    is_long = own.min(axis=0) > count * (motion.size[rows[1:]] / 2) ** 2
+    is_next = (np.diff(motion.clock[rows]) <= motion.scale) & (np.diff(track[rows]) == 0)
+    flips = rows[1:][is_long & is_next & (across < -0.35 * own.sum(axis=0))]
     free = np.ones(len(flips), bool)
     for i in np.argsort(np.diff(flips), kind="stable"):  # the shortest runs are the wrong ones
         start, stop = flips[i : i + 2]
-        is_one = motion.timeline.track[start] == motion.timeline.track[stop]
+        is_one = track[start] == track[stop]
         if free[i : i + 2].all() and is_one and stop - start <= 2 * REACH * motion.scale:
             free[i : i + 2], turned[start:stop] = False, True
     if not turned.any():
         return motion, turned
     points, turned = motion.points.copy(), turned & motion.seen.any(axis=1)
     points[turned] = 2 * np.nanmean(points[turned], axis=1, keepdims=True) - points[turned]
-    return Motion.of(points, motion.timeline, twin, motion.scale, motion.settings), turned
+    return Motion.of(points, motion.timeline, motion.twin, motion.scale, motion.settings), turned
 
 
-def _is_hasty(motion: Motion, pairs: np.ndarray) -> np.ndarray:
-    """(n,) whether a sixth of the paired points have just moved much faster than usual."""
-    places, usual = motion.states[0][:, pairs.ravel()], motion.spreads[:, pairs.ravel()].sum(axis=2)
-    steps = squares(np.diff(places, axis=0, prepend=places[:1]))
-    return (np.mean(steps > 16 * usual, axis=1) > 1 / 6) & np.isfinite(motion.timeline.step)
+def _outvoted(motion: Motion, swapped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `Exchanges._states`: the tracks that are too much `swapped` (n,), to be turned again.
+
+    Continuity cannot tell which way round is right, and a body from behind looks much like one with
+    its sides swapped. So the detector's majority decides. One run within a track is likelier than
+    two that reach its ends, so those have a say too.
+    """
+    timeline, first = motion.timeline, motion.timeline.bounds[:-1]
+    at_end = np.minimum(timeline.age, timeline.length - 1 - timeline.age) < motion.scale
+    share = np.add.reduceat(swapped, first) / timeline.length[first]
+    ends = np.add.reduceat(at_end * swapped, first) / np.add.reduceat(at_end, first, dtype=int)
+    outvoted = share * np.exp(motion.settings.swap_ends * (2 * ends - 1)) > 1 - share
+    state = np.where(outvoted[timeline.track] & (timeline.length > 1), 0, -1)
+    return state, np.full(len(swapped), 0.8)
 
 
 def _around(motion: Motion, marked: np.ndarray, steps: float, rows: np.ndarray) -> np.ndarray:

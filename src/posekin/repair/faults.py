@@ -6,12 +6,9 @@ import numpy as np
 
 from posekin.poses import names
 from posekin.poses.poses import Poses
-from posekin.repair import limbs
 from posekin.repair.motion import body_sizes
-from posekin.simulation import error_model
+from posekin.simulation.error_model import FAULTS as FAULTS
 from posekin.simulation.error_model import ErrorModel
-
-FAULTS = (*error_model.FAULTS, "identity", "stolen")
 
 
 @dataclass(frozen=True)
@@ -49,33 +46,3 @@ def add_faults(
         positions=found.points[back], confidence=None if poses.labelled else confidence
     )
     return Faulty(spoiled, found.fault[back])
-
-
-def add_mixups(
-    poses: Poses, rng: np.random.Generator, *, identities: float = 0.05, stolen: float = 0.03
-) -> Faulty:
-    """Mix up about these shares of the points of two individuals, who have a row in every frame.
-
-    Mix-ups begin while the two are near each other. Stolen points are either traded or just taken,
-    which leaves a gap.
-    """
-    positions, fault = poses.positions.copy(), np.zeros(poses.positions.shape[:2], np.int8)
-    both = np.array(list(poses.tracks()))
-    apart = np.linalg.norm(np.subtract(*np.nanmean(positions[both], axis=2)), axis=1)
-    close = np.flatnonzero(apart <= np.quantile(apart, 0.4))
-    parts = limbs.groups(limbs.reaches(positions))
-    parts = parts[parts.mean(axis=1) < 0.5]
-    for kind, share, seconds in ("identity", identities, 5.0), ("stolen", stolen, 1.0):
-        for start in rng.permutation(close):
-            if np.mean(fault == FAULTS.index(kind)) >= share:
-                break
-            length = int((1 + seconds * (poses.fps or 30)) ** rng.random())
-            rows = rng.permutation(both[:, start : start + length])
-            part = parts[rng.integers(len(parts))] | (kind == "identity")
-            cells = rows[..., None], np.flatnonzero(part)
-            if not fault[rows].any():
-                traded = positions[cells][::-1]
-                if kind == "stolen" and rng.random() < 0.5:
-                    traded[0] = np.nan
-                positions[cells], fault[cells] = traded, FAULTS.index(kind)
-    return Faulty(poses.replace(positions=positions), fault)

@@ -16,7 +16,7 @@ from posekin.repair.shapes import Explanation
 N_NEIGHBOURS = 12
 FADE = 0.85  # each further neighbour counts this much less
 LAG_WEIGHT = 0.5  # and so do the neighbours' places one time scale before and after
-CONTEXT, CONTEXT_SCALES = 28, 10  # rows on each side, at most; they thin out with distance
+CONTEXT, CONTEXT_SCALES = 28, 20  # rows on each side, which thin out over these time scales
 MIN_CONTEXT = 2
 PRIOR_FRAMES = 6  # what the amplitudes below are worth, against a gap's own context
 # Standard deviations in body sizes: of the parts that are constant, smooth in time, smooth in pose
@@ -40,8 +40,8 @@ def estimate(
     timeline, n_keypoints = motion.timeline, sound.shape[1]
     points = np.where(sound[..., None], motion.points, np.nan)
     placed = sound.sum(axis=1, keepdims=True) >= max(2, n_keypoints / 4)
-    expected, _ = bridged(motion, shape.expected.copy(), placed & np.ones_like(sound))
-    offset, span = bridged(motion, points - expected, sound)
+    expected = bridged(motion, shape.expected.copy(), placed & np.ones_like(sound))
+    offset = bridged(motion, points - expected, sound)
     rough = expected + np.nan_to_num(offset)
 
     wanted = wanted & np.isfinite(rough[..., 0])
@@ -60,31 +60,20 @@ def estimate(
         np.column_stack([keypoint[starts], *limits]), neighbours, ranks + further.astype(int),
         motion.clock, float(motion.scale), max(1.2 * noise, LEAST_NOISE) ** 2, expected, variances,
     )  # fmt: skip
-
-    # The process takes its neighbours as known. Where they too are estimates, it is less sure.
-    unknown = 1 - sound[row[:, None], neighbours[keypoint, :3]].mean(axis=1)
-    wander = motion.spreads[row, keypoint, 1] / motion.size[row] ** 2 + noise**2
-    loose = np.fmin(
-        wander * span[row, keypoint] ** 2, np.where(placed, shape.variance, 1)[row, keypoint]
-    )
-    variances[row, keypoint] += unknown * loose / 2
     return expected, variances
 
 
-def bridged(motion: Motion, values: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`values` (n, K, C), interpolated in place where not `known`; NaN if never known in the track.
-
-    Also (n, K) how many steps each is from a known one, which is halved midway between two.
-    """
-    cells, span = np.nonzero(~known), np.zeros(known.shape)
+def bridged(motion: Motion, values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """`values` (n, K, C), interpolated in place where not `known`; NaN if a track has none."""
+    cells = np.nonzero(~known)
     last, coming = (rows[cells] for rows in nearest(known, motion.timeline))
     now = motion.clock[cells[0]]
     back = np.where(last < 0, 0, 1 / np.where(last < 0, 1, now - motion.clock[last]))
     forth = np.where(coming < 0, 0, 1 / np.where(coming < 0, 1, motion.clock[coming] - now))
-    span[cells] = 1 / np.where(back + forth > 0, back + forth, np.nan)
+    total = np.where(back + forth > 0, back + forth, np.nan)
     before, after = (np.nan_to_num(values[rows, cells[1]]) for rows in (last, coming))
-    values[cells] = (back[:, None] * before + forth[:, None] * after) * span[cells][:, None]
-    return values, span
+    values[cells] = (back[:, None] * before + forth[:, None] * after) / total[:, None]
+    return values
 
 
 def smoothed(motion: Motion) -> np.ndarray:
@@ -99,16 +88,14 @@ def smoothed(motion: Motion) -> np.ndarray:
 
     seen, timeline = motion.seen.T, motion.timeline  # keypoints follow each other in one long line
     given = np.nan_to_num(motion.points.transpose(1, 0, 2))
-    step = np.where(
-        seen & np.roll(seen, 1, axis=1), timeline.step / timeline.period, np.inf
-    ).ravel()
+    step = np.where(seen & np.roll(seen, 1, axis=1), timeline.step / timeline.period, np.inf)
     variance = jitter_of(motion.points, timeline).T + (1e-6 * motion.size) ** 2
     window = round(4 * motion.scale)
     roughness = (2 - 2 * np.cos(np.linspace(0, np.pi, 2000))) ** 2  # of each frequency
 
     blend, total, least = np.zeros(given.shape), np.zeros(seen.shape), np.full(seen.shape, np.inf)
     for steps in np.geomspace(0.4, max(3, 0.6 * motion.scale), 5):
-        fit = smooth(given.reshape(len(step), -1), step, steps).reshape(given.shape)
+        fit = smooth(given.reshape(step.size, -1), step.ravel(), steps).reshape(given.shape)
         leverage = np.mean(1 / (1 + steps**4 * roughness))
         risk = squares(fit - given) / variance + 2 * given.shape[2] * leverage * seen
         risk = 0.3 * window * uniform_filter1d(np.minimum(risk, 1e4), window, axis=1)  # tempered

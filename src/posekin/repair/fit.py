@@ -1,19 +1,21 @@
 """The fit of one body's tracks: sides, then which points are wrong, then where they belong."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
 
+from posekin.poses import names
 from posekin.poses.timeline import Timeline
-from posekin.repair import changes, exchanges, filling, limbs, strays
-from posekin.repair.motion import Motion, body_sizes, jitter_of, nearest, runs, squares, time_scale
-from posekin.repair.settings import Settings
+from posekin.repair import exchanges, filling, limbs, strays
+from posekin.repair.changes import COINCIDENT, GAP, HEAD_TO_TAIL, JUMP, SIDE_SWAP, UNCHANGED
+from posekin.repair.motion import Motion, is_shown, nearest, noise_of, runs, squares, time_scale
+from posekin.repair.settings import FAR, RIGHT, Settings
 from posekin.repair.shapes import ShapePrior
 from posekin.simulation.error_model import ErrorModel
 
-STILL_NOISE = 0.02  # in body sizes: assumed where there is no motion to measure it by
 ODD = 3.0  # squared standard deviations per coordinate, in a pose that is unlike the examples
 
 
@@ -66,50 +68,38 @@ class TrackModel:
         cls,
         points: np.ndarray,
         timeline: Timeline,
+        keypoints: Sequence[str],
         pairs: np.ndarray,
-        views: np.ndarray,
         reach: np.ndarray,
         settings: Settings,
-        errors: ErrorModel | None = None,
+        errors: ErrorModel,
     ) -> Self:
         """Measured on a sample of `points` (n, K, C), and as yet without a prior."""
-        twin = np.arange(points.shape[1])
-        twin[pairs] = pairs[:, ::-1]
-        jitter = np.sqrt(jitter_of(points, timeline)) / body_sizes(points, timeline)[:, None]
-        noise = float(np.median(jitter[jitter > 0])) if (jitter > 0).any() else STILL_NOISE
-        scale, groups = (
-            time_scale(points, timeline, settings),
-            limbs.side_groups(reach, pairs, views),
-        )
-        return cls(
-            twin, pairs, groups, None, errors or ErrorModel.typical(), noise, scale, settings
-        )
+        pairs, twin = names.side_pairs(keypoints, pairs), names.mirror_order(keypoints, pairs)
+        groups = limbs.side_groups(reach, pairs, names.views(keypoints))
+        noise, scale = noise_of(points, timeline), time_scale(points, timeline, settings)
+        return cls(twin, pairs, groups, None, errors, noise, scale, settings)
 
     def sort_out(
         self, points: np.ndarray, timeline: Timeline, doubt: np.ndarray | None
     ) -> tuple[Motion, np.ndarray, np.ndarray, np.ndarray, strays.Strays]:
-        """What `Exchanges.undo` gives, the rows that were turned back, and the strays."""
+        """What `Exundo` gives, the rows that were turned back, and the strays."""
         s, prior = self.settings, self.prior
         motion = Motion.of(points, timeline, self.twin, self.scale, s)
         turned = np.zeros(len(points), bool)
         if points.shape[2] == 2 and (prior is None or prior.rotate):
-            motion, turned = exchanges.turned_back(motion, self.twin)
-        # The prior against a swap grows slowly with the number of its pairs.
-        against = s.swap_doubt * self.groups.sum(axis=1) ** 0.3
+            motion, turned = exchanges.turned_back(motion)
         shape = (partial(prior.cost, order_weight=s.order_weight), self.is_odd) if prior else ()
-        sides = exchanges.Exchanges(self.pairs, self.groups, against, *shape)
-        motion, origin, sure = sides.undo(motion, 2, exchanges.cuts_in(motion, self.twin))
+        sides = exchanges.Exchanges(self.pairs, self.groups, s.swap_doubt, *shape)
+        motion, origin, sure = sides.undo(motion, 2)
         doubt = None if doubt is None else np.take_along_axis(doubt, origin, 1)
-        found = strays.find(motion, doubt, self.twin, prior, self.errors, self.noise)
+        found = strays.find(motion, doubt, prior, self.errors, self.noise)
         return motion, origin, sure, turned, found
 
     def is_odd(self, points: np.ndarray) -> np.ndarray:
-        """(n,) whether each pose is far from the examples, or breaks their order constraints."""
+        """(n,) whether each pose is far from the examples."""
         assert self.prior is not None
-        misfit = self.prior.explain(points, each_point=False).misfit
-        unsure = (misfit > ODD / 3) & (self.settings.order_weight > 0)
-        misfit[unsure] = np.maximum(misfit[unsure], ODD * self.prior.disorder(points[unsure]))
-        return misfit > ODD
+        return self.prior.explain(points, each_point=False).misfit > ODD
 
     def fit(
         self,
@@ -147,12 +137,6 @@ class TrackModel:
             distance = squares(these - those) / unit
             return np.where(np.isnan(distance), 2 * self.errors.fault_variance, distance)
 
-        # Where many points are wrong or missing, the others are less exact too.
-        usual = seen[:, seen.mean(axis=0) >= 0.5 * seen.mean(axis=0).max()]
-        load = (found.wrong.sum(axis=1) + (~usual).sum(axis=1)) / seen.shape[1]
-        load = filling.blurred(motion, load[:, None, None], round(motion.scale / 2))[:, 0]
-        noise = self.noise**2 + self.errors.drift**2 + (s.load_noise * load) ** 2
-
         # A point is either where the detector put it, or where it was estimated.
         doubted = np.take_along_axis(guesses, origin[..., None], 1)
         detected = np.where(seen[..., None], motion.points, doubted)
@@ -160,33 +144,35 @@ class TrackModel:
         known = ~np.isnan(estimate[..., 0])
         wrong[~seen] = self._guess_is_wrong(off[~seen], variance[~seen])
         wrong[~seen & (~known | np.isnan(detected[..., 0]))] = 1
-        moved = self._moved(motion, found, doubtful & present & known, off, variance)
-        moved &= off > s.noise_move**2 * np.minimum(noise, s.guess_noise**2)
+        moved = _moved(motion, doubtful & present & known, off, variance)
         estimated = moved | gaps & known
         mended = np.where(estimated[..., None], estimate, motion.points)
         pull = (1 - wrong) * variance / (variance + s.guess_noise**2)
         heeded = gaps & (pull > 1e-3)
         mended[heeded] += pull[heeded, None] * (detected[heeded] - estimate[heeded])
-        # A point that has come full circle, through a swap and an estimate, was sound.
-        back = estimated & (apart(mended, points) < s.least_move**2)
-        back |= ~present & doubtful.any(axis=1, keepdims=True)  # an absent body has no sides
-        mended[back] = points[back]
+        back = np.broadcast_to(~present & doubtful.any(axis=1, keepdims=True), seen.shape)
+        mended[back] = points[back]  # an absent body has no sides
         swapped = origin != np.arange(len(self.twin))
         kinds = [back, moved & found.on_twin, moved, estimated, turned[:, None] & seen, swapped]
-        reasons = np.select(kinds, _REASONS, changes.UNCHANGED).astype(np.int8)
+        why = [UNCHANGED, COINCIDENT, JUMP, GAP, HEAD_TO_TAIL, SIDE_SWAP]
+        reasons = np.select(kinds, why, UNCHANGED)
 
-        # What is left of the error under each of the two. A point that went far was seldom quite
-        # sound just before, so its estimate is off too.
-        variance += doubtful * s.carried_error**2 * np.minimum(off, self.errors.fault_variance * 2)
+        # Where many points are wrong or missing, the others are less exact too.
+        usual = seen[:, seen.mean(axis=0) >= 0.5 * seen.mean(axis=0).max()]
+        load = (found.wrong.sum(axis=1) + (~usual).sum(axis=1)) / seen.shape[1]
+        load = filling.blurred(motion, load[:, None, None], round(motion.scale / 2))[:, 0]
+        noise = self.noise**2 + self.errors.drift**2 + s.load_noise**2 * load
+
+        # What is left of the error, if the point was sound and if it was wrong.
         spread, shift = np.where(seen, noise, s.guess_noise**2), apart(detected, guesses)
         if_sound, if_wrong = apart(mended, detected), apart(mended, estimate)
         # Doubt about a swap is shared by all its points, so it counts little against each alone.
         misses = (1 - wrong) * if_sound + wrong * if_wrong + (1 - sure) ** 3 * shift
         variances = (1 - wrong) * spread + wrong * (noise + variance) + misses / points.shape[2]
-        right = (1 - wrong) * _within(s.right, if_sound, spread)
-        right += wrong * _within(s.right, if_wrong, variance + noise / 3)
-        suspicion = sure * (1 - wrong) * (1 - _within(s.far, shift, spread))
-        suspicion += wrong * (1 - _within(s.far, apart(guesses, estimate), variance + noise))
+        right = (1 - wrong) * _within(RIGHT, if_sound, spread)
+        right += wrong * _within(RIGHT, if_wrong, variance + noise / 3)
+        suspicion = sure * (1 - wrong) * (1 - _within(FAR, shift, spread))
+        suspicion += wrong * (1 - _within(FAR, apart(guesses, estimate), variance + noise))
         suspicion *= ~np.isnan(guesses[..., 0])
         doubtful &= estimated & ~back | (right < 0.5)
         right, variances = sure * right, variances * unit
@@ -198,48 +184,24 @@ class TrackModel:
         odds = near / broad * ((6 + off / near) / (6 + off / broad)) ** 4 * (1 + off / broad)
         return odds / (1 + odds)
 
-    def _moved(
-        self,
-        motion: Motion,
-        found: strays.Strays,
-        doubtful: np.ndarray,
-        off: np.ndarray,
-        variance: np.ndarray,
-    ) -> np.ndarray:
-        """(n, K) the `doubtful` points that are far enough `off` their estimates to be moved.
 
-        The examples may be mistaken. So a run that only they speak against must be further off.
-        """
-        s, moved = self.settings, np.zeros_like(doubtful)
-        row, keypoint, run = runs(doubtful, motion.timeline)
-        if not len(row):
-            return moved
-        distance, counts = np.sqrt(off[row, keypoint]), np.bincount(run)
-        starts = np.cumsum(counts) - counts
-        deviations = distance / np.sqrt(variance[row, keypoint])
-        needed = np.where(found.on_twin[row, keypoint], s.clear_twin, s.clear_move)
-        is_clear = np.bincount(run, deviations > needed) > 0
+def _moved(
+    motion: Motion, doubtful: np.ndarray, off: np.ndarray, variance: np.ndarray
+) -> np.ndarray:
+    """(n, K) the `doubtful` points that are far enough `off` their estimates to be moved.
 
-        ends, k, places = (
-            np.stack([row[starts], row[starts] + counts]),
-            keypoint[starts],
-            motion.states[0],
-        )
-        steps = np.sqrt(squares(places[ends % len(places), k] - places[ends - 1, k]))
-        steps[np.isinf(np.append(motion.timeline.step, np.inf)[ends])] = np.nan
-        is_gradual = (
-            steps < s.abrupt * np.maximum.reduceat(distance, starts) * motion.size[ends[0]]
-        ).any(axis=0)
-        is_rare = (doubtful.sum(axis=0) < motion.seen.sum(axis=0) / 2)[k]
-        untimely = np.bincount(run, 1 - found.by_time[row, keypoint]) / counts
-        least = (
-            max(s.least_move, 5 * self.noise)
-            + s.alone_move * is_gradual * is_rare * np.abs(untimely) ** s.alone_power
-        )
-        moved[row, keypoint] = is_clear[run] & (
-            distance**2 > least[run] ** 2 + s.point_move**2 * variance[row, keypoint]
-        )
-        return moved
+    A run that shows no jump at one end may be a rare pose, and so must be further off.
+    """
+    s, moved, places = motion.settings, np.zeros_like(doubtful), motion.states[0]
+    row, keypoint, run = runs(doubtful, motion.timeline)
+    starts = np.flatnonzero(np.diff(run, prepend=-1))
+    ends, k = np.stack([row[starts], row[starts] + np.bincount(run)]), keypoint[starts]
+    steps = squares(places[ends % len(places), k] - places[ends - 1, k]) / motion.size[ends[0]] ** 2
+    steps[np.isinf(np.append(motion.timeline.step, np.inf)[ends])] = np.nan
+    is_gradual = (steps < s.abrupt**2 * np.maximum.reduceat(off[row, keypoint], starts)).any(axis=0)
+    least = RIGHT + s.gradual_move * is_gradual[run]
+    moved[row, keypoint] = (off - s.point_move**2 * variance)[row, keypoint] > least**2
+    return moved
 
 
 def follow(
@@ -257,7 +219,7 @@ def follow(
     """
     own, why, unit = np.arange(len(anchor)), fit.reasons[:, anchor], motion.size[:, None] ** 2
     old, new, found = motion.points[:, anchor], fit.points[:, anchor], points.copy()
-    turned = (fit.reasons == changes.HEAD_TO_TAIL).any(axis=1)
+    turned = (fit.reasons == HEAD_TO_TAIL).any(axis=1)
     found[turned] = 2 * np.nanmean(given[turned], axis=1, keepdims=True) - points[turned]
 
     # A detector may have swapped the ankles with or without the heels, so each run takes a vote.
@@ -270,29 +232,20 @@ def follow(
     found = np.take_along_axis(found, origin[..., None], 1)
 
     seen = ~np.isnan(found[..., 0])
-    estimated = np.isin(why, [changes.JUMP, changes.COINCIDENT, changes.GAP])
-    offset = filling.bridged(motion, found - new, seen & ~estimated & ~np.isnan(new[..., 0]))[0]
+    estimated = np.isin(why, [JUMP, COINCIDENT, GAP])
+    offset = filling.bridged(motion, found - new, seen & ~estimated & ~np.isnan(new[..., 0]))
     miss = squares(found - new - offset)
-    strayed = (miss > squares(found - old - offset)) & (miss > motion.settings.least_move**2 * unit)
-    moved = estimated & (strayed | ~seen & (why == changes.GAP)) & ~np.isnan(offset[..., 0])
+    strayed = (miss > squares(found - old - offset)) & (miss > RIGHT**2 * unit)
+    moved = estimated & (strayed | ~seen & (why == GAP)) & ~np.isnan(offset[..., 0])
     found[moved] = (new + offset)[moved]
     kinds = [moved, turned[:, None] & seen, swapped]
-    reasons = np.select(kinds, [why, changes.HEAD_TO_TAIL, changes.SIDE_SWAP], changes.UNCHANGED)
-    shares = (reasons != changes.UNCHANGED) | ~estimated & ~traded  # the anchor's fate
+    reasons = np.select(kinds, [why, HEAD_TO_TAIL, SIDE_SWAP], UNCHANGED)
+    shares = (reasons != UNCHANGED) | ~estimated & ~traded  # the anchor's fate
     loose = moved * squares(np.nan_to_num(offset)) / 8  # a limb's end may have turned meanwhile
-    return Fit(
-        found,
-        origin,
-        reasons.astype(np.int8),
-        fit.doubtful[:, anchor] & shares & seen,
-        fit.right[:, anchor] * _within(motion.settings.right, np.zeros(1), loose / unit + 1e-4),
-        fit.suspicion[:, anchor] * shares * ~np.isnan(points[..., 0]),
-        fit.variances[:, anchor] + loose,
-    )
-
-
-_REASONS = [changes.UNCHANGED, changes.COINCIDENT, changes.JUMP, changes.GAP, changes.HEAD_TO_TAIL,
-            changes.SIDE_SWAP]  # fmt: skip
+    doubtful = fit.doubtful[:, anchor] & shares & seen
+    right = fit.right[:, anchor] * _within(RIGHT, np.zeros(1), loose / unit + 1e-4)
+    suspicion = fit.suspicion[:, anchor] * shares * ~np.isnan(points[..., 0])
+    return Fit(found, origin, reasons, doubtful, right, suspicion, fit.variances[:, anchor] + loose)
 
 
 def _within(radius: float, squared_offset: np.ndarray, variance: np.ndarray | float) -> np.ndarray:
@@ -300,17 +253,15 @@ def _within(radius: float, squared_offset: np.ndarray, variance: np.ndarray | fl
 
     At no offset it is exact for a Student t in 2D with 4 degrees of freedom.
     """
-    central, beyond = (
-        1 - 1 / np.square(1 + radius**2 / (2 * variance)),
-        squared_offset / (radius**2 + variance),
-    )
+    central = 1 - 1 / np.square(1 + radius**2 / (2 * variance))
+    beyond = squared_offset / (radius**2 + variance)
     return central / (1 + beyond * beyond * beyond)
 
 
 def _is_present(motion: Motion, sound: np.ndarray, picture: np.ndarray | None) -> np.ndarray:
     """(n, 1) whether the body is in view, or was only lost for a moment away from the edges."""
     s, seconds = motion.settings, motion.timeline.seconds
-    in_view = sound.sum(axis=1, keepdims=True) >= max(2, sound.shape[1] / 3)
+    in_view = is_shown(sound)
     rows = np.flatnonzero(~in_view)
     ends = np.array([each[rows, 0] for each in nearest(in_view, motion.timeline)])
     is_brief = (ends >= 0).all(axis=0) & (np.diff(seconds[ends], axis=0)[0] <= s.longest_absence)
@@ -335,10 +286,7 @@ def _short_gaps(motion: Motion, present: np.ndarray, max_gap: np.ndarray) -> np.
     margins = np.stack([timeline.step[first], np.append(timeline.step, np.inf)[last + 1]])
     seconds = np.where(np.isinf(margins), timeline.period, margins).sum(axis=0) - timeline.period
     seconds += timeline.seconds[last] - timeline.seconds[first]
-    is_short = (seconds <= max_gap[keypoint[starts]] + 1e-6) & (
-        np.bincount(run, ~present[row, 0]) == 0
-    )
-    gaps[row, keypoint] = (
-        is_short & ((counts < timeline.length[first]) | (timeline.length[first] == 1))
-    )[run]
+    is_short = seconds <= max_gap[keypoint[starts]] + 1e-6
+    is_short &= (counts < timeline.length[first]) | (timeline.length[first] == 1)
+    gaps[row, keypoint] = (is_short & (np.bincount(run, ~present[row, 0]) == 0))[run]
     return gaps

@@ -40,12 +40,8 @@ def join_tracks(poses: Poses, n_individuals: int) -> Poses:
     order = np.lexsort([-weight, frames])
     rank = np.arange(len(order)) - np.searchsorted(frames[order], frames[order])
     kept = np.sort(order[rank < n_individuals])
-    timeline, points, frames, names = (
-        timeline.keeping(kept).split(),
-        points[kept],
-        frames[kept],
-        names[kept],
-    )
+    timeline = timeline.keeping(kept).split()
+    points, frames, names = points[kept], frames[kept], names[kept]
 
     owner, unsure = _owners(points, timeline, frames, names, n_individuals)
     who = owner[timeline.track]

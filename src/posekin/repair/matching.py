@@ -59,7 +59,7 @@ class Match:
     fillable: np.ndarray
     others: np.ndarray
     twin: np.ndarray
-    notes: tuple[str, ...]
+    notes: list[str]
 
     @classmethod
     def of(cls, poses: Poses, examples: Examples, ignore: Sequence[str], teacher: str) -> Self:
@@ -70,12 +70,8 @@ class Match:
                 f"These poses are {poses.n_dims}D, and {teacher} cannot say what such poses look "
                 f"like. {CURE}"
             )
-        found = names.match(
-            poses.keypoints,
-            examples.keypoints,
-            parents=poses.parents,
-            wanted_parents=examples.parents,
-        )
+        wanted, parents = examples.keypoints, examples.parents
+        found = names.match(poses.keypoints, wanted, parents=poses.parents, wanted_parents=parents)
         ignored = [names.index_of(name, poses.keypoints) for name in ignore]
         found[np.isin(found, ignored)] = -1
         if teacher == HUMAN and (name := animal_keypoint(np.delete(keypoints, ignored).tolist())):
@@ -92,10 +88,8 @@ class Match:
         stated = poses.pairs
         if stated is None:
             stated = found[examples.pairs][(found[examples.pairs] >= 0).all(axis=1)]
-        pairs, twin = (
-            names.side_pairs(poses.keypoints, stated),
-            names.mirror_order(poses.keypoints, stated),
-        )
+        pairs = names.side_pairs(poses.keypoints, stated)
+        twin = names.mirror_order(poses.keypoints, pairs)
         pairs = pairs[np.isin(pairs, columns).all(axis=1)]
         notes = [
             f"Side pairs: {', '.join(map('/'.join, keypoints[pairs]))}."
@@ -104,31 +98,17 @@ class Match:
             "Name them with --pairs."
         ]
         absent = found[examples.absent & (found >= 0)]
-        if len(absent):
-            notes.append(
-                f"Often absent in the examples, so never filled: {listed(list(keypoints[absent]))}."
-            )
+        if lacking := list(keypoints[absent]):
+            notes.append(f"Often absent in the examples, so never filled: {listed(lacking)}.")
         others = np.setdiff1d(np.arange(len(keypoints)), np.r_[columns, absent, ignored])
-        if len(others):
-            notes.append(
-                f"Not known to {teacher}, so only kept with their limbs:"
-                f" {listed(list(keypoints[others]))}."
-            )
+        if extra := list(keypoints[others]):
+            notes.append(f"Not known to {teacher}, so only kept with their limbs: {listed(extra)}.")
         fillable = ~np.isin(columns, absent) & (not poses.labelled)
         place_of = np.zeros(len(keypoints), np.intp)
         place_of[columns] = np.arange(len(columns))
         standard = [examples.keypoints[k] for k in examples.known[places]]
-        return cls(
-            prior.of(places),
-            teacher,
-            columns,
-            standard,
-            place_of[pairs],
-            fillable,
-            others,
-            twin,
-            tuple(notes),
-        )
+        prior, pairs = prior.of(places), place_of[pairs]
+        return cls(prior, teacher, columns, standard, pairs, fillable, others, twin, notes)
 
     def adapted(
         self, points: np.ndarray, timeline: Timeline, noise: float, order_weight: float
@@ -140,13 +120,8 @@ class Match:
         if len(some) < MIN_JUDGED:
             return prior, notes
         flipped = some * np.r_[-1, np.ones(some.shape[2] - 1)]
-        if (
-            np.median(
-                prior.cost(some, order_weight=order_weight)
-                - prior.cost(flipped, order_weight=order_weight)
-            )
-            > MIRROR
-        ):
+        given, mirrored = (prior.cost(each, order_weight=order_weight) for each in (some, flipped))
+        if np.median(given - mirrored) > MIRROR:
             prior = prior.mirror()
             notes.append(
                 f"These poses are mirror images of {teacher} (filmed from below, flipped, or "

@@ -13,7 +13,8 @@ from posekin.repair.gaussians import inlined, kernel
 from posekin.repair.settings import Settings
 
 MEDIAN_SQUARE = {2: 1.386, 3: 2.366}  # of a standard normal point's length, by dimensions
-_LAGS = (3, 4, 6, 8, 12, 16)  # the time scales that are tried, in rows
+_LAGS = (4, 6, 8, 12, 16)  # the time scales that are tried, in rows
+_STILL_NOISE = 0.02  # in body sizes: assumed where there is no motion to measure it by
 _STEADY = 150  # rows for which a body's size and a detector's noise are taken to be steady
 
 
@@ -23,6 +24,7 @@ class Motion:
 
     Attributes:
         points: (n, K, C) in the order of the `timeline`, NaN where missing.
+        twin: (K,) each keypoint's partner on the other side, or itself.
         clock: (n,) the time, counted in usual steps between rows.
         scale: The steps that the subject takes to change its pose.
         size: (n,) the body's size around each row.
@@ -32,6 +34,7 @@ class Motion:
 
     points: np.ndarray
     timeline: Timeline
+    twin: np.ndarray
     clock: np.ndarray
     scale: float
     size: np.ndarray
@@ -53,10 +56,11 @@ class Motion:
         points, n = np.ascontiguousarray(points, float), len(points)
         clock = timeline.seconds / timeline.period
         sizes = body_sizes(points, timeline) if size is None else np.full(n, size)
-        path = np.zeros_like(points[:, 0])
-        if twin is not None:
-            path = _path(points, twin, timeline, settings.leap * sizes)
-        self = cls(points, timeline, clock, scale, sizes, path, np.empty(0), settings)
+        if twin is None:
+            twin, path = np.arange(points.shape[1]), np.zeros_like(points[:, 0])
+        else:
+            path = _path(points, twin, timeline, settings.jolt * sizes)
+        self = cls(points, timeline, twin, clock, scale, sizes, path, np.empty(0), settings)
 
         velocity, before, after = _velocity(self.states[0], timeline), *self.states[1:]
         misses = squares(velocity - (np.roll(before, 1, axis=0) + after) / 2) / sizes[:, None] ** 2
@@ -66,8 +70,7 @@ class Motion:
         # Where frames repeat or pixels are coarse, most steps are 0 and the median says nothing.
         often = np.minimum(often / 8, (4 * settings.least_step) ** 2) * (lengths[:, None] >= 30)
         usual = np.fmax(usual, often) / MEDIAN_SQUARE[points.shape[2]]
-        # A keypoint that is seldom seen is at least half as noisy as the others.
-        usual = np.fmax(np.fmax(usual, median(usual, 1)[:, None] / 2), settings.least_step**2)
+        usual = np.fmax(usual, settings.least_step**2)
         speeds = np.add.reduceat(squares(before) / sizes[:, None] ** 2, blocks[:-1])
         spreads = np.stack([usual, speeds / lengths[:, None]], axis=2).repeat(lengths, axis=0)
         return replace(self, spreads=spreads * sizes[:, None, None] ** 2)
@@ -139,6 +142,12 @@ def jitter_of(points: np.ndarray, timeline: Timeline) -> np.ndarray:
     return usual / 20 / MEDIAN_SQUARE[points.shape[2]]
 
 
+def noise_of(points: np.ndarray, timeline: Timeline) -> float:
+    """The usual jitter per axis, in body sizes."""
+    jitter = np.sqrt(jitter_of(points, timeline)) / body_sizes(points, timeline)[:, None]
+    return float(np.median(jitter[jitter > 0])) if (jitter > 0).any() else _STILL_NOISE
+
+
 def body_sizes(points: np.ndarray, timeline: Timeline) -> np.ndarray:
     """(n,) the running median of `radius`, which follows a cut to a closer view."""
     radii, rows = radius(points), np.arange(len(points))
@@ -167,6 +176,22 @@ def runs(marked: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, np.ndarray
     """The row and keypoint of each `marked` (n, K) point, and the number of its run in time."""
     keypoint, row = np.nonzero(marked.T)
     return row, keypoint, np.cumsum(~marked[row - 1, keypoint] | np.isinf(timeline.step[row])) - 1
+
+
+def midline(points: np.ndarray, twin: np.ndarray) -> np.ndarray:
+    """The unpaired of `points` (n, K, C) and the middle of each pair, which no swap disturbs."""
+    half = np.flatnonzero(twin >= np.arange(len(twin)))
+    return np.asarray(points[:, half] + points[:, twin[half]]) / 2
+
+
+def lately(steps: np.ndarray) -> np.ndarray:
+    """The running median of five `steps` (n, C)."""
+    return median(np.stack([np.roll(steps, shift, 0) for shift in range(-2, 3)], -1), -1)
+
+
+def is_shown(seen: np.ndarray) -> np.ndarray:
+    """(n, 1) whether the points `seen` (n, K) make a body."""
+    return np.asarray(seen.sum(axis=1, keepdims=True) >= max(2, seen.shape[1] / 3))
 
 
 def sampled(timeline: Timeline, most: int, among: np.ndarray | None = None) -> Timeline:
@@ -211,12 +236,11 @@ def _velocity(points: np.ndarray, timeline: Timeline) -> np.ndarray:
 
 
 def _path(points: np.ndarray, twin: np.ndarray, timeline: Timeline, leap: np.ndarray) -> np.ndarray:
-    """(n, C) by the median velocity of the midline, which no swap disturbs."""
-    half = np.flatnonzero(twin >= np.arange(len(twin)))
-    midline = _velocity(points[:, half] + points[:, twin[half]], timeline) / 2
-    common = np.where(np.isfinite(midline).sum(axis=1) >= 3, median(midline, 1), np.nan)
-    lately = median(np.stack([np.roll(common, shift, 0) for shift in range(-2, 3)], -1), -1)
-    common = np.where((squares(common - lately) < leap**2)[:, None], common, lately)
+    """(n, C) by the median velocity of the midline."""
+    votes = _velocity(midline(points, twin), timeline)
+    common = np.where(np.isfinite(votes).sum(axis=1) >= 3, median(votes, 1), np.nan)
+    usual = lately(common)
+    common = np.where((squares(common - usual) < leap**2)[:, None], common, usual)
     return np.nan_to_num(common * _steps(timeline)[:, None]).cumsum(axis=0)
 
 

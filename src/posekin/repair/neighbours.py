@@ -46,9 +46,7 @@ def _side_by_side(poses: Poses) -> Iterator[np.ndarray]:
         scene = clip if shared or repeats else scene
     order = np.lexsort([np.arange(len(who)) if frame is None else frame, who, scene])
     bodies = np.split(order, np.flatnonzero(np.diff(who[order]) | np.diff(scene[order])) + 1)
-    times = [
-        np.arange(len(rows)) if frame is None else frame[rows].astype(np.intp) for rows in bodies
-    ]
+    times = [np.arange(len(r)) if frame is None else frame[r].astype(np.intp) for r in bodies]
     pace = max(1, int(np.median(np.concatenate([[1], *map(np.diff, times)]))))
     spans = np.array([(scene[rows[0]], t[0], t[-1]) for rows, t in zip(bodies, times, strict=True)])
     for i, (place, first, last) in enumerate(spans):
@@ -77,8 +75,8 @@ def _exchanges(
     doubt = np.r_[s.identity_doubt, np.full(len(groups) - 1, s.swap_doubt)]
 
     def both(window: slice) -> np.ndarray:
-        return np.concatenate(
-            [np.where(r[:, None, None] < 0, np.nan, points[r]) for r in rows[:, window]], axis=1
+        return np.hstack(
+            [np.where(r[:, None, None] < 0, np.nan, points[r]) for r in rows[:, window]]
         )
 
     sizes = radius(points[rows[rows >= 0][:: 1 + n_frames // 500]])
@@ -90,11 +88,8 @@ def _exchanges(
         bodies = couples.reshape(-1, *points.shape[1:])
         # Gaussians stop counting once a few points are far off, and tangled tracks have many.
         far = np.minimum(limbs.beyond(bodies / size, prior.reach), 1).sum(axis=1)
-        return (
-            (prior.cost(bodies, order_weight=s.order_weight) + FAR_COST * far)
-            .reshape(-1, 2)
-            .sum(axis=1)
-        )
+        costs = prior.cost(bodies, order_weight=s.order_weight) + FAR_COST * far
+        return np.asarray(costs[::2] + costs[1::2])
 
     def is_odd(couples: np.ndarray) -> np.ndarray:
         odd = model.is_odd(couples.reshape(-1, *points.shape[1:]))
@@ -103,7 +98,7 @@ def _exchanges(
     trades = Exchanges(pairs, groups, doubt, cost, is_odd)
     pieces = range(0, n_frames, MAX_WINDOW)
     leaps = [
-        start + _leaps(both(slice(start, start + MAX_WINDOW + 1)), size, s.leap / 2)
+        start + _leaps(both(slice(start, start + MAX_WINDOW + 1)), size, s.least_leap)
         for start in pieces
     ]
     windows = _windows(np.concatenate(leaps), round(REACH * model.scale), n_frames)

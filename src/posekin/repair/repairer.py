@@ -8,14 +8,13 @@ import numpy as np
 
 from posekin.body.human.library import human_library
 from posekin.errors import InputError
-from posekin.poses import names
 from posekin.poses.observations import Observations
 from posekin.poses.poses import Poses
 from posekin.poses.timeline import USUAL_FPS
 from posekin.progress import tracked
-from posekin.repair import limbs, neighbours, version_1
+from posekin.repair import limbs, neighbours
 from posekin.repair.changes import IDENTITY_SWAP, JUMP, STOLEN, UNCHANGED, Changes, Repair
-from posekin.repair.examples import MIN_KEYPOINTS, Examples
+from posekin.repair.examples import Examples
 from posekin.repair.filling import smoothed
 from posekin.repair.fit import Fit, TrackModel, follow
 from posekin.repair.matching import EXAMPLES, HUMAN, Match
@@ -90,7 +89,7 @@ class Repairer(Saveable):
         if not (parts := [part for part in parts if len(part)]):
             raise InputError("There are no examples to learn from.")
         rng = np.random.default_rng(self.random_state)
-        self._examples = Examples.learn(parts, self.ignore, self.settings, rng)
+        self._examples = Examples.learn(parts, self.ignore, self.settings, self.errors, rng)
         self._is_human = False
         return self
 
@@ -114,33 +113,24 @@ class Repairer(Saveable):
 
         # Measure the detector and the subject.
         sample = sampled(timeline, CHUNK_POINTS // 2 // len(columns), shown)
-        some, views = given[sample.order], names.views(poses.keypoints)[columns]
-        model = TrackModel.of(
-            some[:, columns],
-            sample,
-            match.pairs,
-            views,
-            match.prior.reach,
-            self.settings,
-            self.errors,
-        )
-        prior, more = match.adapted(
-            some[:, columns], sample, model.noise, self.settings.order_weight
-        )
+        some, keypoints = given[sample.order], [poses.keypoints[k] for k in columns]
+        known, reach, s = some[:, columns], match.prior.reach, self.settings
+        model = TrackModel.of(known, sample, keypoints, match.pairs, reach, s, self.errors)
+        prior, more = match.adapted(known, sample, model.noise, s.order_weight)
         model = replace(model, prior=prior)
         followers, anchor, twin = limbs.followers(some, columns, match.others, match.twin)
 
         # Give points back to the individuals that they belong to.
         if poses.is_video and poses.individual is not None:
             source = neighbours.owners(poses, given[:, columns], model)
-            result.return_points(source, columns, match.others, followers, anchor)
+            result.return_points(source, match, followers, anchor)
 
         # Fit the tracks, in overlapping chunks on all cores.
         max_gap = np.where(match.fillable & (not self.blank), self.max_gap, -1.0)
         picture = _picture(poses, given)
         doubts = None if result.confidence is None else doubt(result.confidence[:, columns])
-        reach = max(MARGIN * model.scale, 1.5 * self.max_gap / timeline.period)
-        margin = round(min(reach, len(poses))) if poses.is_video else 0
+        overlap = max(MARGIN * model.scale, 1.5 * self.max_gap / timeline.period)
+        margin = round(min(overlap, len(poses))) if poses.is_video else 0
         chunk = max(CHUNK_POINTS // len(columns), 10 * margin)
 
         def work(start: int) -> None:
@@ -148,15 +138,14 @@ class Repairer(Saveable):
             part = piece(timeline, slice(first, start + chunk + margin))
             rows, own = part.order, slice(start - first, start - first + chunk)
             points, guesses = given[rows][:, columns], result.guesses[rows][:, columns]
-            motion, fit = model.fit(
-                points, part, None if doubts is None else doubts[rows], guesses, max_gap, picture
-            )
+            doubted = None if doubts is None else doubts[rows]
+            motion, fit = model.fit(points, part, doubted, guesses, max_gap, picture)
             if len(followers):
                 theirs = follow(motion, fit, points, given[rows][:, followers], anchor, twin)
-                result.enter(theirs, rows, own, followers)
+                result.enter(theirs, rows, own, followers, smooth=False)
             if self.smooth:
                 fit = replace(fit, points=smoothed(motion.holding(fit.points)))
-            result.enter(fit, rows, own, columns, everywhere=self.smooth)
+            result.enter(fit, rows, own, columns, self.smooth)
             result.size[rows[own]] = motion.size[own]
 
         starts = range(0, len(poses), chunk)
@@ -165,21 +154,10 @@ class Repairer(Saveable):
                 pass
         return result.finished(self.blank, notes + more, prior, columns)
 
-    def cost(self, poses: Poses) -> float:
-        """How unlike the examples a sample of `poses` is as given, in nats for a usual pose."""
-        match = self._match(poses)
-        points = poses[:: 1 + len(poses) // 300].usable()[:, match.columns]
-        points = points[np.isfinite(points[..., 0]).sum(axis=1) >= MIN_KEYPOINTS]
-        costs = match.prior.widened(self.errors.drift).cost(
-            points, order_weight=self.settings.order_weight
-        )
-        return float(np.median(costs)) if len(points) else 0.0
-
     def state(self) -> State:
-        plain = ("max_gap", "smooth", "blank", "random_state")
+        options = {n: getattr(self, n) for n in ("max_gap", "smooth", "blank", "random_state")}
         return {
-            "options": {name: getattr(self, name) for name in plain}
-            | {"ignore": list(self.ignore)},
+            "options": options | {"ignore": list(self.ignore)},
             "settings": self.settings.state(),
             "errors": self.errors.state(),
             "examples": self._fitted.state(),
@@ -188,10 +166,8 @@ class Repairer(Saveable):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        errors, settings = (
-            ErrorModel.from_state(state["errors"]),
-            Settings.from_state(state["settings"]),
-        )
+        errors = ErrorModel.from_state(state["errors"])
+        settings = Settings.from_state(Settings().state() | state["settings"])  # it may lack some
         repairer = cls(**state["options"], errors=errors, settings=settings)
         repairer._examples = Examples.from_state(state["examples"])
         repairer._is_human = bool(state["is_human"])
@@ -199,14 +175,15 @@ class Repairer(Saveable):
 
     @classmethod
     def from_version_1(cls, state: State, **functions: Any) -> Self:
-        return cls.from_state(version_1.migrated(state))
+        """What it learned is kept whole. It gains today's settings and error model."""
+        priors = [ShapePrior.from_version_1(prior).state() for prior in state["lessons"]["priors"]]
+        examples, errors = state["lessons"] | {"priors": priors}, ErrorModel.typical().state()
+        return cls.from_state(state | {"examples": examples, "errors": errors, "settings": {}})
 
     @property
     def _fitted(self) -> Examples:
         if self._examples is None:
-            raise InputError(
-                "This Repairer has seen no examples. Call fit, or use Repairer.human()."
-            )
+            raise InputError("This Repairer has no examples. Call fit, or use Repairer.human().")
         return self._examples
 
     def _match(self, poses: Poses) -> Match:
@@ -229,10 +206,10 @@ class _Result:
         self.variances = np.full(cells, np.nan, np.float32)
 
     def return_points(
-        self, source: np.ndarray, columns: np.ndarray, others: np.ndarray, followers: np.ndarray,
-        anchor: np.ndarray,
-    ) -> None:  # fmt: skip
-        """Take the `columns` from the rows `source` (n, S), and the `others` along with them."""
+        self, source: np.ndarray, match: Match, followers: np.ndarray, anchor: np.ndarray
+    ) -> None:
+        """Take the matched keypoints from the rows `source` (n, S), and the others with them."""
+        columns, others = match.columns, match.others
         keypoints = np.arange(len(self.poses.keypoints))
         rows = np.arange(len(source))[:, None] + 0 * keypoints
         moved = source != rows[:, columns]
@@ -244,28 +221,20 @@ class _Result:
         if self.confidence is not None:
             self.confidence = self.confidence[taken, keypoints]
         self.positions[:] = self.guesses
-        self.reasons[:] = np.where(
-            taken == rows, UNCHANGED, np.where(is_whole, IDENTITY_SWAP, STOLEN)
-        )
+        why = np.where(is_whole, IDENTITY_SWAP, STOLEN)
+        self.reasons[:] = np.where(taken == rows, UNCHANGED, why)
 
     def enter(
-        self,
-        fit: Fit,
-        rows: np.ndarray,
-        own: slice,
-        columns: np.ndarray,
-        *,
-        everywhere: bool = False,
+        self, fit: Fit, rows: np.ndarray, own: slice, columns: np.ndarray, smooth: bool
     ) -> None:
-        """Keep the part `own` of a `fit` of these `rows` and `columns`."""
+        """Keep the part `own` of a `fit` of `rows` and `columns`: if `smooth`, unchanged too."""
         cells = np.ix_(rows[own], columns)
         for name in "doubtful", "right", "suspicion", "variances":
             getattr(self, name)[cells] = getattr(fit, name)[own]
         changed = fit.reasons[own] != UNCHANGED
-        row, k = np.nonzero(changed | everywhere & ~np.isnan(fit.points[own, :, 0]))
+        self.reasons[cells] = np.where(changed, fit.reasons[own], self.reasons[cells])
+        row, k = np.nonzero(changed | smooth & ~np.isnan(fit.points[own, :, 0]))
         self.positions[rows[own][row], columns[k]] = fit.points[own][row, k]
-        row, k = np.nonzero(changed)
-        self.reasons[rows[own][row], columns[k]] = fit.reasons[own][row, k]
 
     def finished(
         self, blank: bool, notes: list[str], prior: ShapePrior, columns: np.ndarray
@@ -290,10 +259,8 @@ class _Result:
         if confidence is not None:
             confidence = confidence.astype(np.result_type(confidence, np.float32))
             unusable = np.isnan(self.given[..., 0]) & returned
-            lowered = np.where(
-                self.doubtful | unusable, np.fmin(confidence, self.right), confidence
-            )
-            confidence = np.where(changed & ~unusable, known * self.right, lowered)
+            np.fmin(confidence, self.right, out=confidence, where=self.doubtful | unusable)
+            confidence = np.where(changed & ~unusable, known * self.right, confidence)
         repaired = poses.replace(
             positions=positions, confidence=confidence, changed=changed, suspicion=self.suspicion
         )

@@ -13,7 +13,7 @@ from posekin.numerics.search import k_means
 from posekin.order.constraints import OrderConstraints
 from posekin.repair import gaussians, limbs
 from posekin.repair.motion import radius
-from posekin.storage.fields import Record, Shape
+from posekin.storage.fields import Record, Shape, State
 
 N_NEAREST = 3  # Gaussians consulted for each pose
 FEWEST, MOST = 64, 256  # Gaussians, where there are enough examples
@@ -106,6 +106,13 @@ class ShapePrior(Record):
         jittered = rng.normal(examples[some], ORDER_JITTER * radius(examples[some])[:, None, None])
         order = OrderConstraints(n_tables=ORDER_TABLES).fit(jittered, groups[some])
         return replace(self, order=OrderConstraints.from_state(order.state(examples=False)))
+
+    @classmethod
+    def from_version_1(cls, state: State) -> Self:
+        shapes, every = state["shapes"], np.ones(len(state["reach"]), bool)
+        order = state["order"] and OrderConstraints.from_version_1(state["order"])
+        arrays = shapes["means"].astype(np.float32), shapes["covariances"], shapes["weights"]
+        return cls(*arrays, shapes["rotate"], state["reach"], order, every)
 
     def check(self) -> None:
         n, n_dims, n_keypoints = self.means.shape
@@ -225,9 +232,8 @@ class ShapePrior(Record):
         for axis in means.swapaxes(0, 1):
             spreads -= (shares @ axis.T) ** 2
         nearest = np.empty((n, min(N_NEAREST, len(means))), np.intp)
-        gaussians.best_fits(
-            (laid.reshape(n, -1) @ columns).reshape(n, -1, len(means)), spreads, nearest
-        )
+        parts = (laid.reshape(n, -1) @ columns).reshape(n, -1, len(means))
+        gaussians.best_fits(parts, spreads, nearest)
         return nearest
 
 
@@ -237,12 +243,11 @@ def completed(examples: np.ndarray, *, rotate: bool = True) -> np.ndarray:
     every = np.ones(examples.shape[1], bool)
     prior = ShapePrior(mean[None], _bending(mean)[None], np.ones(1), rotate, every, None, every)
     filled, rows = examples.copy(), np.flatnonzero(missing.any(axis=(1, 2)))
+    rng = np.random.default_rng(0)
     for _ in range(3):
         expected = prior.explain(examples[rows]).expected
         filled[rows] = np.where(missing[rows], expected, examples[rows])
-        prior = ShapePrior.fit(
-            filled, np.random.default_rng(0), rotate=rotate, members=4 * len(filled)
-        )
+        prior = ShapePrior.fit(filled, rng, rotate=rotate, members=4 * len(filled))
     return filled
 
 

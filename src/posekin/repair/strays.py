@@ -11,14 +11,13 @@ import numpy as np
 
 from posekin.numerics.medians import median
 from posekin.repair.gaussians import kernel
-from posekin.repair.motion import MEDIAN_SQUARE, Motion, link, nearest, squares
+from posekin.repair.motion import Motion, is_shown, lately, link, midline, nearest, squares
 from posekin.repair.shapes import Explanation, ShapePrior
 from posekin.simulation.error_model import DOUBTS, ErrorModel
 
 N_ROUNDS = 2
-OUTLIER = 14.0  # squared standard deviations: such a point is hidden while others are scored
+ON_TWIN = 0.05  # body sizes between two points in one place, besides their jitter
 TAIL = 6.0  # degrees of freedom of a point's Student t about its expected place
-PRIOR_POINTS = 200  # sightings that the typical error model is worth, against the track's own
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,6 @@ class Strays:
     """`wrong` (n, K) probabilities, and what the shape prior makes of the other points."""
 
     wrong: np.ndarray
-    by_time: np.ndarray
     on_twin: np.ndarray
     shape: Explanation | None
 
@@ -34,55 +32,37 @@ class Strays:
 def find(
     motion: Motion,
     doubt: np.ndarray | None,
-    twin: np.ndarray,
     prior: ShapePrior | None,
     errors: ErrorModel,
     noise: float,
 ) -> Strays:
     """`doubt` (n, K) is from the detector's confidence, and `noise` is its jitter in body sizes."""
-    s, seen, n_keypoints = motion.settings, motion.seen, len(twin)
+    s, seen, twin = motion.settings, motion.seen, motion.twin
     apart = squares(motion.points - motion.points[:, twin]) / motion.size[:, None] ** 2
-    near_twin = np.nan_to_num(np.exp(-apart / (2 * 0.05**2 + 8 * noise**2)))
-    near_twin *= twin != np.arange(n_keypoints)
-    bins = (
-        None
-        if doubt is None
-        else np.minimum(doubt * (len(DOUBTS) - 1), len(DOUBTS) - 2).astype(int)
-    )
-    by_confidence = _by_confidence(bins, seen, 0 * seen, errors)
-    lost = _lost(motion, twin, by_confidence)
+    near_twin = np.nan_to_num(np.exp(-apart / (2 * ON_TWIN**2 + 8 * noise**2)))
+    near_twin *= twin != np.arange(len(twin))
+    by_confidence = _by_confidence(motion, doubt, 0 * seen, errors)
+    lost = seen * _lost(motion, by_confidence)
     kept = motion.holding(np.where(lost[..., None] > 0.5, np.nan, motion.points))
     wrong, rates = _posterior(kept, np.zeros(seen.shape), by_confidence, None)
-    wrong += seen * lost * (1 - wrong)
-    by_time, shape, hidden = wrong, None, np.zeros_like(seen)
+    wrong += lost * (1 - wrong)
     if prior is None:
-        return Strays(wrong, wrong, near_twin > 0.5, None)
-    closeness = np.exp(-prior.reach) * ~np.eye(n_keypoints, dtype=bool)
-    closeness /= closeness.sum(axis=0)
-    for turn in range(N_ROUNDS):
-        rows = np.flatnonzero((hidden != (wrong > 0.5)).any(axis=1))
+        return Strays(wrong, near_twin > 0.5, None)
+    shape = prior.explain(motion.points, wrong > 0.5)
+    for _ in range(N_ROUNDS):
         hidden = wrong > 0.5
-        shape = _explained(motion, prior, hidden, shape, rows)
-        usual = _usual_surprise(shape, seen & ~hidden)
-        for _ in range(2 if turn == 0 else 0):  # the worst point of a pose is the likeliest culprit
-            surprise = np.where(seen & ~hidden, shape.surprise / usual, 0)
-            rows = np.flatnonzero(
-                (surprise.max(axis=1) > OUTLIER) & ((seen & ~hidden).sum(axis=1) > 3)
-            )
-            hidden[rows, surprise[rows].argmax(axis=1)] = True
-            shape = _explained(motion, prior, hidden, shape, rows)
-        odds = _by_shape(motion, shape, usual, seen & ~hidden, errors)
+        odds = _by_shape(motion, shape, seen & ~hidden, errors).clip(-s.most_odds, s.most_odds)
         # A rare pose lasts, so shape alone may find a leap or a still wrong, but not a long run.
         brief = np.maximum(odds - s.shape_most, 0)
         # Of two twins in one place, one is right.
-        odds += s.twin_odds * near_twin * (odds + 4 * wrong > (odds + 4 * wrong)[:, twin])
-        odds += s.contagion * (np.where(seen, wrong, 0.5) @ closeness)
-        by_confidence = _by_confidence(bins, seen, wrong, errors)
+        odds += s.twin_odds * near_twin * (odds > odds[:, twin])
+        by_confidence = _by_confidence(motion, doubt, wrong, errors)
         wrong, rates = _posterior(kept, odds - brief, by_confidence, rates, brief)
-        wrong += seen * lost * (1 - wrong)
-    rows = np.flatnonzero((hidden != (wrong > 0.5)).any(axis=1))
-    shape = _explained(motion, prior, wrong > 0.5, shape, rows)
-    return Strays(wrong, by_time, near_twin > 0.5, replace(shape, variance=shape.variance * usual))
+        wrong += lost * (1 - wrong)
+        rows = np.flatnonzero((hidden != (wrong > 0.5)).any(axis=1))
+        for name, values in vars(prior.explain(motion.points[rows], wrong[rows] > 0.5)).items():
+            getattr(shape, name)[rows] = values
+    return Strays(wrong, near_twin > 0.5, shape)
 
 
 def _posterior(
@@ -95,119 +75,85 @@ def _posterior(
     """The chain's probabilities (n, K), and its `rates` anew. `brief` odds count only at leaps."""
     s, seen = motion.settings, motion.seen
     usual = np.tile([s.onset, s.true_leap], (seen.shape[1], 1))
-    lasting = (
-        s.shape_weight * by_shape + s.confidence_weight * by_confidence - s.run_cost
-    ) / motion.scale
-    evidence = np.exp(
-        np.stack([lasting, np.minimum(by_shape + by_confidence + brief, 9)], axis=2),
-        dtype=np.float32,
-    )
+    lasting = s.shape_weight * by_shape + s.confidence_weight * by_confidence - s.run_cost
+    first = np.minimum(by_shape + by_confidence + brief, s.most_odds)
+    evidence = np.exp(np.stack([lasting / motion.scale, first], axis=2), dtype=np.float32)
     wrong, counts = np.zeros(seen.shape), 0 * usual
-    numbers = np.array([s.slide, s.erratic, s.onset * motion.scale, s.homing])
+    numbers = np.array([s.slide, s.erratic, min(s.onset * motion.scale, 0.5), s.homing])
     rates = usual if rates is None else rates
     _chain(motion.links, seen, motion.timeline.bounds, evidence, rates, numbers, wrong, counts)
     counts[:, 1] = np.maximum(counts[:, 1] - 2, 0)  # or else a leap would vouch for itself
-    return wrong, (counts + PRIOR_POINTS * usual) / (seen.sum(axis=0)[:, None] + PRIOR_POINTS)
+    return wrong, (counts + s.prior_points * usual) / (seen.sum(axis=0)[:, None] + s.prior_points)
 
 
-def _lost(motion: Motion, twin: np.ndarray, by_confidence: np.ndarray | float) -> np.ndarray:
+def _lost(motion: Motion, by_confidence: np.ndarray | float) -> np.ndarray:
     """(n, 1) the probability that the detector has lost the whole body: a chain for its centre.
 
     Some detectors drop a body cleanly. Others err before and after, and their confidence shows it.
     """
     s, seen, timeline = motion.settings, motion.seen, motion.timeline
-    count = seen.sum(axis=1, keepdims=True)
-    shown = count >= max(2, seen.shape[1] / 3)
+    shown = is_shown(seen)
     if (timeline.length == 1).all() or not shown.any():
-        return np.zeros(count.shape)
+        return np.zeros(shown.shape)
     # Each point votes for the centre's step, so that neither a swap nor a gap moves it.
-    midline = (motion.points + motion.points[:, twin])[shown[:, 0]][
-        :, twin >= np.arange(len(twin))
-    ] / 2
-    centre = np.full_like(motion.path, np.nan)
-    votes = np.diff(midline, axis=0, prepend=midline[:1])
-    steps, size = median(votes, 1), motion.size[shown[:, 0]]
+    middle = midline(motion.points, motion.twin)[shown[:, 0]]
+    votes = np.diff(middle, axis=0, prepend=middle[:1])
+    steps = median(votes, 1)
     # A jolted camera moves every point alike, and not far.
-    lately = median(np.stack([np.roll(steps, shift, 0) for shift in range(-2, 3)]))
-    jolt, dissent = squares(steps - lately), median(squares(votes - steps[:, None]), 1)
-    is_jolt = (25 * dissent < jolt) & (jolt < (s.leap * size) ** 2)
-    steps[is_jolt] = lately[is_jolt]
-    centre[shown[:, 0]] = np.nan_to_num(steps).cumsum(axis=0)
-    body = Motion.of(
-        centre[:, None],
-        timeline,
-        None,
-        motion.scale,
-        replace(s, least_step=s.centre_step, homing=1e-9),
-        motion.size,
-    )
-    last, coming = nearest(~shown, timeline)
-    rows = np.arange(len(seen))[:, None]
-    away = np.minimum(
-        np.where(last < 0, np.inf, rows - last), np.where(coming < 0, np.inf, coming - rows)
-    )
-    doubted = np.sum(seen * by_confidence, axis=1, keepdims=True) / np.maximum(count, 1)
-    near = shown * np.exp(-away / (s.absence_reach * motion.scale))
-    fading = np.sum(near * (doubted - doubted[shown].mean())) / (near.sum() + 6 * motion.scale)
-    odds = s.absence_odds * np.clip(2 * fading / s.fading - 1, 0, 1) * near
+    usual = lately(steps)
+    jolt, dissent = squares(steps - usual), median(squares(votes - steps[:, None]), 1)
+    is_jolt = (s.unison * dissent < jolt) & (jolt < (s.jolt * motion.size[shown[:, 0]]) ** 2)
+    steps[is_jolt] = usual[is_jolt]
+    centre = np.full_like(motion.points[:, :1], np.nan)
+    centre[shown] = np.nan_to_num(steps).cumsum(axis=0)
+    as_body = replace(s, least_step=s.centre_step, homing=1e-9)
+    body = Motion.of(centre, timeline, None, motion.scale, as_body, motion.size)
+
+    absences = np.array(nearest(~shown, timeline))
+    away = np.where(absences < 0, np.inf, np.abs(absences - np.arange(len(seen))[:, None]))
+    near = shown * np.exp(-away.min(axis=0) / motion.scale)
+    doubted = (np.sum(seen * by_confidence, axis=1) / np.maximum(seen.sum(axis=1), 1))[:, None]
+    rise = (doubted - doubted[shown].mean()) / (doubted[shown].std() + 1e-3)
+    fading = np.sum(near * rise) / (near.sum() + 6 * motion.scale)
+    odds = s.absence_odds * np.clip(fading, 0, 1) * near
     return _posterior(body, odds - s.body_odds, doubted, None)[0]
 
 
-def _explained(
-    motion: Motion, prior: ShapePrior, hidden: np.ndarray, old: Explanation | None, rows: np.ndarray
-) -> Explanation:
-    """The explanation of all rows, or the `old` one with these `rows` made anew."""
-    if old is None:
-        return prior.explain(motion.points, hidden)
-    for name, values in vars(prior.explain(motion.points[rows], hidden[rows])).items():
-        getattr(old, name)[rows] = values
-    return old
-
-
-def _usual_surprise(shape: Explanation, sound: np.ndarray) -> np.ndarray:
-    """(K,) how much further than the examples' this track's points lie, as with other labellers."""
-    some = slice(None, None, 1 + len(sound) // 500)
-    usual = median(np.where(sound[some], shape.surprise[some], np.nan))
-    return np.fmin(np.fmax(usual / MEDIAN_SQUARE[shape.expected.shape[2]], 1), 8) ** (
-        len(sound) >= 20
-    )
-
-
 def _by_shape(
-    motion: Motion, shape: Explanation, usual: np.ndarray, sound: np.ndarray, errors: ErrorModel
+    motion: Motion, shape: Explanation, sound: np.ndarray, errors: ErrorModel
 ) -> np.ndarray:
     """(n, K) the log likelihood ratio of wrong to sound, given where the other points are."""
     n_dims = motion.points.shape[2]
-    # In a pose that is strange as a whole, no one point is to blame.
-    loose = np.maximum(usual, (1 + shape.misfit[:, None]) / 2)
-    variance = shape.variance * loose + 1e-9
+    variance = shape.variance + 1e-9
     broad = variance + errors.fault_variance
     distance = squares(motion.points - shape.expected) / motion.size[:, None] ** 2
-    tails = (TAIL + np.abs(shape.surprise) / loose) / (TAIL + distance / broad)
+    tails = (TAIL + np.abs(shape.surprise)) / (TAIL + distance / broad)
     odds = (TAIL + n_dims) / 2 * np.log(tails) + n_dims / 2 * np.log(variance / broad)
     is_placed = sound.sum(axis=1, keepdims=True) - sound >= max(2, sound.shape[1] / 4)
-    return np.where(is_placed & np.isfinite(odds), odds.clip(-3, 6), 0)
+    return np.where(is_placed & np.isfinite(odds), odds, 0)
 
 
 def _by_confidence(
-    bins: np.ndarray | None, seen: np.ndarray, wrong: np.ndarray, errors: ErrorModel
+    motion: Motion, doubt: np.ndarray | None, wrong: np.ndarray, errors: ErrorModel
 ) -> np.ndarray | float:
     """(n, K) the same given the confidence, by histograms of doubt adapted to the track."""
-    if bins is None:
+    if doubt is None:
         return 0.0
+    seen, worth = motion.seen, motion.settings.prior_points / 4
     n_keypoints, n_bins = seen.shape[1], len(DOUBTS) - 1
+    bins = np.minimum(doubt * n_bins, n_bins - 1).astype(int)
     cells = (bins + n_bins * np.arange(n_keypoints)).ravel()
     sound, faulty = (
         np.bincount(cells, weights.ravel(), n_keypoints * n_bins).reshape(-1, n_bins)
         for weights in (seen * (1 - wrong), wrong)
     )
-    faulty = faulty.sum(axis=0) + PRIOR_POINTS / 4 * (errors.doubts[1] + 0.01)
-    overall = sound.sum(axis=0) + PRIOR_POINTS / 4 * (errors.doubts[0] + 0.001)
+    faulty = faulty.sum(axis=0) + worth * (errors.doubts[1] + 0.01)
+    overall = sound.sum(axis=0) + worth * (errors.doubts[0] + 0.001)
     # A keypoint that is always doubted, such as a far side's, is not always wrong.
     sound = sound + overall / n_keypoints
     ratios = np.log(faulty / faulty.sum() * sound.sum(axis=1, keepdims=True) / sound)
     ratios = np.minimum.accumulate(ratios[:, ::-1], axis=1)[:, ::-1]
-    return ratios.clip(-2, 4).ravel()[cells].reshape(seen.shape)
+    return ratios.ravel()[cells].reshape(seen.shape)
 
 
 @kernel
@@ -246,9 +192,8 @@ def _chain(
                     moves[m, 4] = leap / (step + leap)
                     begun, stayed = (1 - p) * moves[m, 1], p * moves[m, 3]
                     last_sound, age = (rows[m - 1], 1) if begun > stayed else (last_sound, age + 1)
-                    p = (begun + stayed) / (
-                        begun + stayed + (1 - p) * moves[m, 0] + p * moves[m, 2]
-                    )
+                    sound = (1 - p) * moves[m, 0] + p * moves[m, 2]
+                    p = (begun + stayed) / (begun + stayed + sound)
                 rows[m], forward[m], m = t, p, m + 1
             for i in range(m - 1, -1, -1):
                 wrong[rows[i], k] = p
