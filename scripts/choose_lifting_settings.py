@@ -55,6 +55,7 @@ def cost(lifter, poses, task):
     found = scores(task, lifted)
     errors = np.log([found["mpjpe_sized"], found["knee_degrees"], path_error(lifted, task)])
     misses = np.abs(np.array([found["coverage_90"], knee_coverage(lifted, task)]) - 0.9)
+    assert np.isfinite(errors).all(), "A row was not lifted."
     return errors @ [1, 0.5, 0.25] + misses.sum()
 
 
@@ -69,8 +70,11 @@ def simulated(shared, errors):
     found = errors.sample(poses.positions, sizes, poses.tracks().step, twin, rng)
     limbs = Lifter.human().keypoints_[1:13]
     truth = footage.truth[:, [body.keypoints.index(name) for name in limbs]]
-    task = {"truth": truth, "keypoints": limbs, "truth_keypoints": limbs, "clip": poses.clip}
-    return poses.replace(positions=found.points, confidence=found.confidence), task
+    poses = poses.replace(positions=found.points, confidence=found.confidence)
+    shown = np.isfinite(found.points[..., 0]).mean(axis=1) > 0.5  # a lost body has no score
+    poses = poses.replace(frame=np.arange(len(poses)))[shown]
+    names = {"keypoints": limbs, "truth_keypoints": limbs}
+    return poses, names | {"truth": truth[shown], "clip": poses.clip}
 
 
 def chosen(lifter, groups):

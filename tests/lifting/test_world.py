@@ -100,7 +100,7 @@ def test_a_straight_leg_reads_straight_from_any_side(human, person):
         knees.append(
             np.arctan2(np.linalg.norm(np.cross(thigh, shank), axis=2), np.sum(thigh * shank, 2))
         )
-    assert np.degrees(np.mean(knees, axis=(1, 2))).max() < 10
+    assert np.degrees(np.mean(knees, axis=(1, 2))).max() < 8
 
 
 def test_a_known_tilt_is_used(human, walk):

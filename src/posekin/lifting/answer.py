@@ -68,10 +68,8 @@ class Answer:
                     f"A height of {height:g} is far from the library's {usual:.3g}. Give it in "
                     + ("metres." if metres else "the library's units.")
                 )
-            self.size, self.size_spread = (
-                skeleton.size * height / usual,
-                model.settings.height_error,
-            )
+            self.size = skeleton.size * height / usual
+            self.size_spread = model.settings.height_error
             self.note = f"Scaled the body to a height of {height:g}."
         self.g = GRAVITY / (self.size * (metres or np.nan))  # in body sizes
 
