@@ -1,17 +1,12 @@
-"""Choose the repair's settings:  python scripts/choose_repair_settings.py ../shared [SCORES.json]
+"""Choose the repair's settings:  python scripts/choose_repair_settings.py SHARED [FOLD...]
 
-Writes benchmarks/repair_settings.json: the settings chosen without each real source, and under
-"all" those chosen with every source, which are the defaults of `Settings`. It takes about 25
-minutes on one core. SCORES.json keeps the scores, so that a run can be resumed on the same code.
+A fold is a real source to leave out, or "all", whose choice is the defaults of `Settings`. Each
+takes about ten minutes on one core, and is written into benchmarks/repair_settings.json.
 
-1. Candidates are drawn from wide ranges, and narrowed in rounds by simulated tasks alone.
-2. A pool drawn from what is left is scored once on every real set, with a made-up error model.
-3. Each choice sums the response surfaces of the simulated tasks and of its own sources, and takes
-   the centre of the region where the sum is low. A number that none of them speaks to stays in the
-   middle of its range. Places near that centre are put to the synthetic tests, and the first two
-   that pass are tried on the tasks, all with the error model of those sources.
-
-No real score, and no default of a chosen number, bears on a choice that leaves its source out.
+The search starts in the middle of wide ranges and moves one number at a time, by ever smaller
+steps. Its loss is that of the fold's real sets, with their error model, and half that of simulated
+tasks. In the last sweep the tests count too: those of real sample files only for "all". No score of
+the source that is left out, and no default of a chosen number, bears on the choice.
 """
 
 import io
@@ -23,13 +18,11 @@ from contextlib import redirect_stdout
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 from importlib import import_module
-from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pytest
-from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from posekin import Poses, Repairer, read
 from posekin.poses.names import mirror_order
@@ -41,23 +34,24 @@ from posekin.simulation.error_model import ErrorModel
 ROOT = Path(__file__).parents[1]
 BENCHMARKS = ROOT / "benchmarks"
 TESTS = [
-    ROOT / f"tests/repair/test_{name}.py" for name in ("real_faults", "repairer", "neighbours")
+    ROOT / f"tests/repair/test_{name}.py"
+    for name in ("real_faults", "repairer", "neighbours", "commands")
 ]
 
 # One range for each kind of number. All are searched by their logarithms.
 KINDS = {
-    (0.0001, 0.1): "onset true_leap",  # probabilities per frame
+    (0.0001, 0.1): "onset true_leap still_share",  # small probabilities
     (0.01, 1): "slide erratic homing centre_step gradual_move load_noise",  # shares, and lengths
     (0.1, 1): "swap_stride abrupt",  # parts of a time scale, and of an error
     (0.1, 10): "wander shape_weight confidence_weight point_move variance_factor",  # factors
-    (0.1, 30): "swap_ends run_cost shape_most twin_odds body_odds absence_odds",  # nats
+    (0.1, 30): "swap_ends run_cost shape_most sure_most twin_odds body_odds absence_odds",  # nats
     (1, 100): "most_odds unison",  # nats that one clue cannot exceed, and a ratio of variances
     (10, 10_000): "prior_points",  # a count
 }
 RANGES = {name: ends for ends, names in KINDS.items() for name in names.split()}
-N_ROUND, N_POOL, N_NEAR = 70, 200, 25
-# Candidates are drawn with a density of exp(-loss / temperature).
-ROUNDS, POOL, CENTRES = (np.inf, 0.05, 0.03), 0.02, (0.01, 0.003, 0.001)
+# Each sweep's step, as a share of the ranges, and whether the tests count in it.
+SWEEPS = (0.25, False), (0.15, False), (0.08, True)
+ENOUGH, FAILURE = 0.0005, 0.02  # of loss: the least gain that moves a number, and a failing test
 
 _HALVING = 0.5 ** np.arange(1, 9)
 MADE_UP = ErrorModel(
@@ -69,6 +63,14 @@ MADE_UP = ErrorModel(
     log_seconds=np.tile([np.log(0.1), 1], (4, 1)),
     log_distance=np.array([np.log(0.5), 0.5]),
     doubts=np.array([_HALVING, (_HALVING + 1 / 8) / 2]),  # half of the faults look sound
+)
+# A fifth of the points are far off, and the confidence says more.
+POOR = replace(
+    MADE_UP,
+    shares=np.array([0.02, 0.2, 0.02, 0.05]),
+    whole=np.array([0.25, 0.1, 0.25, 0]),
+    log_distance=np.array([np.log(0.8), 0.5]),
+    doubts=np.array([_HALVING, np.arange(1, 9) / 36]),
 )
 
 
@@ -102,7 +104,7 @@ def loss_if_sound(most_changed: float, found: Repair) -> float:
     return against(found.poses.changed.mean(), most_changed)
 
 
-def loss_by_truth(task: dict, found: Repair) -> float:
+def loss_by_truth(task: dict, bar: float, found: Repair) -> float:
     """Harm weighs most, then what is left of the errors, and then honest uncertainty."""
     poses = found.poses
     scores = import_module("score").real_repair(task, poses.row_arrays())
@@ -111,7 +113,12 @@ def loss_by_truth(task: dict, found: Repair) -> float:
         for points in (task["positions"], poses.positions)
     )
     error, damaged = scores["error"] / scores["error_before"], scores["damaged"]
-    harm = 10 * max(error - 1, 0) + 100 * damaged + damaged * np.sum(before < 0.15) / scores["far"]
+    harm = (
+        10 * max(scores["error"] / bar - 1, 0)
+        + 100 * damaged
+        + damaged * np.sum(before < 0.15) / scores["far"]
+    )
+    harm += 10 * max(scores["far_trusted"] - 1, 0)
     moved = poses.changed & np.isfinite(after)
     confidence = np.sum((poses.confidence - (after < RIGHT))[moved] ** 2) / (moved.sum() + 100)
     suspicion = np.sum((poses.suspicion - (before > FAR))[np.isfinite(before)] ** 2) / scores["far"]
@@ -121,20 +128,33 @@ def loss_by_truth(task: dict, found: Repair) -> float:
     return harm + error + scores["far_left"] + confidence + suspicion / 2 + variance / 4
 
 
+def by_truth(task: dict) -> Callable[[Repair], float]:
+    """To leave more error than there was, or than the rival smoother does, is harm."""
+    with warnings.catch_warnings(action="ignore"):
+        scores = import_module("score").real_repair(task, import_module("smoother").run(task))
+    return partial(loss_by_truth, task, min(scores["error"], scores["error_before"]))
+
+
 def simulated_tasks(folder: Path, rng: np.random.Generator) -> dict[str, Task]:
-    """The three tasks that have bars, and five with faults or motion that those lack."""
+    """The three tasks that have bars, and nine with faults or motion that those lack."""
     body, mouse = (dict(np.load(folder / f"repair_{name}.npz")) for name in ("body", "mouse"))
     people, mice = read(folder / "repair_body.npz"), read(folder / "repair_mouse.npz")
     human, labels = Repairer.human(), read(folder / "repair_mouse_examples.npz")
+    of_mice = Repairer().fit(labels)
 
-    def spoiled(poses: Poses, task: dict, rows: np.ndarray, fault: Callable | None) -> tuple:
-        """Some `rows` with this `fault`, or else with faults of every kind, and their loss."""
+    def spoiled(poses: Poses, task: dict, rows: np.ndarray, fault: Callable | ErrorModel) -> tuple:
+        """Some `rows` with one kind of `fault` or with a detector's, and their loss."""
         truth, size = task["truth"][rows], task["size"][rows]
         poses, twin = poses[rows].replace(positions=truth), mirror_order(poses.keypoints)
-        model = replace(MADE_UP, shares=np.zeros(4)) if fault else MADE_UP
-        found = model.sample(fault(poses) if fault else truth, size, poses.tracks().step, twin, rng)
+        model = replace(MADE_UP, shares=np.zeros(4)) if callable(fault) else fault
+        points = fault(poses) if callable(fault) else truth
+        found = model.sample(points, size, poses.tracks().step, twin, rng)
         poses = poses.replace(positions=found.points, confidence=found.confidence)
-        return poses, partial(loss_by_truth, poses.row_arrays() | {"truth": truth, "size": size})
+        return poses, by_truth(poses.row_arrays() | {"truth": truth, "size": size})
+
+    def stills(poses: Poses, task: dict, every: int) -> tuple:
+        rows = poses[::every].row_arrays() | {key: task[key][::every] for key in ("truth", "size")}
+        return poses[::every].replace(fps=None, clip=None), by_truth(rows)
 
     def on_twin(poses: Poses) -> np.ndarray:
         """One elbow is always on its twin."""
@@ -169,14 +189,18 @@ def simulated_tasks(folder: Path, rng: np.random.Generator) -> dict[str, Task]:
     beginnings = (people.clip % 2 == 0) & (people.tracks().age < 80)
     return {
         "body": Task(people, partial(loss_by_bars, body, 0.04), human),
-        "mouse": Task(mice, partial(loss_by_bars, mouse, 0.05), Repairer().fit(labels)),
+        "mouse": Task(mice, partial(loss_by_bars, mouse, 0.05), of_mice),
         "sound": Task(sound, partial(loss_if_sound, 0.001), human),
+        "stills": Task(*stills(people, body, 10), human),
+        "mouse stills": Task(*stills(mice, mouse, 4), of_mice),
         "hopping": Task(hops, partial(loss_if_sound, 0.005), from_hops),
-        "lasting": Task(*spoiled(people, body, people.clip % 4 == 1, None), human),
+        "lasting": Task(*spoiled(people, body, people.clip % 4 == 1, MADE_UP), human),
+        "poor": Task(*spoiled(people, body, people.clip % 8 == 2, POOR), human),
+        "poor alone": Task(*spoiled(people, body, people.clip % 20 == 3, POOR), None),
         "turned": Task(*spoiled(people, body, beginnings, turned), human),
         "on twin": Task(*spoiled(people, body, people.clip % 20 == 0, on_twin), None),
         "few labels": Task(
-            *spoiled(mice, mouse, np.arange(600), None), Repairer().fit(labels[:15])
+            *spoiled(mice, mouse, np.arange(600), MADE_UP), Repairer().fit(labels[:15])
         ),
     }
 
@@ -184,7 +208,7 @@ def simulated_tasks(folder: Path, rng: np.random.Generator) -> dict[str, Task]:
 def real_task(path: Path) -> Task:
     benchmark = import_module("repair")
     repairer = None if path.stem in benchmark.FROM_TRACK else benchmark.repairer_for(path)
-    return Task(read(path), partial(loss_by_truth, dict(np.load(path))), repairer)
+    return Task(read(path), by_truth(dict(np.load(path))), repairer)
 
 
 def numbers_at(place: np.ndarray) -> dict[str, float]:
@@ -195,64 +219,6 @@ def numbers_at(place: np.ndarray) -> dict[str, float]:
     }
 
 
-def errors_of(fold: str) -> ErrorModel:
-    """Fitted without the source `fold`, or with "all"."""
-    return ErrorModel.typical(None if fold == "all" else fold)
-
-
-def surface(places: np.ndarray, losses: list[float]) -> GaussianProcessRegressor:
-    kernel = 1.0 * kernels.Matern(np.full(len(RANGES), 2.0), (0.2, 30), nu=2.5)
-    model = GaussianProcessRegressor(kernel + kernels.WhiteKernel(0.1, (0.01, 1)), normalize_y=True)
-    with warnings.catch_warnings(action="ignore"):  # a number that does not matter meets a bound
-        return model.fit(places, losses)
-
-
-def drawn(surfaces: dict, weights: dict, temperature: float, places: np.ndarray) -> np.ndarray:
-    """`places` (n, D) in the unit cube after Metropolis's steps, as they cool to `temperature`."""
-
-    def loss(at: np.ndarray) -> np.ndarray:
-        return sum(weight * surfaces[name].predict(at) for name, weight in weights.items())
-
-    rng, places, losses = np.random.default_rng(1), places.copy(), loss(places)
-    for now in np.maximum(np.geomspace(5, 0.5, 300), 1) * temperature:
-        steps = rng.normal(0, 0.2, places.shape) * (rng.random(places.shape) < 0.1)
-        others = np.abs((places + steps + 1) % 2 - 1)  # reflected at the ranges' ends
-        theirs = loss(others)
-        taken = theirs < losses + now * rng.exponential(size=len(places))
-        places[taken], losses[taken] = others[taken], theirs[taken]
-    return places
-
-
-class Scores:
-    """Each task's loss under some settings, worked out once."""
-
-    def __init__(self, tasks: dict[str, Task], path: Path | None) -> None:
-        self.tasks, self.path = tasks, path
-        self.known = json.loads(path.read_text()) if path and path.exists() else {}
-
-    def of(self, name: str, places: np.ndarray, fold: str | None = None) -> list[float]:
-        """With the made-up error model, or with that of the sources of a `fold`."""
-        errors = errors_of(fold) if fold else MADE_UP
-        keys = [f"{name} {fold} {list(numbers_at(place).values())}" for place in places]
-        for key, place in zip(keys, places, strict=True):
-            if key not in self.known:
-                self.known[key] = self.tasks[name].tried(numbers_at(place), errors)
-        if self.path:
-            self.path.write_text(json.dumps(self.known))
-        return [self.known[key] for key in keys]
-
-
-def narrowed(scores: Scores, weights: dict, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """The candidates that were tried on the simulated tasks, and the pool that they lead to."""
-    tried = rng.random((N_ROUND, len(RANGES)))
-    for temperature, n in [*((each, N_ROUND) for each in ROUNDS[1:]), (POOL, N_POOL)]:
-        surfaces = {name: surface(tried, scores.of(name, tried)) for name in weights}
-        places = drawn(surfaces, weights, temperature, rng.random((n, len(RANGES))))
-        print(f"After {len(tried)} candidates: {numbers_at(places.mean(axis=0))}", flush=True)
-        tried = np.vstack([tried, places])
-    return tried, places
-
-
 def weights_without(fold: str, sets: dict[str, str]) -> dict[str, float]:
     """Of the real `sets` from other sources than `fold`. Each source has an equal part of 1."""
     others = {name: source for name, source in sets.items() if source != fold}
@@ -260,62 +226,65 @@ def weights_without(fold: str, sets: dict[str, str]) -> dict[str, float]:
     return {name: 1 / sources.count(source) / len(set(sources)) for name, source in others.items()}
 
 
-class WithoutRealData:
-    """A pytest plugin that leaves out the tests that read real recordings."""
+class Tests:
+    """A pytest plugin that counts failures, with or without the tests of `real` sample files."""
+
+    def __init__(self, real: bool) -> None:
+        self.real = real
 
     def pytest_collection_modifyitems(self, items: list) -> None:
-        items[:] = [item for item in items if "shared" not in item.fixturenames]
+        items[:] = [
+            item
+            for item in items
+            if (self.real if "shared" in item.fixturenames else "cli" not in item.fixturenames)
+        ]
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self.n_failed = session.testsfailed
+
+    def failing(self, numbers: dict[str, float], errors: ErrorModel) -> int:
+        """With these as the defaults."""
+        with (
+            patch.object(Settings.__init__, "__defaults__", astuple(Settings(**numbers))),
+            patch.object(ErrorModel, "typical", lambda: errors),
+            redirect_stdout(io.StringIO()),
+        ):
+            pytest.main(["--tb=no", *map(str, TESTS)], [self])
+        return self.n_failed
 
 
-def passes_tests(place: np.ndarray, fold: str) -> bool:
-    """With the settings at `place`, and the `fold`'s error model, as the defaults."""
-    defaults, errors = astuple(Settings(**numbers_at(place))), errors_of(fold)
-    with (
-        patch.object(Settings.__init__, "__defaults__", defaults),
-        patch.object(ErrorModel, "typical", lambda: errors),
-        redirect_stdout(io.StringIO()),
-    ):
-        return pytest.main(["-x", "--tb=no", *map(str, TESTS)], [WithoutRealData()]) == 0
+def chosen(tasks: dict[str, Task], weights: dict[str, float], fold: str) -> dict:
+    """By the tasks that have `weights`, and no others."""
+    errors, tests = ErrorModel.typical(None if fold == "all" else fold), Tests(fold == "all")
+
+    def cost(place: np.ndarray, tested: bool, bound: float = np.inf) -> float:
+        numbers = numbers_at(place)
+        loss = sum(weight * tasks[name].tried(numbers, errors) for name, weight in weights.items())
+        return loss + (FAILURE * tests.failing(numbers, errors) if tested and loss < bound else 0)
+
+    best = np.full(len(RANGES), 0.5)
+    for step, tested in SWEEPS:
+        least = cost(best, tested)
+        for move in step * np.eye(len(RANGES)):
+            for place in (best + move).clip(0, 1), (best - move).clip(0, 1):
+                if (found := cost(place, tested, least - ENOUGH)) < least - ENOUGH:
+                    best, least = place, found
+                    break
+        print(f"{least:.3f} with {numbers_at(best)}", flush=True)
+    return numbers_at(best)
 
 
-def chosen(scores: Scores, surfaces: dict, weights: dict, pool: np.ndarray, fold: str) -> dict:
-    """By the tasks that have `weights` and no others. If no place passes the tests, a centre."""
-    centres = []
-    for temperature in CENTRES:
-        pool = drawn(surfaces, weights, temperature, pool)
-        if not centres:
-            near = pool.reshape(N_NEAR, -1, len(RANGES)).mean(axis=1)
-        centres.append(pool.mean(axis=0))
-    places = np.vstack([centres, near])
-    expected = sum(weight * surfaces[name].predict(places) for name, weight in weights.items())
-    passing = list(islice((p for p in places[np.argsort(expected)] if passes_tests(p, fold)), 2))
-    print(f"{fold}: {len(passing)} passed the tests")
-    best = np.array(passing or centres)
-    losses = sum(w * np.array(scores.of(name, best, fold)) for name, w in weights.items())
-    return numbers_at(best[np.argmin(losses)])
-
-
-def main(shared: Path, kept: Path | None = None) -> None:
+def main(shared: Path, folds: list[str]) -> None:
     sys.path[:0] = [str(shared / "bench"), str(BENCHMARKS)]
-    sets, rng = import_module("repair").REAL, np.random.default_rng(0)
-    simulated = simulated_tasks(shared / "data/tasks", rng)
+    sets, path = import_module("repair").REAL, BENCHMARKS / "repair_settings.json"
+    simulated = simulated_tasks(shared / "data/tasks", np.random.default_rng(0))
     real = {name: real_task(shared / f"data/real/repair_{name}.npz") for name in sets}
-    scores, by_simulation = (
-        Scores(simulated | real, kept),
-        dict.fromkeys(simulated, 1 / len(simulated)),
-    )
-
-    tried, pool = narrowed(scores, by_simulation, rng)
-    surfaces = {name: surface(tried, scores.of(name, tried)) for name in simulated}
-    surfaces |= {name: surface(pool, scores.of(name, pool)) for name in real}
-
-    folds = {}
-    for fold in [*dict.fromkeys(sets.values()), "all"]:
-        weights = by_simulation | weights_without(fold, sets)
-        folds[fold] = chosen(scores, surfaces, weights, pool, fold)
-        print(fold, folds[fold], flush=True)
-    (BENCHMARKS / "repair_settings.json").write_text(json.dumps(folds, indent=1) + "\n")
+    for fold in folds or [*dict.fromkeys(sets.values()), "all"]:
+        weights = dict.fromkeys(simulated, 0.5 / len(simulated)) | weights_without(fold, sets)
+        found = {fold: chosen(simulated | real, weights, fold)}
+        known = json.loads(path.read_text()) if path.exists() else {}
+        path.write_text(json.dumps(known | found, indent=1) + "\n")
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]), sys.argv[2:])

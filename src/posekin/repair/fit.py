@@ -83,7 +83,7 @@ class TrackModel:
     def sort_out(
         self, points: np.ndarray, timeline: Timeline, doubt: np.ndarray | None
     ) -> tuple[Motion, np.ndarray, np.ndarray, np.ndarray, strays.Strays]:
-        """What `Exundo` gives, the rows that were turned back, and the strays."""
+        """What `Exchanges.undo` gives, the rows that were turned back, and the strays."""
         s, prior = self.settings, self.prior
         motion = Motion.of(points, timeline, self.twin, self.scale, s)
         turned = np.zeros(len(points), bool)
@@ -129,6 +129,7 @@ class TrackModel:
         estimate, variance = filling.estimate(
             motion, sound, wanted, found.shape, self.prior.reach, self.noise
         )
+        leeway = s.point_move**2 * (variance + self.noise**2)
         variance = s.variance_factor * variance + self.noise**2
         variance[np.isnan(estimate[..., 0]) | ~present] = self.errors.fault_variance
 
@@ -144,7 +145,7 @@ class TrackModel:
         known = ~np.isnan(estimate[..., 0])
         wrong[~seen] = self._guess_is_wrong(off[~seen], variance[~seen])
         wrong[~seen & (~known | np.isnan(detected[..., 0]))] = 1
-        moved = _moved(motion, doubtful & present & known, off, variance)
+        moved = _moved(motion, doubtful & present & known, off, leeway)
         estimated = moved | gaps & known
         mended = np.where(estimated[..., None], estimate, motion.points)
         pull = (1 - wrong) * variance / (variance + s.guess_noise**2)
@@ -185,10 +186,8 @@ class TrackModel:
         return odds / (1 + odds)
 
 
-def _moved(
-    motion: Motion, doubtful: np.ndarray, off: np.ndarray, variance: np.ndarray
-) -> np.ndarray:
-    """(n, K) the `doubtful` points that are far enough `off` their estimates to be moved.
+def _moved(motion: Motion, doubtful: np.ndarray, off: np.ndarray, leeway: np.ndarray) -> np.ndarray:
+    """(n, K) the `doubtful` points that are far enough `off` their estimates, less some `leeway`.
 
     A run that shows no jump at one end may be a rare pose, and so must be further off.
     """
@@ -200,7 +199,7 @@ def _moved(
     steps[np.isinf(np.append(motion.timeline.step, np.inf)[ends])] = np.nan
     is_gradual = (steps < s.abrupt**2 * np.maximum.reduceat(off[row, keypoint], starts)).any(axis=0)
     least = RIGHT + s.gradual_move * is_gradual[run]
-    moved[row, keypoint] = (off - s.point_move**2 * variance)[row, keypoint] > least**2
+    moved[row, keypoint] = (off - leeway)[row, keypoint] > least**2
     return moved
 
 

@@ -167,7 +167,7 @@ class Repairer(Saveable):
     @classmethod
     def from_state(cls, state: State) -> Self:
         errors = ErrorModel.from_state(state["errors"])
-        settings = Settings.from_state(Settings().state() | state["settings"])  # it may lack some
+        settings = Settings.from_state(state["settings"])
         repairer = cls(**state["options"], errors=errors, settings=settings)
         repairer._examples = Examples.from_state(state["examples"])
         repairer._is_human = bool(state["is_human"])

@@ -75,11 +75,14 @@ def _posterior(
     """The chain's probabilities (n, K), and its `rates` anew. `brief` odds count only at leaps."""
     s, seen = motion.settings, motion.seen
     usual = np.tile([s.onset, s.true_leap], (seen.shape[1], 1))
-    lasting = s.shape_weight * by_shape + s.confidence_weight * by_confidence - s.run_cost
+    # A detector that is sure and wrong stays so, which a run's later frames cannot refute.
+    doubted = np.maximum(s.confidence_weight * by_confidence, -s.sure_most)
+    lasting = s.shape_weight * by_shape + doubted - s.run_cost
     first = np.minimum(by_shape + by_confidence + brief, s.most_odds)
     evidence = np.exp(np.stack([lasting / motion.scale, first], axis=2), dtype=np.float32)
     wrong, counts = np.zeros(seen.shape), 0 * usual
-    numbers = np.array([s.slide, s.erratic, min(s.onset * motion.scale, 0.5), s.homing])
+    share = s.still_share if motion.timeline.length.max() == 1 else min(s.onset * motion.scale, 0.5)
+    numbers = np.array([s.slide, s.erratic, share, s.homing])
     rates = usual if rates is None else rates
     _chain(motion.links, seen, motion.timeline.bounds, evidence, rates, numbers, wrong, counts)
     counts[:, 1] = np.maximum(counts[:, 1] - 2, 0)  # or else a leap would vouch for itself
