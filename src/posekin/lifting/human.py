@@ -16,8 +16,15 @@ from posekin.storage import archive
 
 HUMAN_TREND = Path(__file__).with_suffix(".posekin")
 _FRAMES, _EFFORT = 60_000, 0.4  # for its experts
-# The library's face is made up, and real ones mislead the trend about the rest of the body.
-_SETTINGS = Settings(withheld=("nose", "left_ear", "right_ear"), offset_share=0.2)
+# From scripts/choose_lifting_settings.py. The library's face is made up, and real ones mislead this
+# trend about the rest of the body. Most other trainings gain from them, so choose again after one.
+_SETTINGS = Settings(
+    withheld=("nose", "left_ear", "right_ear"),
+    detector_noise=0.04,
+    detector_offset=0.02,
+    offset_share=0.0,
+    lasting_error=0.5,
+)
 
 
 def built(trend: Path, errors: ErrorModel) -> tuple[Model, Memory, np.ndarray]:

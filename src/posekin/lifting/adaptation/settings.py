@@ -8,7 +8,7 @@ from posekin.storage.fields import State, Tuned
 
 @dataclass(frozen=True)
 class Settings(Tuned):
-    """Lengths are in body sizes, and times in seconds. All come from simulated labs alone."""
+    """Lengths are in body sizes, and times in seconds. All but one come from simulated labs."""
 
     # Laying a truth on its recording
     usual_miss: float = 0.1  # of a detection from the projected truth
@@ -27,7 +27,9 @@ class Settings(Tuned):
     spacing: float = 0.05  # between examples, at least
     expert_size: int = 10  # examples
     reach: float = 1.0  # the distance at which they count half, over a held-out pose's usual one
-    least_reach: float = 0.2  # RMS over keypoints
+    # RMS over keypoints. Simulation chooses 0.2, at which one real person's rises from a chair
+    # spoke for another's squats, and made them 18 % worse.
+    least_reach: float = 0.1
     steepness: float = 4.0  # the power of the distance by which they fade
     sure_reach: float = 0.7  # the share of the reach within which their error bars hold
     coverage: float = 0.91  # of those on held-out stretches, that gives 90 % on a later trial
