@@ -37,6 +37,13 @@ def red_square(frame):
     return {"nose": (columns.mean(), rows.mean())}
 
 
+def test_a_percent_sign_in_a_name_and_metadata_that_is_no_text_do_no_harm(video):
+    odd = video.with_name("take %d.mp4")
+    assert b"Lavf" in video.read_bytes()
+    odd.write_bytes(video.read_bytes().replace(b"Lavf", b"L\xe9\xff\xfe"))
+    assert len(detectors.detect(odd, red_square)) == 10
+
+
 def test_a_detector_sees_rgb_frames_and_the_file_gives_size_and_times(video):
     poses = detectors.detect(video, red_square)
     assert (poses.fps, poses.image_size, poses.keypoints) == (25, (96, 64), ("nose",))

@@ -90,8 +90,7 @@ class Video:
                 "no detector is needed."
             ) from error
         try:
-            # An absolute path cannot be mistaken for one of FFmpeg's network addresses.
-            with av.open(str(self.path.resolve()), metadata_errors="replace") as container:
+            with av.open(self.path) as container:  # a `Path` is never taken for a network address
                 stream = container.streams.best("video")
                 if stream is None or stream.codec_context is None:
                     raise self._unreadable()
@@ -105,7 +104,7 @@ class Video:
         """The frames, without any that are damaged, each with its `_display`."""
         import av
 
-        stream.thread_type, stream.thread_count = "AUTO", min(n_threads(), _MOST_THREADS)
+        stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", min(n_threads(), _MOST_THREADS)
         graph = None
         for packet in _packets(stream):
             with suppress(av.InvalidDataError):

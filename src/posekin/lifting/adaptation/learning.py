@@ -16,7 +16,7 @@ from posekin.poses.poses import Z_90
 from posekin.poses.timeline import Timeline
 
 _N_FOLDS, _STRETCH, _GUARD = 5, 10.0, 0.5  # seconds held out at once, and left out on either side
-_FEWEST, _MOST_JUDGED = 12, 5000  # examples
+_FEWEST, _MOST_JUDGED = 24, 5000  # examples
 _LEAST_GAIN = 0.03  # relative
 
 
