@@ -8,12 +8,13 @@ from posekin.storage.fields import State, Tuned
 
 @dataclass(frozen=True)
 class Settings(Tuned):
-    """Lengths are in body sizes, and times in seconds. All but three come from simulated labs."""
+    """Lengths are in body sizes, and times in seconds. All but four come from simulated labs."""
 
     # Laying a truth on its recording
     usual_miss: float = 0.1  # of a detection from the projected truth
     focal_weight: float = 30.0  # such misses that an e-fold change of the focal length costs
-    tolerance: float = 0.2  # the share by which the miss may grow with a simpler explanation
+    # The script gives 0.2, which turns some truths that are in the camera's frame already.
+    tolerance: float = 0.5  # the share by which the miss may grow with a simpler explanation
     worst_miss: float = 0.1  # the median, beyond which a truth is of something else
     worst_unsteady: float = 0.5  # the same without steady offsets, over the detector's noise
     movement_miss: float = 0.5  # and this share of the body's movement is allowed as well
