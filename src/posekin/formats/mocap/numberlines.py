@@ -10,7 +10,7 @@ import numpy as np
 
 from posekin.errors import InputError
 from posekin.formats.blocks import row_blocks
-from posekin.formats.tables.cells import MISSING, format_rows
+from posekin.formats.tables.cells import MISSING, format_rows, read_csv
 from posekin.wording import counted
 
 MAX_POINTS = 200_000_000
@@ -55,11 +55,10 @@ def parse(
 
 def _parsed(rows: Sequence[bytes], width: int, has_gaps: bool = False) -> np.ndarray | None:
     """Infinity, which no row may hold, marks the end of each, and so shows its width."""
-    import pandas as pd
 
     column = io.BytesIO(b" inf ".join([*rows, b""]).translate(_AS_COLUMN))
     try:
-        table = pd.read_csv(
+        table = read_csv(
             column, names=[0], dtype=float, na_values=MISSING, keep_default_na=False,
             skip_blank_lines=not has_gaps,
         ).to_numpy().reshape(len(rows), width + 1)  # fmt: skip

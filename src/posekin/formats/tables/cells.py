@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import orjson
@@ -41,3 +42,12 @@ def csv_lines(labels: Iterable[np.ndarray], numbers: np.ndarray) -> str:
     """A line for each row: the columns of `labels`, then `numbers`, with empty cells for NaN."""
     rows = zip(*map(as_cells, labels), format_rows(numbers), strict=True)
     return "\n".join(map(",".join, rows)) + "\n"
+
+
+def read_csv(source: Any, **options: Any) -> Any:
+    """`pandas.read_csv`, exact in the last digit. Before pandas 3.1 that is not its default."""
+    import pandas as pd
+
+    if np.lib.NumpyVersion(pd.__version__) < "3.1.0":
+        options["float_precision"] = "round_trip"
+    return pd.read_csv(source, **options)

@@ -14,7 +14,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from posekin.errors import InputError
-from posekin.formats.tables.cells import MISSING, from_cell
+from posekin.formats.tables.cells import MISSING, from_cell, read_csv
 from posekin.formats.tables.columns import place_of
 from posekin.threads import n_threads
 
@@ -144,7 +144,7 @@ class Sheet(Generic[Header]):
             warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
         ):
             list(itertools.islice(file, self.n_above))
-            table = pd.read_csv(
+            table = read_csv(
                 self.path.absolute() if by_path else file, skiprows=self.n_above * by_path,
                 sep=self.delimiter, decimal=self.decimal, header=0, names=range(self.width),
                 usecols=None if is_full else range(self.width), index_col=False,
