@@ -33,6 +33,7 @@ def stand_upright(poses: Poses, up: str = "y") -> Poses:
     each taken to have their own camera. Hypotheses are dropped, and `std` stays along the
     camera's axes.
     """
+    poses = poses.replace(hypotheses=None, weights=None)  # before a slice reads them from disk
     positions = poses.positions.copy()
     seen = ~np.isnan(positions[..., 0]).all(axis=1)
     found = [rows[seen[rows]] for _, rows in bodies(poses) if seen[rows].any()]
@@ -53,9 +54,7 @@ def stand_upright(poses: Poses, up: str = "y") -> Poses:
             origin[1] = np.quantile(lowest[rests] if rests.any() else lowest, _STANDING) - clearance
             positions[rows] = turned - origin
     notes = [_tilt_note(tilts)] if tilts else []
-    standing = poses.replace(
-        positions=positions, up="y", vertical=None, hypotheses=None, weights=None
-    )
+    standing = poses.replace(positions=positions, up="y", vertical=None)
     return with_up(standing, up).noting(*notes)
 
 
