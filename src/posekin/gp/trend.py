@@ -155,7 +155,8 @@ class TrendSearch:
         n = len(self.rest)
         brief = self._try(linear, _BRIEF_STEPS, 0.3 if n > 4000 else 3.0)
         steps = int(np.clip(n / 5, _BRIEF_STEPS, _LONG_STEPS if n < _BIG else 1600))
-        decays = _DECAYS[(brief.overfit or n < 4000) and n < _BIG :]
+        # On many rows a brief training seems to overfit only by chance.
+        decays = _DECAYS[n < (20_000 if brief.overfit else 4000) :]
         last = None
         for decay in decays:  # firmer, for as long as that helps
             attempt = self._try(linear, steps, decay)
